@@ -1,0 +1,1 @@
+//! Internal to perfbisect, with no stable interface: readers of other tools' output.

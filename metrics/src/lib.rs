@@ -1,0 +1,16 @@
+//! Internal to perfbisect, with no stable interface: metric names, units and directions, and what
+//! a trial measured. Nothing here reads, runs or prints anything.
+
+mod change;
+mod measurement;
+mod name;
+mod sample;
+
+pub use change::Change;
+pub use measurement::{Measurement, Work, WorkloadLabel};
+pub use name::{Direction, Metric, MetricError, standard_names};
+pub use sample::{mean, median, percentile};
+
+/// Part of every trial's key. Raise it when a metric's definition changes, so that stored trials
+/// are never compared with ones that mean something else.
+pub const DEFINITIONS_VERSION: u32 = 1;

@@ -1,0 +1,3 @@
+//! The perfbisect command line.
+
+fn main() {}
