@@ -1,1 +1,16 @@
-//! Internal to perfbisect, with no stable interface: the store of runs and trials.
+//! Internal to perfbisect, with no stable interface: the SQLite store of runs and trials, and what
+//! is comparable with what.
+//!
+//! The store holds observations only. Verdicts are derived from them, so resuming a run is reading
+//! its trials again.
+
+mod conditions;
+mod json;
+mod runs;
+mod store;
+mod trials;
+
+pub use conditions::{Conditions, Difference, digest};
+pub use runs::{BuildRecord, Mark, Run};
+pub use store::{Store, StoreError, now_ms};
+pub use trials::{Failure, FailureKind, Reading, Trial};

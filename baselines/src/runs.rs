@@ -1,0 +1,160 @@
+//! Runs, the builds that they paid for, and the user's marks.
+
+use std::collections::BTreeMap;
+
+use rusqlite::{OptionalExtension, Row, params};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::json::{Json, column};
+use crate::{Store, StoreError, digest, now_ms};
+
+const ID_LENGTH: usize = 8;
+const RUN_COLUMNS: &str = "id, kind, created_at, updated_at";
+
+/// One question put to the engine, over however many resumes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub id: String,
+    /// The command that asked it, which decides the shape of its plan.
+    pub kind: String,
+    pub created_at: i64,
+    pub updated_at: i64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BuildRecord {
+    pub version: String,
+    /// `None` where the outcome came from the cache.
+    pub seconds: Option<f64>,
+    pub log: String,
+    pub failure: Option<String>,
+}
+
+/// A user's word on a version, which overrules its measurements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mark {
+    Good,
+    Bad,
+    Skip,
+}
+
+fn run(row: &Row<'_>) -> rusqlite::Result<Run> {
+    Ok(Run {
+        id: row.get("id")?,
+        kind: row.get("kind")?,
+        created_at: row.get("created_at")?,
+        updated_at: row.get("updated_at")?,
+    })
+}
+
+impl Store {
+    /// With `reuse`, the run may draw on every trial stored so far, and on none stored later.
+    pub fn create_run(
+        &self,
+        kind: &str,
+        key: &str,
+        plan: &impl Serialize,
+        reuse: bool,
+    ) -> Result<Run, StoreError> {
+        let now = now_ms();
+        let earlier: i64 = self
+            .connection
+            .query_row("SELECT count(*) FROM runs", [], |row| row.get(0))?;
+        let id = &digest(format!("{key} {now} {earlier}").as_bytes())[..ID_LENGTH];
+        let insert = format!(
+            "INSERT INTO runs (id, kind, key, created_at, updated_at, reuse_up_to, plan)
+             VALUES (?1, ?2, ?3, ?4, ?4, (SELECT ?5 * coalesce(max(id), 0) FROM trials), ?6)
+             RETURNING {RUN_COLUMNS}"
+        );
+        let values = params![id, kind, key, now, reuse, Json(plan)];
+        Ok(self.connection.query_row(&insert, values, run)?)
+    }
+
+    /// The newest run that asked this question.
+    pub fn run_with_key(&self, key: &str) -> Result<Option<Run>, StoreError> {
+        let select = format!("SELECT {RUN_COLUMNS} FROM runs WHERE key = ?1 ORDER BY number DESC");
+        Ok(self.connection.query_row(&select, [key], run).optional()?)
+    }
+
+    /// Every run, the one most recently worked on first.
+    pub fn runs(&self) -> Result<Vec<Run>, StoreError> {
+        let select =
+            format!("SELECT {RUN_COLUMNS} FROM runs ORDER BY updated_at DESC, number DESC");
+        Ok(self
+            .connection
+            .prepare(&select)?
+            .query_map([], run)?
+            .collect::<Result<_, _>>()?)
+    }
+
+    pub fn plan<P: DeserializeOwned>(&self, run: &str) -> Result<P, StoreError> {
+        let select = "SELECT plan FROM runs WHERE id = ?1";
+        Ok(self
+            .connection
+            .query_row(select, [run], |row| column(row, "plan"))?)
+    }
+
+    pub fn update_plan(&self, run: &str, plan: &impl Serialize) -> Result<(), StoreError> {
+        let update = "UPDATE runs SET plan = ?2, updated_at = ?3 WHERE id = ?1";
+        self.connection
+            .execute(update, params![run, Json(plan), now_ms()])?;
+        Ok(())
+    }
+
+    /// Removes a run with its trials, builds and marks.
+    pub fn remove_run(&self, run: &str) -> Result<(), StoreError> {
+        self.connection
+            .execute("DELETE FROM runs WHERE id = ?1", [run])?;
+        Ok(())
+    }
+
+    pub fn add_build(&self, run: &str, build: &BuildRecord) -> Result<(), StoreError> {
+        self.connection.execute(
+            "INSERT INTO builds (run, version, seconds, log, failure) VALUES (?1, ?2, ?3, ?4, ?5)",
+            params![run, build.version, build.seconds, build.log, build.failure],
+        )?;
+        Ok(())
+    }
+
+    /// In the order in which they ended.
+    pub fn builds(&self, run: &str) -> Result<Vec<BuildRecord>, StoreError> {
+        let mut select = self
+            .connection
+            .prepare("SELECT * FROM builds WHERE run = ?1 ORDER BY id")?;
+        let builds = select.query_map([run], |row| {
+            Ok(BuildRecord {
+                version: row.get("version")?,
+                seconds: row.get("seconds")?,
+                log: row.get("log")?,
+                failure: row.get("failure")?,
+            })
+        })?;
+        Ok(builds.collect::<Result<_, _>>()?)
+    }
+
+    /// `None` takes a mark back.
+    pub fn set_mark(&self, run: &str, version: &str, mark: Option<Mark>) -> Result<(), StoreError> {
+        match mark {
+            Some(mark) => self.connection.execute(
+                "INSERT OR REPLACE INTO marks (run, version, mark) VALUES (?1, ?2, ?3)",
+                params![run, version, Json(mark)],
+            ),
+            None => self.connection.execute(
+                "DELETE FROM marks WHERE run = ?1 AND version = ?2",
+                [run, version],
+            ),
+        }?;
+        Ok(())
+    }
+
+    pub fn marks(&self, run: &str) -> Result<BTreeMap<String, Mark>, StoreError> {
+        let mut select = self
+            .connection
+            .prepare("SELECT version, mark FROM marks WHERE run = ?1")?;
+        let marks =
+            select.query_map([run], |row| Ok((row.get("version")?, column(row, "mark")?)))?;
+        Ok(marks.collect::<Result<_, _>>()?)
+    }
+}

@@ -1,0 +1,182 @@
+//! Trials: one server start or one bench command, and what it measured.
+
+use metrics::{Measurement, WorkloadLabel};
+use rusqlite::{Params, Transaction, TransactionBehavior, params};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::json::{Json, column};
+use crate::{Conditions, Store, StoreError, now_ms};
+
+/// `P` is the caller's account of why the trial was made and what it is paired with.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trial<P> {
+    pub run: String,
+    pub version: String,
+    /// Trials of one step answer one request of the search: workloads that cannot share a start.
+    pub step: u32,
+    pub pairing: P,
+    /// The workloads that it set out to measure, by name.
+    pub cells: Vec<String>,
+    pub started_at: i64,
+    pub seconds: f64,
+    pub host: String,
+    pub device: String,
+    pub log: String,
+    /// Why it ended early. Readings taken before that still stand.
+    pub failure: Option<Failure>,
+    pub readings: Vec<Reading>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// The server exited or never got ready.
+    Start,
+    /// The server was ready and then failed requests, died or hung.
+    Requests,
+    /// The bench command failed or printed nothing usable.
+    Bench,
+    /// The bench command said, by exit status 125, that this version cannot be tested.
+    Untestable,
+}
+
+/// One workload's outcome in one trial.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub cell: String,
+    pub conditions: Conditions,
+    pub workload: WorkloadLabel,
+    /// The load alone, without starting the server.
+    pub seconds: f64,
+    pub measurement: Measurement,
+}
+
+impl Store {
+    /// On return the trial is on disk, whole.
+    pub fn add_trial(&self, trial: &Trial<impl Serialize>) -> Result<(), StoreError> {
+        let transaction =
+            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
+        transaction.execute(
+            "INSERT INTO trials (run, version, step, pairing, cells, started_at, seconds, host, device, log, failure)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
+            params![
+                trial.run,
+                trial.version,
+                trial.step,
+                Json(&trial.pairing),
+                Json(&trial.cells),
+                trial.started_at,
+                trial.seconds,
+                trial.host,
+                trial.device,
+                trial.log,
+                trial.failure.as_ref().map(Json),
+            ],
+        )?;
+        let id = transaction.last_insert_rowid();
+        for (position, reading) in (0_i64..).zip(&trial.readings) {
+            let key = reading.conditions.key();
+            transaction.execute(
+                "INSERT OR IGNORE INTO conditions (key, fields) VALUES (?1, ?2)",
+                params![key, Json(&reading.conditions)],
+            )?;
+            transaction.execute(
+                "INSERT INTO readings (trial, position, cell, conditions, workload, seconds, measurement)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+                params![
+                    id,
+                    position,
+                    reading.cell,
+                    key,
+                    Json(&reading.workload),
+                    reading.seconds,
+                    Json(&reading.measurement),
+                ],
+            )?;
+        }
+        transaction.execute(
+            "UPDATE runs SET updated_at = ?2 WHERE id = ?1",
+            params![trial.run, now_ms()],
+        )?;
+        Ok(transaction.commit()?)
+    }
+
+    /// A run's own trials, in the order in which they ended.
+    pub fn trials<P: DeserializeOwned>(&self, run: &str) -> Result<Vec<Trial<P>>, StoreError> {
+        self.trials_where("run = ?1", [run])
+    }
+
+    /// The trials of earlier runs that `run` may reuse and that have a reading under one of
+    /// `conditions`, in the order in which they ended. Readings under other conditions are left out.
+    pub fn reusable_trials<P: DeserializeOwned>(
+        &self,
+        run: &str,
+        conditions: &[Conditions],
+    ) -> Result<Vec<Trial<P>>, StoreError> {
+        let keys: Vec<String> = conditions.iter().map(Conditions::key).collect();
+        let mut trials = self.trials_where(
+            "id <= (SELECT reuse_up_to FROM runs WHERE id = ?1)
+             AND id IN (SELECT trial FROM readings WHERE conditions IN (SELECT value FROM json_each(?2)))",
+            params![run, Json(keys)],
+        )?;
+        for trial in &mut trials {
+            trial
+                .readings
+                .retain(|reading| conditions.contains(&reading.conditions));
+        }
+        Ok(trials)
+    }
+
+    fn trials_where<P: DeserializeOwned>(
+        &self,
+        filter: &'static str,
+        values: impl Params,
+    ) -> Result<Vec<Trial<P>>, StoreError> {
+        let mut select = self
+            .connection
+            .prepare(&format!("SELECT * FROM trials WHERE {filter} ORDER BY id"))?;
+        let trials = select.query_map(values, |row| {
+            Ok(Trial {
+                run: row.get("run")?,
+                version: row.get("version")?,
+                step: row.get("step")?,
+                pairing: column(row, "pairing")?,
+                cells: column(row, "cells")?,
+                started_at: row.get("started_at")?,
+                seconds: row.get("seconds")?,
+                host: row.get("host")?,
+                device: row.get("device")?,
+                log: row.get("log")?,
+                failure: row
+                    .get::<_, Option<Json<Failure>>>("failure")?
+                    .map(|json| json.0),
+                readings: self.readings(row.get("id")?)?,
+            })
+        })?;
+        Ok(trials.collect::<Result<_, _>>()?)
+    }
+
+    fn readings(&self, trial: i64) -> rusqlite::Result<Vec<Reading>> {
+        let mut select = self.connection.prepare_cached(
+            "SELECT * FROM readings JOIN conditions ON conditions.key = readings.conditions
+             WHERE trial = ?1 ORDER BY position",
+        )?;
+        let readings = select.query_map([trial], |row| {
+            Ok(Reading {
+                cell: row.get("cell")?,
+                conditions: column(row, "fields")?,
+                workload: column(row, "workload")?,
+                seconds: row.get("seconds")?,
+                measurement: column(row, "measurement")?,
+            })
+        })?;
+        readings.collect()
+    }
+}

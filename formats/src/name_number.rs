@@ -1,0 +1,112 @@
+//! Lines of `NAME=NUMBER`, as a bench command prints them among anything else.
+
+use std::collections::BTreeMap;
+
+use metrics::Metric;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct NamedNumbers {
+    /// By canonical metric name. Of a name printed twice, the last value stands.
+    pub values: BTreeMap<String, f64>,
+    /// Lines that set a standard metric to something other than one finite number, and names that
+    /// were printed with different values.
+    pub warnings: Vec<String>,
+}
+
+pub fn read_named_numbers(text: &str) -> NamedNumbers {
+    let mut read = NamedNumbers::default();
+    let mut doubts: BTreeMap<String, String> = BTreeMap::new();
+    let text = strip_ansi_escapes::strip_str(text.replace('\r', "\n").replace('\t', " "));
+    for line in text
+        .split('\n')
+        .map(|line| line.trim_start_matches('\u{feff}'))
+    {
+        let Some((name, value)) = line.split_once('=') else {
+            continue;
+        };
+        let Ok(name) = Metric::canonical_name(name) else {
+            continue;
+        };
+        let value = value.trim();
+        match value.parse::<f64>() {
+            Ok(number) if number.is_finite() => {
+                if read
+                    .values
+                    .insert(name.clone(), number)
+                    .is_some_and(|old| old != number)
+                {
+                    let doubt =
+                        format!("`{name}` was printed with several values; the last one was used.");
+                    doubts.insert(name, doubt);
+                }
+            }
+            parsed if parsed.is_ok() || name.parse::<Metric>().is_ok() => {
+                let shown: String = value.chars().take(40).collect();
+                let doubt = format!(
+                    "`{name}={shown}` was ignored: the value must be one finite number, such as 1234.5, \
+                     with no unit and no comma."
+                );
+                doubts.insert(name, doubt);
+            }
+            _ => {}
+        }
+    }
+    read.warnings = doubts.into_values().collect();
+    read
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn values_are_found_among_other_output_however_it_was_saved() {
+        let text = "\u{feff}TPOT = 12.5\r\nloading model=small\r\n 50%\r\x1b[1mthroughput=\t1e3\x1b[0m\nmode=fast\n";
+        let read = read_named_numbers(text);
+        let expected = [
+            ("throughput".to_owned(), 1000.0),
+            ("tpot.median".to_owned(), 12.5),
+        ];
+        assert_eq!(
+            read,
+            NamedNumbers {
+                values: expected.into(),
+                warnings: vec![]
+            }
+        );
+    }
+
+    #[test]
+    fn a_value_that_is_not_plainly_a_number_is_named_and_never_guessed() {
+        for line in ["tpot=1,234", "tpot=12 s", "tpot=", "size=NaN", "size=inf"] {
+            let read = read_named_numbers(line);
+            assert!(read.values.is_empty(), "{line}");
+            assert!(read.warnings[0].contains("was ignored"), "{line}");
+        }
+    }
+
+    #[test]
+    fn the_last_of_several_values_stands_with_a_warning() {
+        let read = read_named_numbers("tpot=1\ntpot.median=2\n");
+        assert_eq!(read.values["tpot.median"], 2.0);
+        assert_eq!(read.warnings.len(), 1);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_printed_number_reads_back_exactly(noise in "[^=\x1b\u{80}-\u{9f}]*", value in proptest::num::f64::NORMAL) {
+            let read = read_named_numbers(&format!("{noise}\nsize={value:e}\n{noise}"));
+            prop_assert_eq!(read.values.get("size"), Some(&value));
+        }
+
+        #[test]
+        fn any_text_gives_only_finite_values(text in "([a-z]{0,3}=?[-0-9.einfa]{0,6}\\PC?\n){0,8}") {
+            prop_assert!(read_named_numbers(&text).values.values().all(|value| value.is_finite()));
+        }
+    }
+}
