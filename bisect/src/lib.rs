@@ -1,1 +1,24 @@
 //! Internal to perfbisect, with no stable interface: the search, from evidence to the next step.
+//!
+//! Nothing here keeps state, runs or prints. Each function is given all trials so far, so a
+//! resumed run decides as an unbroken one does. `docs/method.md` explains the statistics.
+
+mod compare;
+mod model;
+mod paired;
+mod pairing;
+mod scale;
+mod search;
+mod settings;
+
+pub use compare::types::{
+    CompareStep, Comparison, Doubt, Judgement, PairedTrial, Repeats, Row, ScoutStep, Scouting,
+    Series, Side,
+};
+pub use compare::{compare, compare_repeats, compare_so_far, scout};
+pub use search::input::{Candidate, Mark, Trial};
+pub use search::output::{
+    Decision, Finding, Kind, Narrowed, Outcome, Progress, Reason, Step, Verdict,
+};
+pub use search::{search, verdict_so_far};
+pub use settings::{Find, Phase, Purpose, Settings};

@@ -1,0 +1,83 @@
+//! Two sides, many series: the same sequential test on each, corrected across them.
+
+mod repeats;
+mod scout;
+mod table;
+pub(crate) mod types;
+
+pub use repeats::compare_repeats;
+pub use scout::scout;
+use table::Table;
+use types::{CompareStep, Comparison, Doubt, Judgement, PairedTrial, Row, Series};
+
+use crate::{Find, Settings};
+
+/// The next step, given every trial so far. It ends once a regression is established, or every
+/// series that is not secondary is ruled out or given up.
+pub fn compare(settings: &Settings, series: &[Series], trials: &[PairedTrial]) -> CompareStep {
+    let table = Table::new(settings, Find::Regression, series, trials);
+    let comparison = conclude(series, table.rows());
+    let waits = |(series, row): (&Series, &Row)| {
+        let decides = !series.secondary || table.all_secondary();
+        decides && row.doubt == Some(Doubt::TooFewTrials)
+    };
+    let open = series.iter().zip(&comparison.rows).any(waits) || table.has_rising_suspicion();
+    if comparison.verdict == Judgement::Regressed || !open || table.keeps_crashing() {
+        return CompareStep::Done(comparison);
+    }
+    let (side, purpose) = table.next_trial();
+    CompareStep::Measure { side, purpose }
+}
+
+/// The comparison if no more trials were to come.
+pub fn compare_so_far(
+    settings: &Settings,
+    series: &[Series],
+    trials: &[PairedTrial],
+) -> Comparison {
+    conclude(
+        series,
+        Table::new(settings, Find::Regression, series, trials).rows(),
+    )
+}
+
+fn conclude(series: &[Series], rows: Vec<Row>) -> Comparison {
+    let all_secondary = series.iter().all(|series| series.secondary);
+    let any = |verdict: Judgement| rows.iter().any(|row| row.verdict == verdict);
+    let doubtful = series.iter().zip(&rows).any(|(series, row)| {
+        (all_secondary || !series.secondary) && row.verdict == Judgement::Inconclusive
+    });
+    let verdict = if any(Judgement::Regressed) {
+        Judgement::Regressed
+    } else if doubtful || rows.is_empty() {
+        Judgement::Inconclusive
+    } else if any(Judgement::Improved) {
+        Judgement::Improved
+    } else {
+        Judgement::Unchanged
+    };
+    Comparison { verdict, rows }
+}
+
+/// The least log evidence that counts among many series, by the e-value form of the
+/// Benjamini-Hochberg rule. It holds however the series are correlated: if none has changed, the
+/// chance that any passes is at most `risk`.
+fn corrected_threshold(evidence: impl Iterator<Item = f64>, risk: f64) -> f64 {
+    let mut evidence: Vec<f64> = evidence.collect();
+    evidence.sort_by(|a, b| b.total_cmp(a));
+    let needed = |rank: usize| (evidence.len().max(1) as f64 / (risk * (rank + 1) as f64)).ln();
+    let passing = (0..evidence.len()).rfind(|&rank| evidence[rank] >= needed(rank));
+    needed(passing.unwrap_or(0))
+}
+
+impl Row {
+    fn doubtful(doubt: Doubt) -> Self {
+        Self {
+            verdict: Judgement::Inconclusive,
+            doubt: Some(doubt),
+            change: None,
+            ruled_out: None,
+            noise: None,
+        }
+    }
+}

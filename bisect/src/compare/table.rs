@@ -1,0 +1,224 @@
+//! The tests of all series on the trials so far, and the rows that follow from them.
+
+use super::corrected_threshold;
+use super::types::{Doubt, Judgement, PairedTrial, Row, Series, Side};
+use crate::paired::{PairedTest, pairs_needed};
+use crate::pairing::{Half, fresh_pair, later_side_first, pair_up};
+use crate::scale::{NOTABLE, Scale};
+use crate::{Find, Purpose, Settings};
+
+/// A series is given up once ruling it out would take more pairs than this.
+const MOST_PAIRS: f64 = 60.0;
+/// But not before this many, which show its noise and any large change.
+const FAIR_CHANCE: usize = 10;
+/// A series that has had no pair of values in this many pairs of trials is given up.
+const VALUELESS_PAIRS: usize = 3;
+/// The comparison ends when this many trials in a row crash.
+const MOST_CRASHES: usize = 6;
+
+/// One series that has pairs.
+pub(super) struct Tested {
+    pub scale: Scale,
+    pub test: PairedTest,
+    pub estimate: f64,
+    /// Log evidence of a change in the direction asked for, and in the other.
+    pub rise: f64,
+    fall: f64,
+    pub is_ruled_out: bool,
+}
+
+pub(super) struct Table<'a> {
+    pub settings: &'a Settings,
+    find: Find,
+    series: &'a [Series],
+    trials: &'a [PairedTrial],
+    pub tested: Vec<Result<Tested, Doubt>>,
+    /// Complete pairs of trials, and the trial that waits for its other side.
+    pub pairs: usize,
+    open: Option<Half>,
+}
+
+fn halves(
+    trials: &[PairedTrial],
+    value: impl Fn(&PairedTrial) -> Option<f64>,
+) -> impl Iterator<Item = Half> {
+    trials.iter().filter_map(move |trial| {
+        Some(Half {
+            later_side: trial.side == Side::Bad,
+            value: value(trial)?,
+            pair: trial.purpose.pair()?,
+            group: (trial.machine, trial.sitting),
+        })
+    })
+}
+
+fn any_value(trial: &PairedTrial) -> Option<f64> {
+    trial
+        .values
+        .iter()
+        .flatten()
+        .copied()
+        .find(|v| v.is_finite())
+}
+
+impl<'a> Table<'a> {
+    pub fn new(
+        settings: &'a Settings,
+        find: Find,
+        series: &'a [Series],
+        trials: &'a [PairedTrial],
+    ) -> Self {
+        let (pairs, open) = pair_up(halves(trials, any_value));
+        let mut table = Self {
+            settings,
+            find,
+            series,
+            trials,
+            tested: Vec::new(),
+            pairs: pairs.len(),
+            open,
+        };
+        table.tested = (0..series.len()).map(|index| table.test(index)).collect();
+        table
+    }
+
+    fn test(&self, index: usize) -> Result<Tested, Doubt> {
+        let series = &self.series[index];
+        let value = |trial: &PairedTrial| (*trial.values.get(index)?).filter(|v| v.is_finite());
+        let (mut pairs, _) = pair_up(halves(self.trials, value));
+        let settled = |doubt: Doubt| {
+            let waited = self.pairs >= VALUELESS_PAIRS || self.keeps_crashing();
+            if waited { doubt } else { Doubt::TooFewTrials }
+        };
+        let good: Vec<f64> = pairs.iter().map(|pair| pair.earlier).collect();
+        let all: Vec<f64> = pairs.iter().flat_map(|p| [p.earlier, p.later]).collect();
+        let min_effect = series.min_effect.unwrap_or(self.settings.min_effect);
+        let scale = Scale::new((series.better, self.find), min_effect, &good, &all)
+            .ok_or(settled(Doubt::ZeroBaseline))?;
+        for pair in &mut pairs {
+            (pair.earlier, pair.later) = (scale.apply(pair.earlier), scale.apply(pair.later));
+        }
+        let test =
+            PairedTest::new(&pairs, scale.min_effect, None).ok_or(settled(Doubt::NoValues))?;
+        let evidence = |sign: f64| match test.pairs() {
+            1 => f64::NEG_INFINITY,
+            _ => test.evidence_of_change(sign),
+        };
+        Ok(Tested {
+            scale,
+            estimate: test.mean(),
+            rise: evidence(1.0),
+            fall: evidence(-1.0),
+            is_ruled_out: test.rules_out_min_effect(self.settings.risk()),
+            test,
+        })
+    }
+
+    pub fn all_secondary(&self) -> bool {
+        self.series.iter().all(|series| series.secondary)
+    }
+
+    pub fn keeps_crashing(&self) -> bool {
+        let crashed = self
+            .trials
+            .iter()
+            .rev()
+            .take_while(|t| any_value(t).is_none());
+        crashed.count() >= MOST_CRASHES
+    }
+
+    /// Whether a series that nobody waits for looks regressed enough to deserve more pairs.
+    pub fn has_rising_suspicion(&self) -> bool {
+        let bar = (self.series.len() as f64).ln().max(2.0);
+        let rising = |(series, tested): (&Series, &Result<Tested, Doubt>)| {
+            let suspicious = |t: &Tested| t.rise >= bar && t.estimate >= t.scale.min_effect;
+            !series.excluded && tested.as_ref().is_ok_and(suspicious)
+        };
+        (self.pairs as f64) < MOST_PAIRS && self.series.iter().zip(&self.tested).any(rising)
+    }
+
+    pub fn next_trial(&self) -> (Side, Purpose) {
+        let (later_side, pair) = match self.open {
+            Some(open) => (!open.later_side, open.pair),
+            None => (
+                later_side_first(self.settings.seed, self.pairs),
+                fresh_pair(self.trials.iter().map(|trial| trial.purpose)),
+            ),
+        };
+        let side = if later_side { Side::Bad } else { Side::Good };
+        (side, Purpose::Reproduce { pair })
+    }
+
+    pub fn rows(&self) -> Vec<Row> {
+        let threshold = |evidence: fn(&Tested) -> f64| {
+            let all = self.tested.iter();
+            let all = all.map(|tested| tested.as_ref().map_or(f64::NEG_INFINITY, evidence));
+            corrected_threshold(all, self.settings.risk())
+        };
+        let thresholds = (threshold(|t| t.rise), threshold(|t| t.fall));
+        let row = |tested: &Result<Tested, Doubt>| match tested {
+            Ok(tested) => self.row(tested, thresholds),
+            Err(doubt) => Row::doubtful(*doubt),
+        };
+        self.tested.iter().map(row).collect()
+    }
+
+    fn row(&self, tested: &Tested, (to_rise, to_fall): (f64, f64)) -> Row {
+        let Tested {
+            scale,
+            test,
+            estimate,
+            ..
+        } = tested;
+        let risk = self.settings.risk();
+        // A real change just under the threshold could stay undecided for ever.
+        let patient = test.pairs() < 2 * FAIR_CHANCE;
+        let least = scale.min_effect * if patient { 1.0 - 1e-9 } else { NOTABLE };
+        let (rose, fell) = match self.find {
+            Find::Regression => (Judgement::Regressed, Judgement::Improved),
+            Find::Improvement => (Judgement::Improved, Judgement::Regressed),
+        };
+        let verdict = if tested.rise >= to_rise && *estimate >= least && !tested.is_ruled_out {
+            rose
+        } else if tested.fall >= to_fall && -estimate >= least {
+            fell
+        } else if tested.is_ruled_out && !self.may_soon_fall(tested) {
+            Judgement::Unchanged
+        } else {
+            Judgement::Inconclusive
+        };
+        let doubt = if self.is_hopeless(tested) {
+            Doubt::TooNoisy
+        } else {
+            Doubt::TooFewTrials
+        };
+        Row {
+            verdict,
+            doubt: (verdict == Judgement::Inconclusive).then_some(doubt),
+            change: Some(scale.change(*estimate, test.interval())),
+            ruled_out: (verdict != rose)
+                .then(|| Some(scale.size(test.ruled_out(risk)?)))
+                .flatten(),
+            noise: (test.pairs() >= 2).then(|| test.noise()),
+        }
+    }
+
+    /// A clear improvement rules out a regression before it is itself established. A few more
+    /// pairs keep it from being called unchanged.
+    fn may_soon_fall(&self, tested: &Tested) -> bool {
+        -tested.estimate >= tested.scale.min_effect && tested.fall > 1.0 && self.pairs < FAIR_CHANCE
+    }
+
+    fn is_hopeless(&self, tested: &Tested) -> bool {
+        let Tested {
+            scale,
+            test,
+            estimate,
+            ..
+        } = tested;
+        // The easier of showing the change and ruling it out.
+        let distance = estimate.max(scale.min_effect - estimate);
+        let needed = pairs_needed(distance, test.noise(), self.settings.risk());
+        self.pairs >= FAIR_CHANCE && (needed > MOST_PAIRS || self.pairs as f64 >= 1.5 * MOST_PAIRS)
+    }
+}

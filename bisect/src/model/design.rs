@@ -1,0 +1,230 @@
+//! The terms that can explain trials, as columns from which the machine's memory is filtered out.
+
+use super::Observation;
+use crate::pairing::Group;
+
+/// How the machine's own level moves: white noise plus a state that fades by `memory` each trial.
+/// Every kind is scaled so that two trials in a row differ with a variance of 2.
+#[derive(Clone, Copy)]
+pub(super) struct Machine {
+    pub prior: f64,
+    white: f64,
+    memory: f64,
+}
+
+impl Machine {
+    const fn new(prior: f64, white: f64, memory: f64) -> Self {
+        Self {
+            prior,
+            white,
+            memory,
+        }
+    }
+}
+
+/// Steady, with a short memory, drifting slowly, and wandering.
+pub(super) const MACHINES: [Machine; 4] = [
+    Machine::new(0.5, 1.0, 0.0),
+    Machine::new(0.2, 0.15, 0.55),
+    Machine::new(0.2, 0.92, 0.98),
+    Machine::new(0.1, 0.6, 0.95),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Term {
+    /// The observation with this index is off by itself.
+    Outlier(u32),
+    /// The level changes in the gap after the measured version with this index.
+    Step(u32),
+    /// The level changes evenly between the knots with these indices.
+    Ramp(u16, u16),
+}
+
+/// Columns: one for each gap, observation and knot, and last the values themselves.
+#[derive(Clone, Copy)]
+pub(super) struct Layout<'a> {
+    pub observations: &'a [Observation],
+    pub measured: &'a [usize],
+    /// The versions at which a ramp may begin or end.
+    pub knots: &'a [usize],
+}
+
+impl Layout<'_> {
+    pub fn gaps(&self) -> usize {
+        self.measured.len() - 1
+    }
+
+    fn first_knot(&self) -> usize {
+        self.gaps() + self.observations.len()
+    }
+
+    pub fn width(&self) -> usize {
+        self.first_knot() + self.knots.len() + 1
+    }
+
+    /// A term is one column, or for a ramp the difference of two hinges times a factor.
+    fn columns(&self, term: Term) -> (usize, Option<(usize, f64)>) {
+        match term {
+            Term::Step(gap) => (gap as usize, None),
+            Term::Outlier(index) => (self.gaps() + index as usize, None),
+            Term::Ramp(from, to) => {
+                let (from, to) = (usize::from(from), usize::from(to));
+                let slope = 1.0 / (self.knots[to] - self.knots[from]) as f64;
+                let base = self.first_knot();
+                (base + from, Some((base + to, slope)))
+            }
+        }
+    }
+
+    /// A term's entry in a row over the columns.
+    pub fn pick(&self, term: Term, row: &[f64]) -> f64 {
+        match self.columns(term) {
+            (column, None) => row[column],
+            (from, Some((to, slope))) => (row[from] - row[to]) * slope,
+        }
+    }
+
+    fn fill(&self, index: usize, row: &mut [f64]) {
+        let Observation { version, value, .. } = self.observations[index];
+        row[..self.measured.partition_point(|&other| other < version)].fill(1.0);
+        row[self.gaps() + index] = 1.0;
+        for (cell, &knot) in row[self.first_knot()..].iter_mut().zip(self.knots) {
+            *cell = version.saturating_sub(knot) as f64;
+        }
+        row[self.width() - 1] = value;
+    }
+}
+
+/// A Kalman filter over one group's level and fading state, run on all columns at once.
+struct Filter {
+    group: Group,
+    level: Vec<f64>,
+    state: Vec<f64>,
+    /// The level's variance, the covariance, and the state's variance.
+    covariance: [f64; 3],
+}
+
+pub(super) struct Design<'a> {
+    pub layout: Layout<'a>,
+    /// Independent rows of unit variance. Each group spends one observation on its level.
+    whitened: Vec<f64>,
+    pub rows: usize,
+    pub log_determinant: f64,
+    /// What the machine would add to each column in the next trial, and that trial's variance.
+    pub forecast: Vec<f64>,
+    pub forecast_variance: f64,
+    squares: Vec<f64>,
+    products: Vec<Vec<f64>>,
+}
+
+impl<'a> Design<'a> {
+    pub fn new(layout: Layout<'a>, machine: Machine) -> Self {
+        let width = layout.width();
+        let Machine { white, memory, .. } = machine;
+        let wander = (1.0 - white) / (1.0 - memory);
+        let advance = |[level, both, state]: [f64; 3]| {
+            let state = memory * memory * (state - wander) + wander;
+            [level, memory * both, state]
+        };
+        let mut design = Self {
+            layout,
+            whitened: Vec::with_capacity(width * layout.observations.len()),
+            rows: 0,
+            log_determinant: 0.0,
+            forecast: vec![0.0; width],
+            forecast_variance: 1.0,
+            squares: vec![0.0; width],
+            products: vec![Vec::new(); width],
+        };
+        let mut filters: Vec<Filter> = Vec::new();
+        let mut row = vec![0.0; width];
+        let mut latest = 0;
+        for (index, observation) in layout.observations.iter().enumerate() {
+            row.fill(0.0);
+            layout.fill(index, &mut row);
+            let known = filters.iter().position(|f| f.group == observation.group);
+            latest = known.unwrap_or(filters.len());
+            let Some(filter) = filters.get_mut(latest) else {
+                filters.push(Filter {
+                    group: observation.group,
+                    level: row.clone(),
+                    state: vec![0.0; width],
+                    covariance: [wander + white, -wander, wander],
+                });
+                continue;
+            };
+            let [level, both, state] = advance(filter.covariance);
+            let variance = level + 2.0 * both + state + white;
+            let gains = ((level + both) / variance, (both + state) / variance);
+            let scale = variance.sqrt().recip();
+            let estimates = filter.level.iter_mut().zip(&mut filter.state);
+            for (cell, (level, state)) in row.iter_mut().zip(estimates) {
+                let surprise = *cell - *level - memory * *state;
+                *level += gains.0 * surprise;
+                *state = memory * *state + gains.1 * surprise;
+                *cell = surprise * scale;
+            }
+            filter.covariance = [
+                level - gains.0 * gains.0 * variance,
+                both - gains.0 * gains.1 * variance,
+                state - gains.1 * gains.1 * variance,
+            ];
+            for (square, cell) in design.squares.iter_mut().zip(&row) {
+                *square += cell * cell;
+            }
+            design.whitened.extend_from_slice(&row);
+            design.rows += 1;
+            design.log_determinant += variance.ln();
+        }
+        if let Some(filter) = filters.get(latest) {
+            let estimates = filter.level.iter().zip(&filter.state);
+            design.forecast = estimates.map(|(l, s)| l + memory * s).collect();
+            let [level, both, state] = advance(filter.covariance);
+            design.forecast_variance = level + 2.0 * both + state + white;
+        }
+        design
+    }
+
+    /// One column's inner products with all columns, computed when first asked for.
+    pub fn products(&mut self, column: usize) -> &[f64] {
+        if self.products[column].is_empty() {
+            let width = self.layout.width();
+            let mut sums = vec![0.0; width];
+            for row in self.whitened.chunks_exact(width) {
+                add_scaled(&mut sums, row[column], row);
+            }
+            self.products[column] = sums;
+        }
+        &self.products[column]
+    }
+
+    /// Adds a term's inner products with all columns to `sums`.
+    pub fn add_products(&mut self, term: Term, sums: &mut [f64]) {
+        match self.layout.columns(term) {
+            (column, None) => add_scaled(sums, 1.0, self.products(column)),
+            (from, Some((to, slope))) => {
+                add_scaled(sums, slope, self.products(from));
+                add_scaled(sums, -slope, self.products(to));
+            }
+        }
+    }
+
+    /// A term's inner product with itself.
+    pub fn square(&mut self, term: Term) -> f64 {
+        match self.layout.columns(term) {
+            (column, None) => self.squares[column],
+            (from, Some((to, slope))) => {
+                let cross = self.products(from)[to];
+                (self.squares[from] + self.squares[to] - 2.0 * cross) * slope * slope
+            }
+        }
+    }
+}
+
+pub(super) fn add_scaled(sums: &mut [f64], factor: f64, row: &[f64]) {
+    if factor != 0.0 {
+        for (sum, cell) in sums.iter_mut().zip(row) {
+            *sum += factor * cell;
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! Finds the sets of terms that hold nearly all of the posterior.
+//!
+//! There are too many sets to list. Expanding a set scores it with each further term in turn, so
+//! expanding a good set less one step scores every other place for that step.
+
+use std::collections::HashSet;
+
+use super::Setting;
+use super::design::{Design, Layout, MACHINES, Term};
+use super::prior::{NARROWEST_RAMP, Prior};
+use super::regression::{Addition, Regression};
+
+/// Distances below the best score, in nats, within which a set is kept, is expanded, and has its
+/// terms swapped for others.
+const KEEP: f64 = 11.0;
+const EXPAND: f64 = 4.0;
+const SWAP: f64 = 2.5;
+const MOST_EXPANDED: usize = 24;
+const MOST_TERMS: usize = 48;
+/// A trial that is off by fewer standard deviations than this is left to the normal noise.
+const OUTLYING: f64 = 1.7;
+
+/// A set of terms on one kind of machine.
+pub(super) struct Fit {
+    machine: usize,
+    /// Sorted.
+    pub terms: Vec<Term>,
+    pub sizes: Vec<f64>,
+    pub score: f64,
+    pub variance: f64,
+    pub degrees: f64,
+    /// What the good end would measure in the next trial, and that trial's variance.
+    pub forecast: (f64, f64),
+    visited: bool,
+}
+
+/// The best additions to a set: of any kind, and of steps.
+#[derive(Default)]
+struct Leads {
+    any: Option<(f64, Term)>,
+    step: Option<(f64, Term)>,
+}
+
+struct Explorer<'a> {
+    layout: Layout<'a>,
+    prior: Prior<'a>,
+    regressions: Vec<Regression<'a>>,
+    most_terms: usize,
+    fits: Vec<Fit>,
+    best: f64,
+    scored: HashSet<u64>,
+    expanded: HashSet<u64>,
+    terms: Vec<Term>,
+    sizes: Vec<f64>,
+}
+
+/// The same for a set in any order.
+fn fingerprint(machine: usize, terms: &[Term]) -> u64 {
+    let code = |term: &Term| match *term {
+        Term::Outlier(index) => 1 << 40 | u64::from(index),
+        Term::Step(gap) => 2 << 40 | u64::from(gap),
+        Term::Ramp(from, to) => 3 << 40 | u64::from(from) << 16 | u64::from(to),
+    };
+    let codes = terms.iter().map(code).map(crate::pairing::scramble);
+    codes.fold(machine as u64, u64::wrapping_add)
+}
+
+fn with(terms: &[Term], term: Term) -> Vec<Term> {
+    let mut terms = terms.to_vec();
+    terms.insert(terms.partition_point(|&other| other < term), term);
+    terms
+}
+
+/// Never empty: the set without terms is always scored.
+pub(super) fn explore(setting: Setting, layout: Layout) -> Vec<Fit> {
+    let regressions = MACHINES.map(|machine| Regression::new(Design::new(layout, machine)));
+    let rows = regressions[0].design.rows;
+    let most_terms = (rows * 2).div_ceil(3).min(MOST_TERMS);
+    let mut explorer = Explorer {
+        layout,
+        prior: Prior::new(setting, layout, rows, most_terms),
+        regressions: regressions.into(),
+        most_terms,
+        fits: Vec::new(),
+        best: f64::NEG_INFINITY,
+        scored: HashSet::with_capacity(512),
+        expanded: HashSet::with_capacity(100),
+        terms: Vec::new(),
+        sizes: Vec::new(),
+    };
+    for machine in 0..MACHINES.len() {
+        explorer.dive(machine, Vec::new());
+    }
+    explorer.climb();
+    if !layout.knots.is_empty() {
+        explorer.try_ramps();
+        explorer.climb();
+    }
+    let floor = explorer.best - KEEP;
+    explorer.fits.retain(|fit| fit.score >= floor);
+    explorer.fits
+}
+
+impl Explorer<'_> {
+    /// Keeps adding the best term, a while past the peak: outliers can mask each other, and the
+    /// two sides of a dip explain nothing alone.
+    fn dive(&mut self, machine: usize, mut terms: Vec<Term>) {
+        let mut peak = f64::NEG_INFINITY;
+        while let Some((score, term)) = self.expand(machine, &terms).any {
+            peak = peak.max(score);
+            if score < peak - 5.0 {
+                break;
+            }
+            terms = with(&terms, term);
+        }
+    }
+
+    fn climb(&mut self) {
+        for _ in 0..MOST_EXPANDED {
+            let open = self.fits.iter_mut().filter(|fit| !fit.visited);
+            let Some(fit) = open.max_by(|a, b| a.score.total_cmp(&b.score)) else {
+                return;
+            };
+            let behind = self.best - fit.score;
+            if behind > EXPAND {
+                return;
+            }
+            fit.visited = true;
+            let (machine, terms) = (fit.machine, fit.terms.clone());
+            let leads = self.expand(machine, &terms);
+            if behind > SWAP {
+                continue;
+            }
+            if let Some((_, step)) = leads.step {
+                self.expand(machine, &with(&terms, step));
+            }
+            // Outliers sort first, and with many of them only the best set is worth the work.
+            let outliers = terms.partition_point(|term| matches!(term, Term::Outlier(_)));
+            let first = if outliers > 3 && behind > 0.0 {
+                outliers
+            } else {
+                0
+            };
+            for index in (first..terms.len()).rev() {
+                let mut fewer = terms.clone();
+                fewer.remove(index);
+                self.expand(machine, &fewer);
+            }
+            if behind == 0.0 {
+                for other in 0..MACHINES.len() {
+                    self.expand(other, &terms);
+                }
+            }
+        }
+    }
+
+    /// Tries every ramp in place of the best set's steps, keeping none or one of them.
+    fn try_ramps(&mut self) {
+        let Some(best) = self.fits.iter().max_by(|a, b| a.score.total_cmp(&b.score)) else {
+            return;
+        };
+        let (outliers, steps): (Vec<Term>, Vec<Term>) =
+            (best.terms.iter()).partition(|term| matches!(term, Term::Outlier(_)));
+        let mut bases = vec![(best.machine, Vec::new())];
+        bases.extend((0..MACHINES.len()).map(|machine| (machine, outliers.clone())));
+        bases.extend((steps.iter().take(6)).map(|&step| (best.machine, with(&outliers, step))));
+        bases.dedup();
+        let knots = self.layout.knots;
+        for (machine, base) in bases {
+            if base.len() >= self.most_terms {
+                continue;
+            }
+            let regression = &mut self.regressions[machine];
+            regression.select(&base);
+            let ramps = (0..knots.len())
+                .flat_map(|to| (0..to).map(move |from| (from, to)))
+                .filter(|&(from, to)| knots[to] - knots[from] >= NARROWEST_RAMP)
+                .filter_map(|(from, to)| regression.try_adding(Term::Ramp(from as u16, to as u16)));
+            let ramps: Vec<Addition> = ramps.collect();
+            let least = ramps
+                .iter()
+                .map(|r| r.residual)
+                .fold(f64::INFINITY, f64::min);
+            let slack = (16.0 / self.prior.degrees(base.len() + 1)).exp();
+            let (limit, volume) = (self.prior.squares(least) * slack, regression.volume());
+            for ramp in ramps {
+                if self.prior.squares(ramp.residual) <= limit {
+                    self.score(machine, Some(ramp), volume);
+                }
+            }
+        }
+    }
+
+    fn expand(&mut self, machine: usize, terms: &[Term]) -> Leads {
+        let mut leads = Leads::default();
+        if !self.expanded.insert(fingerprint(machine, terms)) {
+            return leads;
+        }
+        self.regressions[machine].select(terms);
+        let volume = self.regressions[machine].volume();
+        self.score(machine, None, volume);
+        if terms.len() >= self.most_terms {
+            return leads;
+        }
+        let residual = self.regressions[machine].residual();
+        let degrees = self.prior.degrees(terms.len() + 1);
+        let steps = (0..self.layout.gaps() as u32).map(Term::Step);
+        let outliers = (0..self.layout.observations.len() as u32).map(Term::Outlier);
+        for term in steps.chain(outliers) {
+            let Some(addition) = self.regressions[machine].try_adding(term) else {
+                continue;
+            };
+            let is_step = matches!(term, Term::Step(_));
+            let variance = self.prior.squares(addition.residual) / degrees;
+            if !is_step && residual - addition.residual < OUTLYING * OUTLYING * variance {
+                continue;
+            }
+            let score = self.score(machine, Some(addition), volume);
+            let beats = |lead: Option<(f64, Term)>| score > lead.map_or(f64::MIN, |(top, _)| top);
+            if beats(leads.any) {
+                leads.any = Some((score, term));
+            }
+            if is_step && beats(leads.step) {
+                leads.step = Some((score, term));
+            }
+        }
+        leads
+    }
+
+    /// Scores the selected terms with an addition, and keeps the set if it is good and new.
+    fn score(&mut self, machine: usize, addition: Option<Addition>, volume: f64) -> f64 {
+        let regression = &self.regressions[machine];
+        let design = &regression.design;
+        regression.solve(addition, &mut self.sizes);
+        self.terms.clone_from(&regression.terms);
+        self.terms.extend(addition.map(|new| new.term));
+        let (residual, volume) = match addition {
+            Some(new) => (new.residual, volume * new.precision.sqrt()),
+            None => (regression.residual(), volume),
+        };
+        let score = self.prior.score(&self.terms, &self.sizes, residual, volume)
+            + MACHINES[machine].prior.ln()
+            - design.log_determinant / 2.0;
+        let good = score.is_finite() && score >= self.best - KEEP;
+        if good && self.scored.insert(fingerprint(machine, &self.terms)) {
+            self.best = self.best.max(score);
+            let (mut terms, mut sizes) = (self.terms.clone(), self.sizes.clone());
+            if let Some(new) = addition {
+                let place = regression.terms.partition_point(|&term| term < new.term);
+                terms[place..].rotate_right(1);
+                sizes[place..].rotate_right(1);
+            }
+            let parts = terms.iter().zip(&sizes);
+            let explained =
+                parts.map(|(&term, size)| size * self.layout.pick(term, &design.forecast));
+            let level = design.forecast[self.layout.width() - 1] - explained.sum::<f64>();
+            let degrees = self.prior.degrees(terms.len());
+            let variance = self.prior.squares(residual) / degrees;
+            self.fits.push(Fit {
+                machine,
+                terms,
+                sizes,
+                score,
+                variance,
+                degrees,
+                forecast: (level, variance * design.forecast_variance),
+                visited: false,
+            });
+        }
+        score
+    }
+}

@@ -1,0 +1,184 @@
+//! The posterior over what happened in a history.
+//!
+//! A trial is its version's level, plus the machine's level at the time, plus noise, and now and
+//! then an outlier. Levels change in steps and ramps. Trials cannot tell apart the versions between
+//! two measured ones, so the work grows with the trials and not with the length of the history.
+
+mod design;
+mod explore;
+mod prior;
+mod regression;
+
+use std::collections::BTreeMap;
+
+use design::{Layout, Term};
+use explore::{Fit, explore};
+use prior::{NARROWEST_RAMP, Prior};
+
+use crate::paired::Borrowed;
+use crate::pairing::Group;
+
+const MOST_KNOTS: usize = 48;
+/// Ramps are costly to try, and can win only where one step does not fit: they are tried once
+/// this much of the posterior lies on several steps.
+const SEVERAL_STEPS: f64 = 0.3;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Observation {
+    pub version: usize,
+    pub value: f64,
+    pub group: Group,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Setting<'a> {
+    /// For each version, the prior probability that a step comes at or before it.
+    pub cumulative: &'a [f64],
+    pub min_effect: f64,
+    /// The sign that a slow trial has on the scale of the values.
+    pub slower: f64,
+}
+
+/// A change of level after version `from`, complete at version `to`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Shift {
+    pub from: usize,
+    pub to: usize,
+    /// Spread evenly. Otherwise it is one step, somewhere between two measured versions.
+    pub gradual: bool,
+    pub size: f64,
+}
+
+/// One account of the history, averaged over the accounts of the noise.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Explanation {
+    pub probability: f64,
+    pub shifts: Vec<Shift>,
+    /// What the good end would measure in the next trial.
+    pub forecast: f64,
+}
+
+impl Explanation {
+    /// The gap between the ends.
+    pub fn total(&self) -> f64 {
+        self.shifts.iter().map(|shift| shift.size).sum()
+    }
+}
+
+pub(crate) struct Posterior {
+    /// The versions with trials, and the two ends, in order.
+    pub measured: Vec<usize>,
+    /// The most probable first.
+    pub explanations: Vec<Explanation>,
+    pub noise: Borrowed,
+    /// Of the next trial, around an explanation's forecast.
+    pub forecast_variance: f64,
+}
+
+impl Posterior {
+    pub fn new(setting: Setting, observations: &[Observation]) -> Self {
+        let versions = observations.iter().map(|observation| observation.version);
+        let mut measured: Vec<usize> = versions.chain([0, setting.cumulative.len() - 1]).collect();
+        measured.sort_unstable();
+        measured.dedup();
+        let fit = |knots: &[usize]| {
+            let layout = Layout {
+                observations,
+                measured: &measured,
+                knots,
+            };
+            Self::summarise(layout, &explore(setting, layout))
+        };
+        let steps = fit(&[]);
+        if steps.chance(|explanation| explanation.shifts.len() > 1) < SEVERAL_STEPS {
+            return steps;
+        }
+        match knots(setting.cumulative, &measured) {
+            Some(knots) => fit(&knots),
+            None => steps,
+        }
+    }
+
+    pub fn chance(&self, holds: impl Fn(&Explanation) -> bool) -> f64 {
+        self.expect(|explanation| f64::from(u8::from(holds(explanation))))
+    }
+
+    pub fn expect(&self, value: impl Fn(&Explanation) -> f64) -> f64 {
+        (self.explanations.iter())
+            .map(|explanation| explanation.probability * value(explanation))
+            .sum()
+    }
+
+    fn summarise(layout: Layout, fits: &[Fit]) -> Self {
+        let best = fits.iter().map(|fit| fit.score).fold(f64::MIN, f64::max);
+        let weights: Vec<f64> = fits.iter().map(|fit| (fit.score - best).exp()).collect();
+        let total: f64 = weights.iter().sum();
+        let mut merged: BTreeMap<&[Term], Explanation> = BTreeMap::new();
+        let (mut log_variance, mut degrees, mut outliers, mut log_forecast) = (0.0, 0.0, 0.0, 0.0);
+        for (fit, weight) in fits.iter().zip(weights) {
+            let weight = weight / total;
+            let first = (fit.terms).partition_point(|term| matches!(term, Term::Outlier(_)));
+            let changes = &fit.terms[first..];
+            let explanation = merged.entry(changes).or_insert_with(|| Explanation {
+                shifts: changes.iter().filter_map(|&t| shift(layout, t)).collect(),
+                ..Explanation::default()
+            });
+            explanation.probability += weight;
+            let share = weight / explanation.probability;
+            explanation.forecast += share * (fit.forecast.0 - explanation.forecast);
+            for (shift, size) in explanation.shifts.iter_mut().zip(&fit.sizes[first..]) {
+                shift.size += share * (size - shift.size);
+            }
+            log_variance += weight * fit.variance.ln();
+            log_forecast += weight * fit.forecast.1.ln();
+            degrees += weight * fit.degrees;
+            outliers += weight * first as f64;
+        }
+        let mut explanations: Vec<Explanation> = merged.into_values().collect();
+        explanations.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+        Self {
+            measured: layout.measured.to_vec(),
+            explanations,
+            noise: Borrowed {
+                noise: (log_variance / 2.0).exp(),
+                degrees,
+                outlier_rate: Prior::outlier_rate(outliers, layout.observations.len()),
+                change: None,
+            },
+            forecast_variance: log_forecast.exp(),
+        }
+    }
+}
+
+fn shift(layout: Layout, term: Term) -> Option<Shift> {
+    let (versions, from, to) = match term {
+        Term::Outlier(_) => return None,
+        Term::Step(gap) => (layout.measured, gap as usize, gap as usize + 1),
+        Term::Ramp(from, to) => (layout.knots, usize::from(from), usize::from(to)),
+    };
+    Some(Shift {
+        from: versions[from],
+        to: versions[to],
+        gradual: matches!(term, Term::Ramp(..)),
+        size: 0.0,
+    })
+}
+
+/// Where ramps may begin and end: at measured versions and between them, within the stretch that
+/// has any prior. `None` if that stretch is too short for a ramp.
+fn knots(cumulative: &[f64], measured: &[usize]) -> Option<Vec<usize>> {
+    let first = cumulative.partition_point(|&mass| mass <= 0.0) - 1;
+    let last = cumulative.partition_point(|&mass| mass < cumulative[cumulative.len() - 1]);
+    let spacing = (last - first).div_ceil(20);
+    let mut knots = Vec::new();
+    for gap in measured.windows(2) {
+        let (from, to) = (gap[0].clamp(first, last), gap[1].clamp(first, last));
+        let parts = (to - from).div_ceil(spacing).max(2);
+        knots.extend((0..parts).map(|part| from + (to - from) * part / parts));
+    }
+    knots.dedup();
+    let stride = knots.len().div_ceil(MOST_KNOTS);
+    let mut knots: Vec<usize> = knots.into_iter().step_by(stride).chain([last]).collect();
+    knots.dedup();
+    (last - first >= NARROWEST_RAMP).then_some(knots)
+}

@@ -1,0 +1,299 @@
+//! The sequential test on pairs of trials.
+//!
+//! Differences within pairs are normal around the true change, with an unknown spread and a share
+//! of wide outliers. Evidence is a ratio of two marginal likelihoods. Under the hypothesis in its
+//! denominator it is a martingale with mean one, so the chance that it ever reaches `1 / risk` is
+//! at most `risk`, however often it is looked at.
+
+use std::f64::consts::{PI, SQRT_2};
+
+use metrics::median;
+
+use crate::pairing::Pair;
+
+const NORMAL_PEAK: f64 = 0.398_942_280_401_432_7;
+/// No spread is believed to be below this share of the minimum effect.
+const SPREAD_FLOOR: f64 = 0.02;
+/// The share of pairs with an outlier, unless earlier trials say otherwise.
+const OUTLIER_SHARE: f64 = 0.06;
+/// Points on either side of the centre in the sum over the true change.
+const REACH: i32 = 6;
+/// A spread that fits this much worse than the best, in nats, is left out of that sum.
+const NEGLIGIBLE: f64 = 14.0;
+
+/// What trials outside the test say about the noise, and about the change to bet on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Borrowed {
+    /// The standard deviation of one trial.
+    pub noise: f64,
+    pub degrees: f64,
+    pub outlier_rate: f64,
+    pub change: Option<f64>,
+}
+
+/// One value of the differences' standard deviation, with its log prior mass.
+struct Spread {
+    value: f64,
+    log_prior: f64,
+}
+
+/// One cell of the sum over change and spread, under a flat prior on the change.
+struct Cell {
+    change: f64,
+    width: f64,
+    spread: f64,
+    log_mass: f64,
+}
+
+pub(crate) struct PairedTest {
+    differences: Vec<f64>,
+    min_effect: f64,
+    outlier_share: f64,
+    expected: Option<f64>,
+    spreads: Vec<Spread>,
+    cells: Vec<Cell>,
+}
+
+pub(crate) fn log_sum(terms: impl Iterator<Item = f64>) -> f64 {
+    let (mut top, mut sum) = (f64::NEG_INFINITY, 0.0);
+    for term in terms {
+        if term > top {
+            sum = sum * (top - term).exp() + 1.0;
+            top = term;
+        } else if term > top - 40.0 {
+            sum += (term - top).exp();
+        }
+    }
+    top + f64::ln(sum)
+}
+
+fn normal(x: f64, deviation: f64) -> f64 {
+    let square = (x / deviation).powi(2);
+    if square > 80.0 {
+        return 0.0;
+    }
+    NORMAL_PEAK / deviation * (-0.5 * square).exp()
+}
+
+fn cauchy(x: f64, width: f64) -> f64 {
+    width / (PI * (width * width + x * x))
+}
+
+/// Contrasts between the sums of pairs. They do not depend on the change, and on a steady machine
+/// they scatter as the differences do, which doubles what is known of the spread.
+fn sum_contrasts(pairs: &[Pair]) -> Vec<f64> {
+    let mut contrasts = Vec::new();
+    for run in pairs.chunk_by(|a, b| a.group == b.group) {
+        let mut total = 0.0;
+        for (before, pair) in run.iter().enumerate() {
+            let (sum, before) = (pair.earlier + pair.later, before as f64);
+            if before > 0.0 {
+                contrasts.push((sum - total / before) * (before / (before + 1.0)).sqrt());
+            }
+            total += sum;
+        }
+    }
+    contrasts
+}
+
+impl PairedTest {
+    /// `None` without a pair.
+    pub fn new(pairs: &[Pair], min_effect: f64, borrowed: Option<Borrowed>) -> Option<Self> {
+        let differences: Vec<f64> = pairs.iter().map(|pair| pair.later - pair.earlier).collect();
+        let centre = median(&differences)?;
+        let mut test = Self {
+            differences,
+            min_effect,
+            outlier_share: borrowed.map_or(OUTLIER_SHARE, |known| {
+                (2.0 * known.outlier_rate).clamp(OUTLIER_SHARE / 2.0, 0.5)
+            }),
+            expected: borrowed.and_then(|known| known.change),
+            spreads: Vec::new(),
+            cells: Vec::new(),
+        };
+        test.spreads = test.spread_prior(&sum_contrasts(pairs), borrowed);
+        test.cells = test.integrate(centre);
+        Some(test)
+    }
+
+    pub fn pairs(&self) -> usize {
+        self.differences.len()
+    }
+
+    fn log_likelihood(&self, values: &[f64], change: f64, spread: f64) -> f64 {
+        let wide = (4.0 * spread).max(0.1);
+        let density = |value: &f64| {
+            (1.0 - self.outlier_share) * normal(value - change, spread)
+                + self.outlier_share * cauchy(value - change, wide)
+        };
+        let product = |chunk: &[f64]| chunk.iter().map(density).product::<f64>().ln();
+        values.chunks(12).map(product).sum()
+    }
+
+    /// A mixture of a prior that is flat in the logarithm and one informed by other data, so that
+    /// a misleading hint costs a bounded amount.
+    fn spread_prior(&self, contrasts: &[f64], borrowed: Option<Borrowed>) -> Vec<Spread> {
+        let degrees = borrowed.map_or(0.0, |known| known.degrees.min(30.0));
+        let spacing = (1.1 / (2.0 * self.pairs() as f64 + degrees).sqrt()).clamp(0.1, 0.5);
+        let floor = SPREAD_FLOOR * self.min_effect;
+        let ceiling = self.differences.iter().fold(1.0, |a, d| d.abs().max(a)) * 3.0;
+        let count = ((ceiling / floor).ln() / spacing).max(2.0) as usize;
+        let values = (0..count).map(|step| floor * (step as f64 * spacing).exp());
+        let hint = |spread: f64| {
+            let lent = borrowed.map_or(0.0, |known| {
+                let ratio = (known.noise * SQRT_2).max(floor) / spread;
+                degrees * (ratio.ln() - 0.5 * ratio * ratio)
+            });
+            lent + self.log_likelihood(contrasts, 0.0, spread)
+        };
+        let hints: Vec<f64> = values.clone().map(hint).collect();
+        let total = log_sum(hints.iter().copied());
+        let flat = if borrowed.is_some() { 0.1 } else { 0.3 };
+        let mix = |(value, hint): (f64, &f64)| Spread {
+            value,
+            log_prior: (flat / count as f64 + (1.0 - flat) * (hint - total).exp()).ln(),
+        };
+        values.zip(&hints).map(mix).collect()
+    }
+
+    fn integrate(&self, centre: f64) -> Vec<Cell> {
+        let root = (self.pairs() as f64).sqrt();
+        let cell = |spread: &Spread, step: i32| {
+            let width = 0.8 * spread.value / root;
+            let change = centre + f64::from(step) * width;
+            let fit = self.log_likelihood(&self.differences, change, spread.value);
+            Cell {
+                change,
+                width,
+                spread: spread.value,
+                log_mass: spread.log_prior + fit + width.ln(),
+            }
+        };
+        let central: Vec<f64> = self.spreads.iter().map(|s| cell(s, 0).log_mass).collect();
+        let best = central.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let kept = (self.spreads.iter().zip(central)).filter(|(_, fit)| *fit >= best - NEGLIGIBLE);
+        kept.flat_map(|(spread, _)| (-REACH..=REACH).map(move |step| cell(spread, step)))
+            .collect()
+    }
+
+    /// The log marginal likelihood of exactly this change.
+    fn at(&self, change: f64) -> f64 {
+        let fit =
+            |s: &Spread| s.log_prior + self.log_likelihood(&self.differences, change, s.value);
+        log_sum(self.spreads.iter().map(fit))
+    }
+
+    /// The log marginal likelihood under a prior density on the change.
+    fn under(&self, density: impl Fn(&Cell) -> f64) -> f64 {
+        log_sum(self.cells.iter().map(|c| c.log_mass + density(c).ln()))
+    }
+
+    /// A density over positive changes: most are a few minimum effects, and some are huge.
+    fn broad(&self, size: f64) -> f64 {
+        if size <= 0.0 {
+            return 0.0;
+        }
+        let typical = 2.0 * self.min_effect;
+        1.4 * cauchy(size, typical) + 0.6 * cauchy(size, typical.max(0.25))
+    }
+
+    /// Log evidence that the change has the sign of `sign`, against there being none.
+    pub fn evidence_of_change(&self, sign: f64) -> f64 {
+        let density = |cell: &Cell| {
+            let size = sign * cell.change;
+            match self.expected.map(|expected| sign * expected) {
+                Some(bet) if bet > 0.0 && size > 0.0 => {
+                    0.85 * normal(size - bet, 0.25 * bet) + 0.15 * self.broad(size)
+                }
+                _ => self.broad(size),
+            }
+        };
+        self.under(density) - self.at(0.0)
+    }
+
+    /// Log evidence that the change is below a positive `bound`, against its being at the bound.
+    pub fn evidence_below(&self, bound: f64) -> f64 {
+        let lower = self.under(|cell| self.broad(bound - cell.change));
+        let none = self.at(0.0);
+        log_sum([none + 0.75_f64.ln(), lower + 0.25_f64.ln()].into_iter()) - self.at(bound)
+    }
+
+    /// Whether a change of the minimum effect is ruled out.
+    ///
+    /// Noise with two modes can pass for no noise in the first pairs, so a few are always needed.
+    pub fn rules_out_min_effect(&self, risk: f64) -> bool {
+        let constant = self.differences.iter().all(|&d| d == self.differences[0]);
+        self.pairs() >= if constant { 3 } else { 4 }
+            && self.mean() < self.min_effect
+            && self.evidence_below(self.min_effect) >= -risk.ln()
+    }
+
+    /// The smallest positive change that is ruled out, with all above it.
+    pub fn ruled_out(&self, risk: f64) -> Option<f64> {
+        let rejected = |bound: f64| self.evidence_below(bound) >= -risk.ln();
+        let mut low = self.mean().max(0.0);
+        let mut high = if self.rules_out_min_effect(risk) {
+            self.min_effect
+        } else if self.pairs() >= 3 {
+            let reach = (0..12).map(|doubling| low + self.min_effect * f64::from(1 << doubling));
+            reach.into_iter().find(|&bound| rejected(bound))?
+        } else {
+            return None;
+        };
+        for _ in 0..10 {
+            let middle = f64::midpoint(low, high);
+            *(if rejected(middle) {
+                &mut high
+            } else {
+                &mut low
+            }) = middle;
+        }
+        Some(high)
+    }
+
+    fn weighted(&self) -> impl Iterator<Item = (&Cell, f64)> {
+        let total = log_sum(self.cells.iter().map(|cell| cell.log_mass));
+        (self.cells.iter()).map(move |cell| (cell, (cell.log_mass - total).exp()))
+    }
+
+    /// The estimate of the change.
+    pub fn mean(&self) -> f64 {
+        let first = self.differences[0];
+        if self.differences.iter().all(|&d| d == first) {
+            return first;
+        }
+        self.weighted().map(|(cell, mass)| mass * cell.change).sum()
+    }
+
+    /// The standard deviation of one trial, outliers aside.
+    pub fn noise(&self) -> f64 {
+        let log: f64 = self.weighted().map(|(c, mass)| mass * c.spread.ln()).sum();
+        log.exp() / SQRT_2
+    }
+
+    /// The central 95% of the change's posterior. One pair allows none.
+    pub fn interval(&self) -> Option<(f64, f64)> {
+        let cells: Vec<(&Cell, f64)> = self.weighted().collect();
+        let quantile = |share: f64| {
+            let ends = cells.iter().map(|(cell, _)| cell.change);
+            let mut low = ends.clone().fold(f64::INFINITY, f64::min);
+            let mut high = ends.fold(f64::NEG_INFINITY, f64::max);
+            for _ in 0..32 {
+                let middle = f64::midpoint(low, high);
+                let part =
+                    |cell: &Cell| ((middle - cell.change) / cell.width + 0.5).clamp(0.0, 1.0);
+                let below: f64 = cells.iter().map(|(cell, mass)| mass * part(cell)).sum();
+                *(if below < share { &mut low } else { &mut high }) = middle;
+            }
+            low
+        };
+        let mean = self.mean();
+        (self.pairs() >= 2).then(|| (quantile(0.025).min(mean), quantile(0.975).max(mean)))
+    }
+}
+
+/// Roughly how many pairs it takes to tell a change of `size` from none.
+pub(crate) fn pairs_needed(size: f64, noise: f64, risk: f64) -> f64 {
+    let per_pair = (size / noise).powi(2) / 4.0;
+    ((1.0 - risk.ln()) / per_pair).max(2.0)
+}

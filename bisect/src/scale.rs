@@ -1,0 +1,85 @@
+//! The scale on which values are compared: relative, and rising in the direction asked for.
+
+use metrics::{Change, Direction, median};
+
+use crate::Find;
+
+/// The share of the minimum effect from which a real change is reported. An estimate scatters, so
+/// a cut at the minimum effect itself would miss half of the changes of exactly that size.
+pub(crate) const NOTABLE: f64 = 0.65;
+
+/// Keeps sums of squares finite whatever a bench command prints.
+const LARGEST: f64 = 1e6;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Scale {
+    sign: f64,
+    /// The good side's size, where a value that is not positive rules out logarithms.
+    unit: Option<f64>,
+    /// The minimum effect, on this scale.
+    pub min_effect: f64,
+}
+
+impl Scale {
+    /// `None` if the good side measures zero and the other values do not.
+    pub fn new(
+        (better, find): (Direction, Find),
+        min_effect: f64,
+        good: &[f64],
+        all: &[f64],
+    ) -> Option<Self> {
+        let rising = (better == Direction::Lower) == (find == Find::Regression);
+        let unit = if all.iter().all(|&value| value > 0.0) {
+            None
+        } else if all.iter().all(|&value| value == 0.0) {
+            Some(1.0)
+        } else {
+            let sizes: Vec<f64> = good.iter().map(|value| value.abs()).collect();
+            Some(median(&sizes).filter(|&size| size > 0.0)?)
+        };
+        let mut scale = Self {
+            sign: if rising { 1.0 } else { -1.0 },
+            unit,
+            min_effect: min_effect.max(1e-6).min(0.99),
+        };
+        if unit.is_none() {
+            scale.min_effect = if rising {
+                min_effect.max(1e-6).min(LARGEST).ln_1p()
+            } else {
+                -(-scale.min_effect).ln_1p()
+            };
+        }
+        Some(scale)
+    }
+
+    pub fn apply(&self, value: f64) -> f64 {
+        self.sign
+            * match self.unit {
+                None => value.ln(),
+                Some(unit) => (value / unit).clamp(-LARGEST, LARGEST),
+            }
+    }
+
+    /// A difference on this scale as a fraction of the earlier value.
+    fn fraction(&self, difference: f64) -> f64 {
+        match self.unit {
+            None => (self.sign * difference).min(700.0).exp_m1(),
+            Some(_) => self.sign * difference,
+        }
+    }
+
+    /// The size of a bound in the direction asked for, as a positive fraction.
+    pub fn size(&self, difference: f64) -> f64 {
+        self.fraction(difference).abs()
+    }
+
+    pub fn change(&self, estimate: f64, interval: Option<(f64, f64)>) -> Change {
+        let ends = interval.map(|(low, high)| (self.fraction(low), self.fraction(high)));
+        Change {
+            // Adding zero turns a negative zero into one that prints without a sign.
+            estimate: self.fraction(estimate) + 0.0,
+            low: ends.map(|(a, b)| a.min(b)),
+            high: ends.map(|(a, b)| a.max(b)),
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! Where a search stands: what is confirmed, what is open, and what follows from that.
+
+use super::evidence::{Evidence, Target};
+use super::output::{Finding, Narrowed, Progress, Reason, Step, Verdict};
+use super::probe;
+use super::reading::{Reading, Suspect, is_sure};
+use crate::model::{Posterior, Shift};
+use crate::paired::{Borrowed, PairedTest, pairs_needed};
+use crate::scale::NOTABLE;
+use crate::{Phase, Purpose};
+
+/// The chance of a gap at which the search leaves the ends, and below which it returns to them.
+const LEAVE_ENDS: f64 = 0.85;
+const RETURN_TO_ENDS: f64 = 0.5;
+/// The probability at which a step, and a ramp, is put to the test. Those trials inform the
+/// posterior too, so it pays to begin before it is sure.
+const TEST_STEP: f64 = 0.75;
+const TEST_RAMP: f64 = 0.9;
+/// The search goes on while a further change that matters has this chance.
+const REMAINDER: f64 = 0.15;
+/// A gap that looks smaller than the minimum effect is ruled out, if this many pairs will do.
+const CHEAP_PAIRS: f64 = 6.0;
+
+enum Next {
+    Pair(Target),
+    Probe,
+    Finish(Reason),
+}
+
+pub(super) struct Assessment<'a> {
+    evidence: &'a Evidence<'a>,
+    reading: Reading<'a>,
+    ends: Option<PairedTest>,
+    confirmed: Vec<(Suspect, PairedTest)>,
+    /// The likeliest suspect that is not confirmed yet.
+    pending: Option<Suspect>,
+    unsettled: Vec<(f64, Shift)>,
+}
+
+impl<'a> Assessment<'a> {
+    pub fn new(evidence: &'a Evidence, posterior: &'a Posterior) -> Self {
+        let min_effect = evidence.scale.min_effect;
+        let risk = evidence.settings.risk();
+        let reading = Reading::new(evidence.history, posterior, min_effect);
+        let mut suspects = reading.steps(TEST_STEP);
+        suspects.extend(reading.ramp(TEST_RAMP, 1.0 - risk, &evidence.tried_brackets()));
+        let (mut confirmed, mut pending) = (Vec::new(), Vec::new());
+        for suspect in suspects {
+            let sign = suspect.size.signum();
+            let test = is_sure(suspect.probability, 1.0 - risk)
+                .then(|| evidence.confirmation(suspect.bracket, sign))
+                .flatten()
+                .filter(|test| test.evidence_of_change(sign) >= -risk.ln());
+            match test {
+                Some(test) => confirmed.push((suspect, test)),
+                None => pending.push(suspect),
+            }
+        }
+        confirmed.sort_by_key(|(suspect, _)| suspect.bracket);
+        let settled: Vec<Suspect> = confirmed.iter().map(|&(suspect, _)| suspect).collect();
+        Self {
+            evidence,
+            unsettled: reading.unsettled(&settled),
+            reading,
+            ends: evidence.ends_test(),
+            confirmed,
+            pending: (pending.into_iter()).max_by(|a, b| a.probability.total_cmp(&b.probability)),
+        }
+    }
+
+    fn posterior(&self) -> &Posterior {
+        self.reading.posterior
+    }
+
+    fn has_culprit(&self) -> bool {
+        self.confirmed.iter().any(|(suspect, _)| suspect.size > 0.0)
+    }
+
+    fn gap(&self) -> f64 {
+        self.posterior().expect(|explanation| explanation.total())
+    }
+
+    fn gap_is_shown(&self) -> bool {
+        let own = self.evidence.trials.iter().rfind(|trial| !trial.reused);
+        let at_ends = own.is_none_or(|trial| trial.purpose.phase() == Phase::Reproduce);
+        let (min_effect, gap) = (self.evidence.scale.min_effect, self.gap());
+        let risk = self.evidence.settings.risk();
+        if !at_ends {
+            return self.reading.gap_chance >= RETURN_TO_ENDS;
+        }
+        let cheap_to_rule_out = gap < min_effect
+            && self.ends.as_ref().is_some_and(|ends| {
+                let needed = pairs_needed(min_effect - gap, self.posterior().noise.noise, risk);
+                needed <= CHEAP_PAIRS && (ends.pairs() as f64) < CHEAP_PAIRS
+            });
+        self.reading.gap_chance >= LEAVE_ENDS && !cheap_to_rule_out
+    }
+
+    fn next(&self) -> Next {
+        let risk = self.evidence.settings.risk();
+        let Some(ends) = self.ends.as_ref().filter(|ends| ends.pairs() >= 2) else {
+            return Next::Pair(Target::Ends);
+        };
+        if !self.gap_is_shown() {
+            if !ends.rules_out_min_effect(risk) {
+                return Next::Pair(Target::Ends);
+            }
+            let shown = |sign: f64| ends.evidence_of_change(sign) >= -risk.ln();
+            let opposite = ends.interval().is_some_and(|(_, high)| high < 0.0)
+                && ends.mean() <= -NOTABLE * self.evidence.scale.min_effect;
+            return Next::Finish(if opposite {
+                Reason::OppositeGap
+            } else if shown(1.0) {
+                Reason::BelowMinEffect
+            } else {
+                Reason::NoGap
+            });
+        }
+        let open: f64 = self.unsettled.iter().map(|(chance, _)| chance).sum();
+        match self.pending {
+            Some(suspect) => Next::Pair(Target::Suspect(suspect.bracket)),
+            None if self.has_culprit() && open < REMAINDER => Next::Finish(Reason::Confirmed),
+            None => Next::Probe,
+        }
+    }
+
+    pub fn step(&self) -> Step {
+        match self.next() {
+            Next::Finish(reason) => Step::Done(Box::new(self.verdict(reason))),
+            Next::Pair(target) => {
+                (self.evidence.finish_pair()).unwrap_or_else(|| self.evidence.open_pair(target))
+            }
+            Next::Probe => self.evidence.finish_pair().unwrap_or_else(|| {
+                let seconds = self.evidence.trial_seconds();
+                Step::Measure {
+                    version: probe::choose(self.evidence.history, self.posterior(), seconds),
+                    purpose: Purpose::Search,
+                }
+            }),
+        }
+    }
+
+    pub fn verdict_so_far(&self) -> Verdict {
+        self.verdict(match self.next() {
+            Next::Finish(reason) => reason,
+            _ if self.has_culprit() => Reason::RemainderOpen,
+            Next::Pair(Target::Ends) => Reason::GapUnsettled,
+            Next::Pair(Target::Suspect(_)) => Reason::NotConfirmed,
+            Next::Probe => Reason::NotNarrowed,
+        })
+    }
+
+    fn noise(&self) -> Option<f64> {
+        let Borrowed { noise, degrees, .. } = self.posterior().noise;
+        (degrees >= 2.5).then_some(noise)
+    }
+
+    fn narrowed(&self) -> Option<Narrowed> {
+        let share = 1.0 - self.evidence.settings.risk();
+        self.reading.narrow(&self.unsettled, share)
+    }
+
+    fn verdict(&self, reason: Reason) -> Verdict {
+        let scale = self.evidence.scale;
+        let mut verdict = Verdict {
+            noise: self.noise(),
+            given_up: self.evidence.history.given_up.clone(),
+            ..Verdict::bare(reason)
+        };
+        let no_regression = reason.outcome() == crate::Outcome::NoRegression;
+        if no_regression || reason == Reason::GapUnsettled {
+            let ends = self.ends.as_ref();
+            verdict.gap = ends.map(|test| scale.change(test.mean(), test.interval()));
+            let bound = ends.and_then(|test| test.ruled_out(self.evidence.settings.risk()));
+            verdict.ruled_out = bound.map(|bound| scale.size(bound));
+        } else {
+            let pairs = self.evidence.pairs(Target::Ends);
+            let test = PairedTest::new(&pairs, scale.min_effect, Some(self.posterior().noise));
+            verdict.gap = test.map(|test| scale.change(test.mean(), test.interval()));
+        }
+        if no_regression {
+            return verdict;
+        }
+        if reason != Reason::Confirmed {
+            verdict.narrowed = self.narrowed();
+        }
+        // Shares come from the fit to all trials, in which they add up.
+        let gap = self.gap().max(NOTABLE * scale.min_effect);
+        for (suspect, test) in &self.confirmed {
+            let share = suspect.size / gap;
+            *verdict.unexplained.get_or_insert(1.0) -= share;
+            let list = if share > 0.0 {
+                &mut verdict.culprits
+            } else {
+                &mut verdict.recoveries
+            };
+            list.push(Finding {
+                kind: suspect.kind,
+                suspects: self.evidence.history.suspects(suspect.bracket),
+                probability: suspect.probability,
+                change: scale.change(test.mean(), test.interval()),
+                share,
+            });
+        }
+        verdict
+    }
+
+    pub fn progress(&self, step: &Step) -> Progress {
+        let (phase, suspects) = match step {
+            Step::Done(verdict) => {
+                let named = verdict.culprits.iter().map(|c| c.suspects.clone().count());
+                (Phase::Done, named.sum())
+            }
+            Step::Measure { purpose, .. } => {
+                let narrowed = self
+                    .narrowed()
+                    .filter(|_| purpose.phase() != Phase::Reproduce);
+                let all = || self.evidence.history.suspects(self.evidence.history.ends());
+                (
+                    purpose.phase(),
+                    narrowed.map_or_else(all, |n| n.suspects).count(),
+                )
+            }
+        };
+        Progress {
+            phase,
+            suspects,
+            trials_left: if phase == Phase::Done {
+                0
+            } else {
+                self.trials_left(suspects)
+            },
+            noise: self.noise(),
+        }
+    }
+
+    fn trials_left(&self, suspects: usize) -> usize {
+        let (min_effect, risk) = (
+            self.evidence.scale.min_effect,
+            self.evidence.settings.risk(),
+        );
+        let noise = self.noise().unwrap_or(0.0);
+        let open: f64 = self.unsettled.iter().map(|(chance, _)| chance).sum();
+        let pairs_left = |target: Target, size: f64, least: f64| {
+            let done = self.evidence.pairs(target).len() as f64;
+            2.0 * (pairs_needed(size, noise, risk).max(least) - done).max(1.0)
+        };
+        let trials = if self.noise().is_some() && self.reading.gap_chance < RETURN_TO_ENDS {
+            pairs_left(
+                Target::Ends,
+                min_effect - self.gap().min(min_effect / 2.0),
+                3.0,
+            )
+        } else if let Some(suspect) = self.pending {
+            pairs_left(Target::Suspect(suspect.bracket), suspect.size, 2.0)
+        } else {
+            let sizes = self.unsettled.iter().map(|(p, shift)| p * shift.size.abs());
+            let size = (sizes.sum::<f64>() / open).max(min_effect);
+            // What one trial tells when the two levels are this far apart, in bits.
+            let bits = (0.4 * (1.0 + (size / noise).powi(2) / 4.0).log2()).min(1.0);
+            let unopened =
+                2.0 * 2_usize.saturating_sub(self.evidence.pairs(Target::Ends).len()) as f64;
+            unopened
+                + (suspects.max(1) as f64).log2() / bits
+                + 2.0 * pairs_needed(size, noise, risk)
+        };
+        (trials.ceil() as usize).clamp(1, 1_000_000)
+    }
+}

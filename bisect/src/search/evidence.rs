@@ -1,0 +1,218 @@
+//! The trials that count, on the search's scale, with the tests and fits that they feed.
+
+use metrics::median;
+
+use super::history::{Bracket, History};
+use super::input::Trial;
+use super::output::{Reason, Step};
+use crate::model::{Observation, Posterior, Setting};
+use crate::paired::{Borrowed, PairedTest};
+use crate::pairing::{Half, Pair, fresh_pair, later_side_first, pair_up};
+use crate::scale::Scale;
+use crate::{Find, Purpose, Settings};
+
+/// The model sees only this many of the latest trials, and of those reused, which bounds its
+/// memory. Paired tests see all of theirs.
+const MOST_OBSERVATIONS: usize = 1000;
+const MOST_REUSED: usize = 200;
+
+/// What a series of pairs is measured for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Target {
+    Ends,
+    Suspect(Bracket),
+}
+
+pub(super) struct Evidence<'a> {
+    pub settings: &'a Settings,
+    pub history: &'a History<'a>,
+    pub scale: Scale,
+    pub trials: &'a [Trial],
+    /// Those with a value on a testable version.
+    usable: Vec<(&'a Trial, Observation)>,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(
+        settings: &'a Settings,
+        history: &'a History,
+        trials: &'a [Trial],
+    ) -> Result<Self, Reason> {
+        let ends = history.ends();
+        if !history.testable(ends.from) || !history.testable(ends.to) {
+            return Err(Reason::EndUntestable);
+        }
+        let mut spare = trials.iter().filter(|trial| trial.reused).count();
+        let valued: Vec<(&Trial, f64)> = (trials.iter())
+            .filter(|trial| {
+                spare -= usize::from(trial.reused);
+                history.testable(trial.version) && (!trial.reused || spare < MOST_REUSED)
+            })
+            .filter_map(|trial| Some((trial, trial.value.filter(|value| value.is_finite())?)))
+            .collect();
+        let all: Vec<f64> = valued.iter().map(|&(_, value)| value).collect();
+        let good = valued.iter().filter(|(trial, _)| trial.version == 0);
+        let good: Vec<f64> = good.map(|&(_, value)| value).collect();
+        let aim = (settings.better, settings.find);
+        let scale = match Scale::new(aim, settings.min_effect, &good, &all) {
+            Some(scale) => scale,
+            None if good.len() >= 3 => return Err(Reason::ZeroBaseline),
+            // Too early to tell: any unit serves until the good end has been measured again.
+            None => {
+                Scale::new(aim, settings.min_effect, &[1.0], &all).ok_or(Reason::ZeroBaseline)?
+            }
+        };
+        let observe = |(trial, value): (&'a Trial, f64)| {
+            let observation = Observation {
+                version: trial.version,
+                value: scale.apply(value),
+                group: (trial.machine, trial.sitting),
+            };
+            (trial, observation)
+        };
+        Ok(Self {
+            settings,
+            history,
+            scale,
+            trials,
+            usable: valued.into_iter().map(observe).collect(),
+        })
+    }
+
+    pub fn posterior(&self) -> Posterior {
+        self.posterior_of(self.usable.len())
+    }
+
+    /// From the first `count` usable trials.
+    fn posterior_of(&self, count: usize) -> Posterior {
+        let seen = &self.usable[count.saturating_sub(MOST_OBSERVATIONS)..count];
+        let observations: Vec<Observation> = seen.iter().map(|&(_, seen)| seen).collect();
+        let setting = Setting {
+            cumulative: &self.history.cumulative,
+            min_effect: self.scale.min_effect,
+            slower: if self.settings.find == Find::Regression {
+                1.0
+            } else {
+                -1.0
+            },
+        };
+        Posterior::new(setting, &observations)
+    }
+
+    /// What a trial usually takes. Anything under a second counts as a second.
+    pub fn trial_seconds(&self) -> f64 {
+        let seconds = self.usable.iter().map(|(trial, _)| trial.seconds);
+        let seconds: Vec<f64> = seconds.filter(|seconds| seconds.is_finite()).collect();
+        median(&seconds).map_or(1.0, |seconds| seconds.max(1.0))
+    }
+
+    fn bracket(&self, target: Target) -> Bracket {
+        match target {
+            Target::Ends => self.history.ends(),
+            Target::Suspect(bracket) => bracket,
+        }
+    }
+
+    fn target_of(&self, trial: &Trial) -> Option<Target> {
+        let ends = self.history.ends();
+        match trial.purpose {
+            _ if trial.reused => None,
+            Purpose::Search => None,
+            Purpose::Reproduce { .. } => {
+                ([ends.from, ends.to].contains(&trial.version)).then_some(Target::Ends)
+            }
+            Purpose::Confirm { against, .. } => {
+                let other = trial.version.checked_add_signed(against as isize)?;
+                let bracket = Bracket {
+                    from: trial.version.min(other),
+                    to: trial.version.max(other),
+                };
+                (against != 0 && self.history.testable(other)).then_some(Target::Suspect(bracket))
+            }
+        }
+    }
+
+    fn halves(&self, target: Target) -> (Vec<Pair>, Option<Half>) {
+        let later = self.bracket(target).to;
+        let ours = (self.usable.iter()).filter(|(trial, _)| self.target_of(trial) == Some(target));
+        pair_up(ours.filter_map(|(trial, seen)| {
+            Some(Half {
+                later_side: trial.version == later,
+                value: seen.value,
+                pair: trial.purpose.pair()?,
+                group: seen.group,
+            })
+        }))
+    }
+
+    pub fn pairs(&self, target: Target) -> Vec<Pair> {
+        self.halves(target).0
+    }
+
+    /// Every bracket that has confirmation trials, the latest first.
+    pub fn tried_brackets(&self) -> Vec<Bracket> {
+        let mut brackets = Vec::new();
+        for (trial, _) in self.usable.iter().rev() {
+            if let Some(Target::Suspect(bracket)) = self.target_of(trial)
+                && !brackets.contains(&bracket)
+            {
+                brackets.push(bracket);
+            }
+        }
+        brackets
+    }
+
+    /// The test on the ends' pairs, by themselves.
+    pub fn ends_test(&self) -> Option<PairedTest> {
+        PairedTest::new(&self.pairs(Target::Ends), self.scale.min_effect, None)
+    }
+
+    /// The test on a bracket's fresh pairs, once there are two. Trials from before the first of
+    /// them lend the noise and the size to bet on, and never a level.
+    pub fn confirmation(&self, bracket: Bracket, sign: f64) -> Option<PairedTest> {
+        let target = Target::Suspect(bracket);
+        let pairs = Some(self.pairs(target)).filter(|pairs| pairs.len() >= 2)?;
+        let start = (self.usable.iter()).position(|(t, _)| self.target_of(t) == Some(target))?;
+        let borrowed = (start > 0).then(|| {
+            let before = self.posterior_of(start);
+            let rise = |e: &_| sign * super::reading::rise(e, bracket, &self.history.cumulative);
+            let chance = before.chance(|e| rise(e) > 0.0);
+            let size = before.expect(|e| rise(e).max(0.0));
+            Borrowed {
+                change: (chance > 0.0).then(|| sign * size / chance),
+                ..before.noise
+            }
+        });
+        PairedTest::new(&pairs, self.scale.min_effect, borrowed)
+    }
+
+    /// The other half of the pair that the latest trial opened.
+    pub fn finish_pair(&self) -> Option<Step> {
+        let (latest, _) = self.usable.iter().rfind(|(trial, _)| !trial.reused)?;
+        let target = self.target_of(latest)?;
+        let open = self.halves(target).1?;
+        Some(self.half(target, !open.later_side, open.pair))
+    }
+
+    pub fn open_pair(&self, target: Target) -> Step {
+        let own = self.trials.iter().filter(|trial| !trial.reused);
+        let pair = fresh_pair(own.map(|trial| trial.purpose));
+        let later_side = later_side_first(self.settings.seed, self.pairs(target).len());
+        self.half(target, later_side, pair)
+    }
+
+    fn half(&self, target: Target, later_side: bool, pair: u32) -> Step {
+        let Bracket { from, to } = self.bracket(target);
+        let width = (to - from) as i32;
+        let (version, against) = if later_side {
+            (to, -width)
+        } else {
+            (from, width)
+        };
+        let purpose = match target {
+            Target::Ends => Purpose::Reproduce { pair },
+            Target::Suspect(_) => Purpose::Confirm { pair, against },
+        };
+        Step::Measure { version, purpose }
+    }
+}

@@ -1,0 +1,151 @@
+//! The candidates as the search sees them: what can be tested, and what is suspect.
+
+use super::input::{Candidate, Mark, Trial};
+use super::output::Reason;
+
+/// A version is given up after this many crashes in a row: few if it never gave a value and no
+/// other version is known to crash only sometimes, and more otherwise.
+const CRASHES: (u32, u32) = (3, 8);
+/// With this many failures in one stretch, and its edges found, the rest of it is not tried.
+const LONG_STRETCH: usize = 32;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Status {
+    /// With its crashes since its last value.
+    Testable {
+        crashes: u32,
+    },
+    Broken,
+    /// Settled by the user's marks.
+    Marked,
+}
+
+/// Two versions, and the suspects after the first up to the second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Bracket {
+    pub from: usize,
+    pub to: usize,
+}
+
+pub(super) struct History<'a> {
+    pub candidates: &'a [Candidate],
+    pub status: Vec<Status>,
+    /// For each version, the prior probability that a step comes at or before it.
+    pub cumulative: Vec<f64>,
+    pub given_up: Vec<usize>,
+    /// What the marks leave.
+    open: Bracket,
+}
+
+impl<'a> History<'a> {
+    pub fn new(candidates: &'a [Candidate], trials: &[Trial]) -> Result<Self, Reason> {
+        if candidates.len() < 2 {
+            return Err(Reason::TooFewVersions);
+        }
+        let last = candidates.len() - 1;
+        let marked = |mark: Mark| move |candidate: &Candidate| candidate.mark == Some(mark);
+        let open = Bracket {
+            from: candidates.iter().rposition(marked(Mark::Good)).unwrap_or(0),
+            to: (candidates.iter().position(marked(Mark::Bad))).unwrap_or(last),
+        };
+        if open.from >= open.to {
+            return Err(Reason::ContradictoryMarks);
+        }
+        let (streaks, given_up) = crashes(candidates.len(), trials);
+        let status = |(version, candidate): (usize, &Candidate)| {
+            let is_end = version == 0 || version == last;
+            if !is_end && (version <= open.from || version >= open.to) {
+                Status::Marked
+            } else if candidate.untestable || given_up.binary_search(&version).is_ok() {
+                Status::Broken
+            } else {
+                let crashes = streaks[version];
+                Status::Testable { crashes }
+            }
+        };
+        Ok(Self {
+            candidates,
+            status: candidates.iter().enumerate().map(status).collect(),
+            cumulative: cumulative_prior(candidates, open),
+            given_up,
+            open,
+        })
+    }
+
+    pub fn ends(&self) -> Bracket {
+        Bracket {
+            from: 0,
+            to: self.candidates.len() - 1,
+        }
+    }
+
+    pub fn testable(&self, version: usize) -> bool {
+        matches!(self.status.get(version), Some(Status::Testable { .. }))
+    }
+
+    /// Whether nothing inside is left to try.
+    pub fn is_closed(&self, Bracket { from, to }: Bracket) -> bool {
+        let suspects = self.suspects(Bracket { from, to });
+        let inside = &self.status[*suspects.start()..*suspects.end().max(suspects.start())];
+        let broken = inside.iter().filter(|&&s| s == Status::Broken).count();
+        let has_edges = [inside.first(), inside.last()] == [Some(&Status::Broken); 2];
+        broken == inside.len() || (broken >= LONG_STRETCH && has_edges)
+    }
+
+    /// The versions in a bracket that the marks have not cleared.
+    pub fn suspects(&self, Bracket { from, to }: Bracket) -> std::ops::RangeInclusive<usize> {
+        from.max(self.open.from) + 1..=to.min(self.open.to)
+    }
+
+    /// The narrowest bracket around this one whose two versions can be measured.
+    pub fn widen(&self, Bracket { from, to }: Bracket) -> Bracket {
+        let last = self.ends().to;
+        Bracket {
+            from: (0..=from).rfind(|&v| self.testable(v)).unwrap_or(0),
+            to: (to..=last).find(|&v| self.testable(v)).unwrap_or(last),
+        }
+    }
+}
+
+/// Each version's crashes since its last value, and the versions given up.
+fn crashes(versions: usize, trials: &[Trial]) -> (Vec<u32>, Vec<usize>) {
+    let mut streaks = vec![0; versions];
+    let mut worked = vec![false; versions];
+    let mut crashes_pass = false;
+    for trial in trials.iter().filter(|trial| trial.version < versions) {
+        let streak = &mut streaks[trial.version];
+        if trial.value.is_some_and(f64::is_finite) {
+            crashes_pass |= *streak > 0;
+            worked[trial.version] = true;
+            *streak = 0;
+        } else if !trial.reused {
+            *streak += 1;
+        }
+    }
+    let given_up = (0..versions).filter(|&version| {
+        let hopeful = crashes_pass || worked[version];
+        streaks[version] >= if hopeful { CRASHES.1 } else { CRASHES.0 }
+    });
+    let given_up = given_up.collect();
+    (streaks, given_up)
+}
+
+fn cumulative_prior(candidates: &[Candidate], open: Bracket) -> Vec<f64> {
+    let suspects = open.from + 1..=open.to;
+    let weight = |candidate: &Candidate| candidate.weight.max(0.0).min(1e100);
+    let total: f64 = candidates[suspects.clone()].iter().map(weight).sum();
+    let uniform = 1.0 / (open.to - open.from) as f64;
+    let mut sum = 0.0;
+    let add = |(version, candidate): (usize, &Candidate)| {
+        if suspects.contains(&version) {
+            let tilted = if total > 0.0 {
+                weight(candidate) / total
+            } else {
+                uniform
+            };
+            sum += f64::midpoint(uniform, tilted);
+        }
+        sum
+    };
+    candidates.iter().enumerate().map(add).collect()
+}

@@ -1,0 +1,223 @@
+//! What the posterior says in the user's terms: which changes matter, and where they lie.
+
+use std::collections::BTreeMap;
+
+use super::history::{Bracket, History};
+use super::output::{Kind, Narrowed};
+use crate::model::{Explanation, Posterior, Shift};
+use crate::scale::NOTABLE;
+
+/// Beside a larger change, one matters from this share of the minimum effect.
+const SIDE_CHANGE: f64 = 0.9;
+/// A ramp's bracket must hold this share of its rise.
+const MOST_OF_RAMP: f64 = 0.75;
+/// Trials cannot exclude what they were not fitted for, so no probability is reported above this.
+const SUREST: f64 = 1.0 - 1e-4;
+
+/// A change that could be put to the test.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Suspect {
+    pub kind: Kind,
+    pub bracket: Bracket,
+    pub size: f64,
+    pub probability: f64,
+}
+
+impl Suspect {
+    fn accounts_for(&self, shift: &Shift) -> bool {
+        let Bracket { from, to } = self.bracket;
+        match self.kind {
+            Kind::Step => !shift.gradual && (shift.from, shift.to) == (from, to),
+            Kind::Ramp => shift.from < to && shift.to > from && (shift.gradual || shift.to <= to),
+        }
+    }
+}
+
+/// The share of a shift that has happened by a version: for a step, the chance that it has.
+pub(super) fn reached(shift: &Shift, version: usize, cumulative: &[f64]) -> f64 {
+    if version <= shift.from {
+        0.0
+    } else if version >= shift.to {
+        1.0
+    } else if shift.gradual {
+        (version - shift.from) as f64 / (shift.to - shift.from) as f64
+    } else {
+        let before = cumulative[shift.from];
+        (cumulative[version] - before) / (cumulative[shift.to] - before)
+    }
+}
+
+/// The expected change across a bracket.
+pub(super) fn rise(explanation: &Explanation, bracket: Bracket, cumulative: &[f64]) -> f64 {
+    let inside =
+        |s: &Shift| reached(s, bracket.to, cumulative) - reached(s, bracket.from, cumulative);
+    explanation.shifts.iter().map(|s| s.size * inside(s)).sum()
+}
+
+/// The shifts that matter. Small ones that add up to something that does count as one ramp.
+fn major_shifts(explanation: &Explanation, min_effect: f64) -> Vec<Shift> {
+    let total = explanation.total();
+    let matters = |size: f64| {
+        size.abs() >= SIDE_CHANGE * min_effect
+            || (size >= NOTABLE * min_effect && size >= 0.6 * total && total < 2.0 * min_effect)
+    };
+    let (mut major, minor): (Vec<Shift>, Vec<Shift>) =
+        (explanation.shifts.iter()).partition(|shift| matters(shift.size));
+    let size: f64 = minor.iter().map(|shift| shift.size).sum();
+    let rising = minor.iter().filter(|shift| shift.size > 0.0);
+    let span = (rising.clone().map(|s| s.from).min()).zip(rising.map(|s| s.to).max());
+    let enough = if major.is_empty() { NOTABLE } else { 1.0 };
+    if let Some((from, to)) = span.filter(|_| size >= enough * min_effect) {
+        major.push(Shift {
+            from,
+            to,
+            gradual: true,
+            size,
+        });
+    }
+    major
+}
+
+pub(super) struct Reading<'a> {
+    history: &'a History<'a>,
+    pub posterior: &'a Posterior,
+    /// For each explanation, its probability and the shifts that matter.
+    major: Vec<(f64, Vec<Shift>)>,
+    /// The chance of a gap that matters between the ends.
+    pub gap_chance: f64,
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(history: &'a History, posterior: &'a Posterior, min_effect: f64) -> Self {
+        let major = |e: &Explanation| (e.probability, major_shifts(e, min_effect));
+        Self {
+            history,
+            posterior,
+            major: posterior.explanations.iter().map(major).collect(),
+            gap_chance: posterior.chance(|e| e.total() >= NOTABLE * min_effect),
+        }
+    }
+
+    fn shifts(&self) -> impl Iterator<Item = (f64, &Shift)> {
+        (self.major.iter()).flat_map(|(chance, shifts)| shifts.iter().map(|shift| (*chance, shift)))
+    }
+
+    /// Steps between neighbours among the testable versions, at least this probable.
+    pub fn steps(&self, least: f64) -> Vec<Suspect> {
+        let mut sums: BTreeMap<(Bracket, bool), (f64, f64)> = BTreeMap::new();
+        for (chance, &Shift { from, to, size, .. }) in self.shifts().filter(|(_, s)| !s.gradual) {
+            let sum = sums.entry((Bracket { from, to }, size > 0.0)).or_default();
+            *sum = (sum.0 + chance, sum.1 + chance * size);
+        }
+        let suspect = |((bracket, _), (chance, size)): ((Bracket, bool), (f64, f64))| {
+            // An explanation that sizes this step just too small to matter still puts it here.
+            let here = |s: &Shift| {
+                !s.gradual && (s.from, s.to) == (bracket.from, bracket.to) && s.size * size > 0.0
+            };
+            let holds = |e: &Explanation| {
+                (e.shifts.iter()).any(|s| here(s) && s.size.abs() >= 0.5 * (size / chance).abs())
+            };
+            Suspect {
+                kind: Kind::Step,
+                bracket,
+                size: size / chance,
+                probability: self.posterior.chance(holds).min(SUREST),
+            }
+        };
+        (sums.into_iter())
+            .filter(|&((bracket, _), (chance, _))| {
+                chance >= least && self.history.is_closed(bracket)
+            })
+            .map(suspect)
+            .collect()
+    }
+
+    /// A ramp that is at least this probable. It keeps a bracket that has confirmation trials
+    /// while that is good enough, since a new bracket starts its test from nothing.
+    pub fn ramp(&self, least: f64, confidence: f64, tried: &[Bracket]) -> Option<Suspect> {
+        let ramps = self.shifts().filter(|(_, shift)| shift.gradual);
+        let mut ramps: Vec<(f64, &Shift)> = ramps.collect();
+        let sign = ramps.first()?.1.size.signum();
+        ramps.retain(|(_, shift)| shift.size * sign > 0.0);
+        let chance: f64 = ramps.iter().map(|(chance, _)| chance).sum();
+        if chance < least {
+            return None;
+        }
+        let size = ramps.iter().map(|(p, shift)| p * shift.size).sum::<f64>() / chance;
+        let mut outermost = |tail: f64, key: fn(&Shift) -> i64| {
+            ramps.sort_by_key(|(_, shift)| key(shift));
+            let mut passed = 0.0;
+            let reaches = |(p, _): &&(f64, &Shift)| {
+                passed += p;
+                passed >= tail * chance
+            };
+            ramps.iter().find(reaches).map(|&(_, &shift)| shift)
+        };
+        let fresh = [0.15, 0.03, 0.001].into_iter().filter_map(|tail| {
+            Some(self.history.widen(Bracket {
+                from: outermost(tail, |shift| shift.from as i64)?.from,
+                to: outermost(tail, |shift| -(shift.to as i64))?.to,
+            }))
+        });
+        let suspect = |bracket: Bracket| {
+            let holds = |e: &_| rise(e, bracket, &self.history.cumulative) / size >= MOST_OF_RAMP;
+            Suspect {
+                kind: Kind::Ramp,
+                bracket,
+                size,
+                probability: self.posterior.chance(holds).min(SUREST),
+            }
+        };
+        let wide = tried
+            .iter()
+            .copied()
+            .filter(|&b| !self.history.is_closed(b));
+        (wide.chain(fresh).map(suspect)).find(|ramp| ramp.probability >= confidence.min(SUREST))
+    }
+
+    /// For each explanation that the settled suspects do not exhaust, its largest other shift.
+    pub fn unsettled(&self, settled: &[Suspect]) -> Vec<(f64, Shift)> {
+        let largest = |(chance, shifts): &(f64, Vec<Shift>)| {
+            let open =
+                (shifts.iter()).filter(|s| !settled.iter().any(|known| known.accounts_for(s)));
+            Some((*chance, *open.max_by(|a, b| a.size.total_cmp(&b.size))?))
+        };
+        self.major.iter().filter_map(largest).collect()
+    }
+
+    /// The fewest neighbouring versions that hold `share` of the chance of these shifts.
+    pub fn narrow(&self, shifts: &[(f64, Shift)], share: f64) -> Option<Narrowed> {
+        let cumulative = &self.history.cumulative;
+        // Changes in the factor on the prior: a shift spreads its chance as the prior does.
+        let mut factors = vec![0.0; cumulative.len() + 1];
+        for (chance, shift) in shifts {
+            let factor = chance / (cumulative[shift.to] - cumulative[shift.from]);
+            factors[shift.from + 1] += factor;
+            factors[shift.to + 1] -= factor;
+        }
+        let (mut factor, mut mass) = (0.0, vec![0.0; cumulative.len()]);
+        for version in 1..cumulative.len() {
+            factor += factors[version];
+            let prior = cumulative[version] - cumulative[version - 1];
+            mass[version] = mass[version - 1] + factor.max(0.0) * prior;
+        }
+        let needed = Some(share * mass.last()?).filter(|&needed| needed > 0.0)?;
+        let mut from = 0;
+        let windows = (1..mass.len()).filter_map(|to| {
+            while mass[to] - mass[from + 1] >= needed {
+                from += 1;
+            }
+            (mass[to] - mass[from] >= needed).then_some(Bracket { from, to })
+        });
+        let bracket = windows.min_by_key(|window| window.to - window.from)?;
+        Some(Narrowed {
+            suspects: self.history.suspects(bracket),
+            probability: (mass[bracket.to] - mass[bracket.from]).min(SUREST),
+        })
+    }
+}
+
+/// Whether a probability is as high as was asked for, or as high as any is allowed to be.
+pub(super) fn is_sure(probability: f64, confidence: f64) -> bool {
+    probability >= confidence.min(SUREST)
+}
