@@ -1,0 +1,136 @@
+//! The state that the connections of one start share.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use crate::request::Completion;
+use crate::timing::{self, Arrival};
+use crate::{Fault, Profile};
+
+pub struct Engine {
+    pub profile: Profile,
+    /// The profile's fault, if this start has it.
+    pub fault: Option<Fault>,
+    pub crash: Notify,
+    noise_factor: f64,
+    ready_at: Instant,
+    requests: AtomicU64,
+    streams: AtomicU32,
+    any_finished: AtomicBool,
+    steps: AtomicU64,
+    preemptions: AtomicU64,
+}
+
+/// A request being served. It counts as an active stream until it is dropped.
+pub struct Stream<'a> {
+    engine: &'a Engine,
+    pub arrival: Arrival,
+    /// When the latest tokens are due. Each deadline builds on the one before, not on the clock,
+    /// so a late wake-up delays one chunk and never the rest.
+    pub due: Instant,
+    steps: u64,
+}
+
+impl Engine {
+    /// `start` counts this version's starts from 1.
+    pub fn new(profile: Profile, version: &str, start: u64) -> Self {
+        Self {
+            fault: profile
+                .fault
+                .filter(|_| start.is_multiple_of(profile.fault_every_starts)),
+            crash: Notify::new(),
+            noise_factor: timing::noise_factor(&profile, version, start),
+            ready_at: Instant::now() + timing::duration(profile.startup_ms),
+            requests: AtomicU64::new(0),
+            streams: AtomicU32::new(0),
+            any_finished: AtomicBool::new(false),
+            steps: AtomicU64::new(0),
+            preemptions: AtomicU64::new(0),
+            profile,
+        }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.fault != Some(Fault::NeverReady) && Instant::now() >= self.ready_at
+    }
+
+    pub fn admit(&self, completion: &Completion, received: Instant) -> Stream<'_> {
+        let streams = self.streams.fetch_add(1, Relaxed) + 1;
+        if self
+            .profile
+            .preempt_above_streams
+            .is_some_and(|limit| streams > limit)
+        {
+            self.preemptions.fetch_add(1, Relaxed);
+        }
+        let arrival = Arrival {
+            number: self.requests.fetch_add(1, Relaxed) + 1,
+            prompt_tokens: completion.prompt_tokens,
+            has_stop_strings: completion.has_stop_strings,
+            in_first_wave: !self.any_finished.load(Relaxed),
+        };
+        let ttft_ms = timing::ttft_ms(&self.profile, &arrival, streams) * self.noise_factor;
+        Stream {
+            engine: self,
+            arrival,
+            due: received + timing::duration(ttft_ms),
+            steps: 0,
+        }
+    }
+
+    /// Prometheus text with vLLM's names. As in vLLM, speculation has counters only when it is on.
+    pub fn metrics(&self) -> String {
+        let mut samples = vec![
+            ("num_requests_running", self.streams.load(Relaxed).into()),
+            ("num_requests_waiting", 0),
+            ("num_preemptions_total", self.preemptions.load(Relaxed)),
+        ];
+        if self.profile.spec {
+            let drafts = self.steps.load(Relaxed);
+            let accepted = timing::tokens_after(&self.profile, drafts) - drafts;
+            samples.extend([
+                ("spec_decode_num_drafts_total", drafts),
+                (
+                    "spec_decode_num_draft_tokens_total",
+                    drafts * u64::from(self.profile.draft_tokens),
+                ),
+                ("spec_decode_num_accepted_tokens_total", accepted),
+            ]);
+        }
+        let labels = format!("engine=\"0\",model_name={:?}", self.profile.model);
+        let lines = samples.iter().map(|(name, value)| {
+            let kind = if name.ends_with("_total") {
+                "counter"
+            } else {
+                "gauge"
+            };
+            format!("# TYPE vllm:{name} {kind}\nvllm:{name}{{{labels}}} {value}.0\n")
+        });
+        lines.collect()
+    }
+}
+
+impl Stream<'_> {
+    /// The tokens that exist at `due`: the one from the prefill and those of the steps since.
+    pub fn tokens(&self) -> u32 {
+        1 + timing::tokens_after(&self.engine.profile, self.steps) as u32
+    }
+
+    pub fn step(&mut self) {
+        let engine = self.engine;
+        let ms = timing::step_ms(&engine.profile, &self.arrival, engine.streams.load(Relaxed));
+        self.due += timing::duration(ms * engine.noise_factor);
+        self.steps += 1;
+        engine.steps.fetch_add(1, Relaxed);
+    }
+}
+
+impl Drop for Stream<'_> {
+    fn drop(&mut self) {
+        self.engine.streams.fetch_sub(1, Relaxed);
+        self.engine.any_finished.store(true, Relaxed);
+    }
+}

@@ -1,0 +1,282 @@
+//! What the engine does, as read from `engine.toml`. Every key is optional.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use crate::Error;
+
+pub(crate) const FILE_NAME: &str = "engine.toml";
+
+const HOUR_MS: f64 = 3_600_000.0;
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    /// The name in `/v1/models`. Requests may name any model.
+    pub model: String,
+    /// Requests under `/v1` must carry it as a bearer token.
+    pub api_key: Option<String>,
+    pub max_model_len: u32,
+    /// Every path answers 503 for this long after the start.
+    pub startup_ms: f64,
+
+    pub ttft_ms: f64,
+    pub ttft_ms_per_1k_prompt_tokens: f64,
+    /// For each other stream that is active when the request arrives.
+    pub ttft_ms_per_stream: f64,
+    /// The time of a decoding step, which yields one token unless speculation is on.
+    pub tpot_ms: f64,
+    pub tpot_ms_per_1k_prompt_tokens: f64,
+    /// For each other stream that is active at that step.
+    pub tpot_ms_per_stream: f64,
+    pub slowdown: Vec<Slowdown>,
+
+    /// The relative standard deviation of the factor that one start applies to all its times.
+    pub noise: f64,
+    /// With `PB_VERSION` and the number of the start, fixes that factor.
+    pub seed: u64,
+    /// Counts the starts. Written only with `noise` or `fault_every_starts`.
+    pub starts_file: PathBuf,
+
+    /// Tokens a chunk, after the first token.
+    pub stream_interval: u32,
+    pub spec: bool,
+    /// Mean tokens a step under speculation, from 1 to `draft_tokens` + 1.
+    pub acceptance_length: f64,
+    pub draft_tokens: u32,
+    /// How many times longer a step takes under speculation.
+    pub spec_step_cost: f64,
+    /// A request that makes more streams than this counts as a preemption.
+    pub preempt_above_streams: Option<u32>,
+    /// Another value gives other greedy text for the same prompt.
+    pub text_seed: u64,
+
+    /// `sim build` fails.
+    pub broken: bool,
+    pub fault: Option<Fault>,
+    /// A fault in a stream strikes once this many tokens are sent, so shorter replies escape it.
+    pub fault_after_tokens: u32,
+    /// This many requests after the start escape a fault in a stream.
+    pub fault_after_requests: u64,
+    /// With 3, only the third, sixth and so on of the starts have the fault.
+    pub fault_every_starts: u64,
+    pub worker: Option<Worker>,
+    /// Each start appends a line with its worker's process id.
+    pub worker_pid_file: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    NeverReady,
+    DieAtStart,
+    DieMidStream,
+    HangMidStream,
+    /// An error event under HTTP 200, then `[DONE]`.
+    ErrorEvent,
+    /// A well-formed reply that stops short of `max_tokens`, whatever `ignore_eos` says.
+    EndEarly,
+}
+
+/// A child process that the engine leaves behind unless somebody else ends it.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Worker {
+    Plain,
+    IgnoresTerm,
+    LeavesGroup,
+}
+
+/// Extra time that applies only where all the stated conditions hold.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Slowdown {
+    pub tpot_factor: f64,
+    pub ttft_factor: f64,
+    /// Added to the TTFT.
+    pub stall_ms: f64,
+
+    /// Streams active at that moment. A client's 512 dip as requests turn over: leave a margin.
+    pub min_streams: u32,
+    pub max_streams: u32,
+    pub min_prompt_tokens: u32,
+    pub only_with_spec: bool,
+    pub only_with_stop_strings: bool,
+    /// Only requests that arrive before any request has finished.
+    pub only_first_wave: bool,
+    /// With 25, only the 25th, 50th and so on of the requests: a tail of 4%.
+    pub every_requests: u64,
+}
+
+impl Default for Slowdown {
+    fn default() -> Self {
+        Self {
+            tpot_factor: 1.0,
+            ttft_factor: 1.0,
+            stall_ms: 0.0,
+            min_streams: 0,
+            max_streams: u32::MAX,
+            min_prompt_tokens: 0,
+            only_with_spec: false,
+            only_with_stop_strings: false,
+            only_first_wave: false,
+            every_requests: 1,
+        }
+    }
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        Self {
+            model: "simulated".into(),
+            api_key: None,
+            max_model_len: 32_768,
+            startup_ms: 0.0,
+            ttft_ms: 10.0,
+            ttft_ms_per_1k_prompt_tokens: 0.0,
+            ttft_ms_per_stream: 0.0,
+            tpot_ms: 4.0,
+            tpot_ms_per_1k_prompt_tokens: 0.0,
+            tpot_ms_per_stream: 0.0,
+            slowdown: Vec::new(),
+            noise: 0.0,
+            seed: 0,
+            starts_file: ".sim-starts".into(),
+            stream_interval: 1,
+            spec: false,
+            acceptance_length: 3.0,
+            draft_tokens: 4,
+            spec_step_cost: 1.5,
+            preempt_above_streams: None,
+            text_seed: 0,
+            broken: false,
+            fault: None,
+            fault_after_tokens: 3,
+            fault_after_requests: 0,
+            fault_every_starts: 1,
+            worker: None,
+            worker_pid_file: "worker.pid".into(),
+        }
+    }
+}
+
+impl Profile {
+    /// Reads TOML, then applies each `key=value` of `overrides`. A string value needs no quotes.
+    pub fn parse(text: &str, overrides: &[String]) -> Result<Self, Error> {
+        let invalid = |error: toml::de::Error| Error::Profile(error.to_string().trim_end().into());
+        let mut table: toml::Table = text.parse().map_err(invalid)?;
+        for setting in overrides {
+            let (key, value) = setting.split_once('=').ok_or_else(|| {
+                Error::Profile(format!("`{setting}` has no value; write key=value"))
+            })?;
+            let value = value.trim();
+            table.insert(
+                key.trim().into(),
+                value.parse().unwrap_or_else(|_| value.into()),
+            );
+        }
+        let profile: Self = table.try_into().map_err(invalid)?;
+        profile.validate()?;
+        Ok(profile)
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        let times = [
+            ("startup_ms", self.startup_ms),
+            ("ttft_ms", self.ttft_ms),
+            (
+                "ttft_ms_per_1k_prompt_tokens",
+                self.ttft_ms_per_1k_prompt_tokens,
+            ),
+            ("ttft_ms_per_stream", self.ttft_ms_per_stream),
+            ("tpot_ms", self.tpot_ms),
+            (
+                "tpot_ms_per_1k_prompt_tokens",
+                self.tpot_ms_per_1k_prompt_tokens,
+            ),
+            ("tpot_ms_per_stream", self.tpot_ms_per_stream),
+        ];
+        for (key, value) in times {
+            within(key, value, 0.0, HOUR_MS)?;
+        }
+        within("noise", self.noise, 0.0, 1.0)?;
+        within("max_model_len", self.max_model_len.into(), 1.0, 1e7)?;
+        within("stream_interval", self.stream_interval.into(), 1.0, 1e6)?;
+        within("draft_tokens", self.draft_tokens.into(), 1.0, 64.0)?;
+        let longest_step = f64::from(self.draft_tokens) + 1.0;
+        within(
+            "acceptance_length",
+            self.acceptance_length,
+            1.0,
+            longest_step,
+        )?;
+        within("spec_step_cost", self.spec_step_cost, 0.0, 1e3)?;
+        within(
+            "fault_every_starts",
+            self.fault_every_starts as f64,
+            1.0,
+            1e6,
+        )?;
+        for rule in &self.slowdown {
+            within("tpot_factor", rule.tpot_factor, 0.0, 1e3)?;
+            within("ttft_factor", rule.ttft_factor, 0.0, 1e3)?;
+            within("stall_ms", rule.stall_ms, 0.0, HOUR_MS)?;
+            within("every_requests", rule.every_requests as f64, 1.0, 1e6)?;
+        }
+        Ok(())
+    }
+}
+
+fn within(key: &str, value: f64, low: f64, high: f64) -> Result<(), Error> {
+    if (low..=high).contains(&value) {
+        return Ok(());
+    }
+    Err(Error::Profile(format!(
+        "`{key}` is {value}; give a value from {low} to {high}"
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overrides_beat_the_file() {
+        let overrides = [
+            "tpot_ms=40",
+            "fault = never_ready",
+            "slowdown=[{tpot_factor=2}]",
+        ];
+        let profile =
+            Profile::parse("tpot_ms = 5\nttft_ms = 7", &overrides.map(String::from)).unwrap();
+        assert_eq!((profile.tpot_ms, profile.ttft_ms), (40.0, 7.0));
+        assert_eq!(profile.fault, Some(Fault::NeverReady));
+        assert_eq!(profile.slowdown[0].tpot_factor, 2.0);
+    }
+
+    #[test]
+    fn a_bom_and_crlf_change_nothing() {
+        assert_eq!(
+            Profile::parse("\u{feff}tpot_ms = 5\r\nspec = true\r\n", &[]).unwrap(),
+            Profile::parse("tpot_ms = 5\nspec = true\n", &[]).unwrap()
+        );
+    }
+
+    #[test]
+    fn a_mistake_is_named() {
+        for (text, named) in [
+            ("tpot = 5", "unknown field `tpot`"),
+            ("[[slowdown]]\nfactor = 2", "unknown field `factor`"),
+            ("fault = 'explode'", "die_at_start"),
+            ("tpot_ms = -1", "`tpot_ms` is -1"),
+            ("noise = nan", "`noise` is NaN"),
+            ("acceptance_length = 9", "from 1 to 5"),
+            ("[[slowdown]]\nevery_requests = 0", "`every_requests` is 0"),
+        ] {
+            let message = Profile::parse(text, &[]).unwrap_err().to_string();
+            assert!(message.contains(named), "{text}: {message}");
+        }
+        assert!(Profile::parse("", &["spec".into()]).is_err());
+    }
+}

@@ -1,0 +1,112 @@
+//! Request bodies. Fields that the engine has no use for are ignored, as vLLM ignores them.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::Profile;
+use crate::tokenizer::{self, mix};
+
+const DEFAULT_MAX_TOKENS: u32 = 16;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Body {
+    prompt: Value,
+    messages: Vec<Message>,
+    max_tokens: Option<u32>,
+    max_completion_tokens: Option<u32>,
+    stop: Value,
+    stream: Option<bool>,
+    stream_options: Option<StreamOptions>,
+    /// Of `/detokenize`.
+    pub tokens: Vec<u32>,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    role: String,
+    content: Value,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub struct StreamOptions {
+    pub include_usage: bool,
+    pub continuous_usage_stats: bool,
+}
+
+/// A valid request for text.
+pub struct Completion {
+    pub chat: bool,
+    pub prompt_tokens: u32,
+    pub max_tokens: u32,
+    pub has_stop_strings: bool,
+    /// Fixes the reply's text.
+    pub reply_seed: u64,
+    pub stream: Option<StreamOptions>,
+}
+
+impl Body {
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        serde_json::from_slice(bytes)
+            .map_err(|error| format!("The body is not a valid request: {error}"))
+    }
+
+    /// The prompt's tokens, or the messages' under the chat template.
+    pub fn prompt_ids(&self) -> Result<Vec<u32>, String> {
+        if !self.messages.is_empty() {
+            return Ok(tokenizer::encode(&chat_template(&self.messages)));
+        }
+        let prompt = match self.prompt.as_array().map(Vec::as_slice) {
+            Some([only]) if !only.is_number() => only,
+            _ => &self.prompt,
+        };
+        match prompt {
+            Value::String(text) => Ok(tokenizer::encode(text)),
+            ids => Vec::deserialize(ids)
+                .map_err(|_| "Give `messages`, or a `prompt` of text or token ids.".into()),
+        }
+    }
+
+    pub fn completion(&self, chat: bool, profile: &Profile) -> Result<Completion, String> {
+        if chat == self.messages.is_empty() {
+            return Err("Chat takes `messages`, and completions take `prompt`.".into());
+        }
+        let ids = self.prompt_ids()?;
+        let max_tokens = self
+            .max_completion_tokens
+            .or(self.max_tokens)
+            .unwrap_or(DEFAULT_MAX_TOKENS);
+        if ids.is_empty() || max_tokens == 0 {
+            return Err("The prompt and `max_tokens` must each be at least 1 token.".into());
+        }
+        if ids.len() + max_tokens as usize > profile.max_model_len as usize {
+            return Err(format!(
+                "This model's maximum context length is {} tokens. \
+                 The request has {} input tokens and asks for {max_tokens} more.",
+                profile.max_model_len,
+                ids.len()
+            ));
+        }
+        Ok(Completion {
+            chat,
+            prompt_tokens: ids.len() as u32,
+            max_tokens,
+            has_stop_strings: self.stop.is_string() || self.stop.get(0).is_some(),
+            reply_seed: ids.into_iter().map(u64::from).fold(profile.text_seed, mix),
+            stream: (self.stream == Some(true)).then(|| self.stream_options.unwrap_or_default()),
+        })
+    }
+}
+
+fn chat_template(messages: &[Message]) -> String {
+    let mut text = String::new();
+    for Message { role, content } in messages {
+        text.extend([" ", role, ":"]);
+        text.extend(content.as_str());
+        let parts = content.as_array().into_iter().flatten();
+        text.extend(parts.filter_map(|part| part["text"].as_str()));
+        text.push('\n');
+    }
+    text + " reply:"
+}
