@@ -1,1 +1,31 @@
 //! Internal to perfbisect, with no stable interface: from a version to a build and a running server.
+//!
+//! A [`History`] names versions, a [`Builder`] turns one into a [`Build`], and a [`Server`] or
+//! [`Supervisor::run`] runs commands in it. Everything is synchronous; whatever waits takes a stop
+//! flag and returns [`ErrorKind::Interrupted`] soon after it is set. A version's own fault is a
+//! [`Failure`], a value; an [`Error`] stops the run.
+
+mod builds;
+mod context;
+mod error;
+mod failure;
+mod files;
+mod history;
+mod host;
+mod lock;
+mod log;
+mod process;
+mod script;
+mod server;
+mod trouble;
+
+pub use builds::{Build, BuildOptions, BuildState, Builder, Cache, CacheEntry, EntryKind, Recipe};
+pub use context::Context;
+pub use error::{Error, ErrorKind, Result};
+pub use failure::{Failure, FailureKind};
+pub use history::{History, Range, Version, without_credentials};
+pub use host::{CpuMeter, CpuUse, Device, Host, free_disk};
+pub use log::log_tail;
+pub use process::{Ending, Finished, Orphans, Supervisor, clean_up_orphans};
+pub use script::{Script, find_program};
+pub use server::{Probe, Server, ServerSpec, fresh_port};

@@ -1,0 +1,184 @@
+//! What the home folder keeps between runs, and its removal.
+//!
+//! `builds/KEY/` counts as built only once `builds/KEY.json` says so, and `clones/KEY/` likewise.
+//! Whoever uses either holds a shared lock on `locks/KEY`; removal needs that lock alone.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::lock::{Lock, Mode};
+use crate::{Failure, files};
+
+/// The outcome of a build, written last. Its modification time is the last use.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Record {
+    pub history: String,
+    pub version: String,
+    pub seconds: f64,
+    pub bytes: u64,
+    pub failure: Option<Failure>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EntryKind {
+    Build,
+    /// A remembered failure. Removing it makes the next run try again.
+    FailedBuild,
+    /// In progress, or left by a killed run.
+    UnfinishedBuild,
+    /// Builds borrow its git objects; the next run on the repository makes it again.
+    Clone,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct CacheEntry {
+    pub kind: EntryKind,
+    pub key: String,
+    /// The [`crate::History::identity`] that it belongs to.
+    pub history: Option<String>,
+    pub version: Option<String>,
+    pub dir: PathBuf,
+    pub bytes: u64,
+    #[serde(skip)]
+    pub last_used: SystemTime,
+}
+
+#[derive(Debug, Clone)]
+pub struct Cache {
+    home: PathBuf,
+}
+
+impl Cache {
+    pub fn new(home: &Path) -> Self {
+        Self {
+            home: home.to_path_buf(),
+        }
+    }
+
+    /// Builds and then clones, each least recently used first.
+    pub fn entries(&self) -> Vec<CacheEntry> {
+        let mut entries = self.list("builds");
+        entries.extend(self.list("clones"));
+        entries
+    }
+
+    /// Returns the bytes freed, or nothing if some run is using the entry. Build logs stay, since
+    /// reports point to them.
+    pub fn remove(&self, entry: &CacheEntry) -> Result<Option<u64>> {
+        let Some(_alone) = Lock::try_take(&self.home, &entry.key, Mode::Exclusive)? else {
+            return Ok(None);
+        };
+        let bytes = files::disk_use(&entry.dir);
+        // The mark goes first, so that a half-removed build never counts as done.
+        files::remove(&entry.dir.with_extension("json"))?;
+        files::remove(&entry.dir)?;
+        Ok(Some(bytes))
+    }
+
+    /// Removes unused builds, least recently used first, until the rest fit in `limit` bytes.
+    /// Returns the bytes freed.
+    pub fn trim(&self, limit: u64) -> Result<u64> {
+        let mut builds = self.list("builds");
+        builds.retain(|entry| entry.kind != EntryKind::FailedBuild);
+        builds.sort_by_key(|entry| entry.kind != EntryKind::UnfinishedBuild);
+        let mut total: u64 = builds.iter().map(|entry| entry.bytes).sum();
+        let mut freed = 0;
+        for entry in &builds {
+            if total > limit
+                && let Some(bytes) = self.remove(entry)?
+            {
+                tracing::debug!(key = entry.key, bytes, "evicted a build");
+                total -= entry.bytes;
+                freed += bytes;
+            }
+        }
+        Ok(freed)
+    }
+
+    fn list(&self, shelf: &str) -> Vec<CacheEntry> {
+        let dir = self.home.join(shelf);
+        let key_of = |path: &PathBuf| Some(path.file_stem()?.to_str()?.to_owned());
+        let keys: BTreeSet<String> = files::children(&dir)
+            .iter()
+            .filter_map(key_of)
+            .filter(|key| files::is_key(key))
+            .collect();
+        let mut entries: Vec<CacheEntry> = keys
+            .into_iter()
+            .map(|key| describe(dir.join(&key), key, shelf == "clones"))
+            .collect();
+        entries.sort_by_key(|entry| entry.last_used);
+        entries
+    }
+
+    pub(super) fn dir(&self, key: &str) -> PathBuf {
+        self.home.join("builds").join(key)
+    }
+
+    pub(super) fn log(&self, key: &str) -> PathBuf {
+        self.home
+            .join("logs")
+            .join("builds")
+            .join(format!("{key}.log"))
+    }
+
+    pub(super) fn record_path(&self, key: &str) -> PathBuf {
+        self.dir(key).with_extension("json")
+    }
+
+    pub(super) fn touch(&self, key: &str) {
+        // Failing only makes the build an earlier choice for eviction.
+        let _ =
+            File::open(self.record_path(key)).and_then(|file| file.set_modified(SystemTime::now()));
+    }
+}
+
+fn describe(dir: PathBuf, key: String, is_clone: bool) -> CacheEntry {
+    let mark = dir.with_extension("json");
+    let last_used = mark
+        .metadata()
+        .and_then(|m| m.modified())
+        .unwrap_or(SystemTime::UNIX_EPOCH);
+    let (kind, history, version, bytes) = match files::read_json::<Record>(&mark) {
+        _ if is_clone => (
+            EntryKind::Clone,
+            files::read_json(&mark),
+            None,
+            files::disk_use(&dir),
+        ),
+        None => (
+            EntryKind::UnfinishedBuild,
+            None,
+            None,
+            files::disk_use(&dir),
+        ),
+        Some(record) => {
+            let kind = if record.failure.is_some() {
+                EntryKind::FailedBuild
+            } else {
+                EntryKind::Build
+            };
+            (
+                kind,
+                Some(record.history),
+                Some(record.version),
+                record.bytes,
+            )
+        }
+    };
+    CacheEntry {
+        kind,
+        key,
+        history,
+        version,
+        dir,
+        bytes,
+        last_used,
+    }
+}

@@ -1,0 +1,300 @@
+//! From a version to a built directory, once for all runs that share a home.
+
+mod cache;
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use cache::Record;
+pub use cache::{Cache, CacheEntry, EntryKind};
+
+use crate::error::Result;
+use crate::lock::{Lock, Mode};
+use crate::log::Log;
+use crate::process::Launch;
+use crate::trouble::{self, Stage};
+use crate::{
+    Context, Ending, Failure, FailureKind, History, Script, Supervisor, Version, clean_up_orphans,
+    files,
+};
+
+/// All that decides what a build of a version holds.
+#[derive(Debug, Clone, Default)]
+pub struct Recipe {
+    /// With none, a build is only the checkout.
+    pub command: Option<Script>,
+    /// Set for the command. Only a hash of the values is stored.
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct BuildOptions {
+    /// Where perfbisect was started: `PB_ROOT`.
+    pub root: PathBuf,
+    pub timeout: Duration,
+    /// Bytes that all cached builds may take.
+    pub disk_limit: u64,
+    /// Try once more the versions that failed in earlier runs.
+    pub retry_failures: bool,
+    /// Inherited variables that no command may see, in the build or in [`Build::context`].
+    pub hidden_env: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum BuildState {
+    Built,
+    Failed(Failure),
+    Absent,
+}
+
+/// A finished build. No process evicts it while this is held.
+#[derive(Debug)]
+pub struct Build {
+    pub key: String,
+    pub log: PathBuf,
+    /// What it took to build, whenever that was.
+    pub seconds: f64,
+    /// It was there already.
+    pub cached: bool,
+    context: Context,
+    _in_use: Lock,
+}
+
+impl Build {
+    pub fn dir(&self) -> &Path {
+        self.context.dir()
+    }
+
+    /// The build's directory, with `PB_VERSION`, `PB_DIR` and `PB_ROOT` set.
+    pub fn context(&self) -> Context {
+        self.context.clone()
+    }
+}
+
+pub struct Builder {
+    supervisor: Supervisor,
+    cache: Cache,
+    recipe: Recipe,
+    recipe_key: String,
+    options: BuildOptions,
+    /// Keys that this builder has attempted, whose failures stand even with `retry_failures`.
+    attempted: Mutex<HashSet<String>>,
+}
+
+impl Builder {
+    pub fn new(supervisor: &Supervisor, recipe: Recipe, options: BuildOptions) -> Self {
+        Self {
+            supervisor: supervisor.clone(),
+            cache: Cache::new(supervisor.home()),
+            recipe_key: recipe_key(&recipe, &options.root),
+            recipe,
+            options,
+            attempted: Mutex::default(),
+        }
+    }
+
+    /// A hash of the recipe, which covers the text of the user's own scripts that the command runs.
+    pub fn recipe_key(&self) -> &str {
+        &self.recipe_key
+    }
+
+    /// Names this recipe's build of `version`.
+    pub fn key(&self, history: &History, version: &Version) -> String {
+        files::key_of(["build", history.identity(), &version.id, &self.recipe_key])
+    }
+
+    /// What [`Self::obtain`] would find, at the cost of reading one small file.
+    pub fn state(&self, history: &History, version: &Version) -> BuildState {
+        match self.valid_record(&self.key(history, version)) {
+            None => BuildState::Absent,
+            Some(record) => record.failure.map_or(BuildState::Built, BuildState::Failed),
+        }
+    }
+
+    /// Builds `version` unless that has been done, waiting if another run is building it now.
+    pub fn obtain(
+        &self,
+        history: &History,
+        version: &Version,
+        stop: &AtomicBool,
+    ) -> Result<std::result::Result<Build, Failure>> {
+        let (home, key) = (self.supervisor.home(), self.key(history, version));
+        let in_use = Lock::take(home, &key, Mode::Shared, stop)?;
+        let _writing = Lock::take(home, &format!("{key}.write"), Mode::Exclusive, stop)?;
+        let dir = self.cache.dir(&key);
+        let context = Context::new(&dir)
+            .without(&self.options.hidden_env)
+            .with("PB_VERSION", &version.id)
+            .with("PB_DIR", &dir)
+            .with("PB_ROOT", &self.options.root);
+        let known = self.valid_record(&key);
+        let cached = known.is_some();
+        let record = match known {
+            Some(record) => record,
+            None => self.build(history, version, &key, &context, stop)?,
+        };
+        if let Some(failure) = record.failure {
+            return Ok(Err(failure));
+        }
+        self.cache.touch(&key);
+        if let Err(error) = self.cache.trim(self.options.disk_limit) {
+            tracing::warn!("{error}");
+        }
+        Ok(Ok(Build {
+            log: self.cache.log(&key),
+            key,
+            seconds: record.seconds,
+            cached,
+            context,
+            _in_use: in_use,
+        }))
+    }
+
+    fn valid_record(&self, key: &str) -> Option<Record> {
+        let mut record: Record = files::read_json(&self.cache.record_path(key))?;
+        let Some(failure) = &mut record.failure else {
+            return self.cache.dir(key).is_dir().then_some(record);
+        };
+        failure.remembered = true;
+        let more_time = failure.kind == FailureKind::BuildTimeout
+            && self.options.timeout.as_secs_f64() > record.seconds;
+        let attempted = self
+            .attempted
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .contains(key);
+        // A submodule that could not be fetched may have been a matter of credentials.
+        let retry =
+            self.options.retry_failures || more_time || failure.kind == FailureKind::Checkout;
+        (attempted || !retry).then_some(record)
+    }
+
+    fn build(
+        &self,
+        history: &History,
+        version: &Version,
+        key: &str,
+        context: &Context,
+        stop: &AtomicBool,
+    ) -> Result<Record> {
+        // The build of a killed run may still be writing here.
+        clean_up_orphans(self.supervisor.home(), stop)?;
+        let (dir, log, mark) = (
+            context.dir(),
+            self.cache.log(key),
+            self.cache.record_path(key),
+        );
+        [&mark, dir, &log].into_iter().try_for_each(files::remove)?;
+        files::create_dir(dir)?;
+        Log::open(Some(&log))?
+            .append(format!("[perfbisect: building {}]\n", version.short).as_bytes());
+        tracing::debug!(version = version.id, key, "building");
+
+        let begun = Instant::now();
+        let outcome = self.run_steps(history, version, context, &log, stop);
+        let mut seconds = begun.elapsed().as_secs_f64();
+        if !matches!(outcome, Ok(None))
+            && let Err(error) = files::remove(dir)
+        {
+            tracing::warn!("{error}");
+        }
+        let failure = outcome?.map(|(kind, reason)| Failure::new(kind, reason, log, seconds));
+        if failure
+            .as_ref()
+            .is_some_and(|failure| failure.kind == FailureKind::BuildTimeout)
+        {
+            seconds = self.options.timeout.as_secs_f64();
+        }
+        let record = Record {
+            history: history.identity().to_owned(),
+            version: version.id.clone(),
+            seconds,
+            bytes: files::disk_use(dir),
+            failure,
+        };
+        files::write_json(&mark, &record)?;
+        self.attempted
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(key.to_owned());
+        Ok(record)
+    }
+
+    /// Returns how the version failed, if it did.
+    fn run_steps(
+        &self,
+        history: &History,
+        version: &Version,
+        context: &Context,
+        log: &Path,
+        stop: &AtomicBool,
+    ) -> Result<Option<(FailureKind, String)>> {
+        if let Some(step) = history.check_out(version, context.dir(), log, stop)? {
+            let failure = (
+                FailureKind::Checkout,
+                "its submodules could not be checked out".to_owned(),
+            );
+            return trouble::diagnose(&step, "fetching submodules", Stage::Build)
+                .map_or(Ok(Some(failure)), Err);
+        }
+        let Some(command) = &self.recipe.command else {
+            return Ok(None);
+        };
+        let context = &context.clone().with_all(&self.recipe.env);
+        let launch = Launch {
+            argv: command.argv(),
+            context,
+            log: Some(log),
+            capture_stdout: false,
+            teardown: None,
+        };
+        let finished = self
+            .supervisor
+            .complete(launch, self.options.timeout, stop)?;
+        if let Some(error) = trouble::diagnose(
+            &finished,
+            &format!("the build of {}", version.short),
+            Stage::Build,
+        ) {
+            return Err(error);
+        }
+        let kind = match finished.ending {
+            Ending::Exit(0) => return Ok(None),
+            Ending::TimedOut(_) => FailureKind::BuildTimeout,
+            _ => FailureKind::Build,
+        };
+        Ok(Some((kind, format!("the build {}", finished.ending))))
+    }
+}
+
+fn recipe_key(recipe: &Recipe, root: &Path) -> String {
+    let mut parts: Vec<Vec<u8>> = Vec::new();
+    if let Some(command) = &recipe.command {
+        parts.extend(
+            command
+                .argv()
+                .into_iter()
+                .map(|arg| arg.into_encoded_bytes()),
+        );
+        parts.extend(
+            recipe
+                .env
+                .iter()
+                .map(|(name, value)| format!("{name}={value}").into_bytes()),
+        );
+        if command.text().contains("PB_ROOT") {
+            parts.push(root.as_os_str().as_encoded_bytes().to_vec());
+        }
+        // Otherwise a corrected build script would meet the builds and failures of the old one.
+        parts.extend(
+            command
+                .script_files(root)
+                .iter()
+                .filter_map(|path| std::fs::read(path).ok()),
+        );
+    }
+    files::key_of(parts)
+}

@@ -1,0 +1,109 @@
+//! Where a command runs and what it finds in its environment.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Set inside git hooks, these would aim a child's git at the user's repository.
+const GIT_LOCATIONS: [&str; 9] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_NAMESPACE",
+    "GIT_SHALLOW_FILE",
+    "GIT_PREFIX",
+];
+
+/// A directory, and changes to the inherited environment. The last change to a name wins.
+#[derive(Clone)]
+pub struct Context {
+    dir: PathBuf,
+    changes: BTreeMap<String, Option<OsString>>,
+}
+
+impl Context {
+    pub fn new(dir: impl Into<PathBuf>) -> Self {
+        let changes = GIT_LOCATIONS
+            .iter()
+            .map(|name| (name.to_string(), None))
+            .collect();
+        Self {
+            dir: dir.into(),
+            changes,
+        }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn with(mut self, name: impl Into<String>, value: impl AsRef<OsStr>) -> Self {
+        self.changes
+            .insert(name.into(), Some(value.as_ref().to_owned()));
+        self
+    }
+
+    pub fn with_all<N: Into<String>, V: AsRef<OsStr>>(
+        self,
+        variables: impl IntoIterator<Item = (N, V)>,
+    ) -> Self {
+        variables
+            .into_iter()
+            .fold(self, |context, (name, value)| context.with(name, value))
+    }
+
+    /// Keeps inherited variables from the command.
+    pub fn without<N: Into<String>>(mut self, names: impl IntoIterator<Item = N>) -> Self {
+        self.changes
+            .extend(names.into_iter().map(|name| (name.into(), None)));
+        self
+    }
+
+    /// Sets `PB_PORT` and `PB_URL`.
+    pub fn with_port(self, port: u16) -> Self {
+        self.with("PB_PORT", port.to_string())
+            .with("PB_URL", loopback_url(port))
+    }
+
+    /// The variables among `names` that are set here.
+    pub(crate) fn values_of(&self, names: &[&str]) -> Vec<(String, String)> {
+        let value = |name: &str| Some(self.changes.get(name)?.as_ref()?.to_str()?.to_owned());
+        names
+            .iter()
+            .filter_map(|name| Some((name.to_string(), value(name)?)))
+            .collect()
+    }
+
+    pub(crate) fn removed(&self) -> Vec<String> {
+        let removed = self.changes.iter().filter(|(_, value)| value.is_none());
+        removed.map(|(name, _)| name.clone()).collect()
+    }
+
+    pub(crate) fn apply(&self, command: &mut Command) {
+        command.current_dir(&self.dir).env("PWD", &self.dir);
+        for (name, value) in &self.changes {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+    }
+}
+
+/// Shows no values: they may be secrets.
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("dir", &self.dir)
+            .finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn loopback_url(port: u16) -> String {
+    format!("http://127.0.0.1:{port}")
+}

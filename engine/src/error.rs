@@ -1,0 +1,82 @@
+//! The one error type: whatever stops a run, as opposed to a version's own [`crate::Failure`].
+
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    BadInput,
+    Machine,
+    Interrupted,
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    /// The cause.
+    pub message: String,
+    /// The next step.
+    pub hint: String,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self {
+            kind,
+            message: message.into(),
+            hint: hint.into(),
+        }
+    }
+
+    pub(crate) fn input(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(ErrorKind::BadInput, message, hint)
+    }
+
+    pub(crate) fn machine(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Machine, message, hint)
+    }
+}
+
+pub(crate) const FREE_DISK_HINT: &str =
+    "Free some disk (`perfbisect clean` removes cached builds), or point --home at a larger one.";
+
+pub(crate) fn check_stop(stop: &AtomicBool) -> Result<()> {
+    if stop.load(Ordering::Relaxed) {
+        let hint = "Run the same command again to resume.";
+        return Err(Error::new(ErrorKind::Interrupted, "interrupted", hint));
+    }
+    Ok(())
+}
+
+pub(crate) trait IoContext<T> {
+    /// Reports a failed file operation as "cannot `verb` `path`".
+    fn cannot(self, verb: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn cannot(self, verb: &str, path: &Path) -> Result<T> {
+        self.map_err(|error| {
+            let hint = match error.kind() {
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => FREE_DISK_HINT,
+                _ => "Check the path and its permissions, or choose another --home.",
+            };
+            Error::machine(format!("cannot {verb} {}: {error}", path.display()), hint)
+        })
+    }
+}
+
+impl From<git2::Error> for Error {
+    fn from(error: git2::Error) -> Self {
+        Self::machine(
+            format!(
+                "cannot read perfbisect's clone of the repository: {}",
+                error.message()
+            ),
+            "Remove the clone (under `clones` in the home folder); the next run makes it again.",
+        )
+    }
+}

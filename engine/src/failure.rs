@@ -1,0 +1,42 @@
+//! A version's own fault: data for the search, not an error.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    Checkout,
+    Build,
+    BuildTimeout,
+    Start,
+    StartTimeout,
+    /// The server was ready, and then went away.
+    Died,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// One clause, such as "the build exited with status 2".
+    pub reason: String,
+    pub log: PathBuf,
+    /// The time spent before it failed.
+    pub seconds: f64,
+    /// It happened in an earlier attempt, so it cost nothing now.
+    #[serde(skip)]
+    pub remembered: bool,
+}
+
+impl Failure {
+    pub(crate) fn new(kind: FailureKind, reason: String, log: PathBuf, seconds: f64) -> Self {
+        Self {
+            kind,
+            reason,
+            log,
+            seconds,
+            remembered: false,
+        }
+    }
+}

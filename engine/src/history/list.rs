@@ -1,0 +1,132 @@
+//! A plain list of versions. Items are any text, and never become paths or shell text.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use super::{MAX_VERSIONS, Range, Version, swapped_ends, unknown_version};
+use crate::error::{Error, Result};
+use crate::log::printable;
+
+const MAX_ITEM_BYTES: usize = 1000;
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const FORMAT_HINT: &str =
+    "List each version once, oldest first: one a line in a file, or between commas.";
+
+pub(super) struct List(Vec<String>);
+
+impl List {
+    pub fn new<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> Result<Self> {
+        let refuse = |problem: String| {
+            Err(Error::input(
+                format!("the list of versions {problem}"),
+                FORMAT_HINT,
+            ))
+        };
+        let (mut list, mut seen) = (Vec::new(), HashSet::new());
+        for item in items {
+            let item = trim(item.as_ref());
+            if item.is_empty() {
+                continue;
+            } else if list.len() == MAX_VERSIONS {
+                return refuse(format!("has more than {MAX_VERSIONS} items"));
+            } else if item.len() > MAX_ITEM_BYTES {
+                return refuse(format!("has an item longer than {MAX_ITEM_BYTES} bytes"));
+            } else if item.contains(char::is_control) {
+                return refuse(format!("has a tab or control character in {item:?}"));
+            } else if !seen.insert(item.to_owned()) {
+                return refuse(format!("has `{}` twice", printable(item)));
+            }
+            list.push(item.to_owned());
+        }
+        if list.is_empty() {
+            return refuse("is empty".into());
+        }
+        Ok(Self(list))
+    }
+
+    pub fn ends(&self) -> Option<(Version, Version)> {
+        Some((version(self.0.first()?), version(self.0.last()?)))
+    }
+
+    pub fn resolve(&self, name: &str) -> Result<Version> {
+        self.position(name).map(|_| version(name))
+    }
+
+    pub fn range(&self, good: &Version, bad: &Version) -> Result<Range> {
+        let (first, last) = (self.position(&good.id)?, self.position(&bad.id)?);
+        if first > last {
+            return Err(swapped_ends(good, bad));
+        }
+        let versions = self.0[first..=last]
+            .iter()
+            .map(|item| version(item))
+            .collect();
+        Ok(Range {
+            versions,
+            jumps: Vec::new(),
+            note: None,
+        })
+    }
+
+    fn position(&self, name: &str) -> Result<usize> {
+        let unknown = || {
+            unknown_version(
+                name,
+                self.0.iter().map(String::as_str),
+                "It must be an item of the list of versions.",
+            )
+        };
+        self.0
+            .iter()
+            .position(|item| item == name)
+            .ok_or_else(unknown)
+    }
+}
+
+fn version(item: &str) -> Version {
+    Version {
+        id: item.to_owned(),
+        short: printable(item),
+        subject: None,
+        author: None,
+        date: None,
+        pr: None,
+    }
+}
+
+/// Byte-order marks and zero-width spaces come along when files are joined or text is pasted.
+fn trim(item: &str) -> &str {
+    item.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'))
+}
+
+pub(super) fn read_items(path: &Path) -> Result<Vec<String>> {
+    let refuse = |problem: &str, hint: &str| {
+        Error::input(
+            format!("cannot read the versions in {}: {problem}", path.display()),
+            hint,
+        )
+    };
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| {
+            refuse(
+                &error.to_string(),
+                "Check the path given to --versions-file.",
+            )
+        })?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(refuse("the file is larger than 16 MiB", FORMAT_HINT));
+    }
+    let text = String::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains('\0'));
+    let text = text.ok_or_else(|| refuse("it is not UTF-8 text", "Save it as UTF-8."))?;
+    let lines = text
+        .split(['\n', '\r'])
+        .map(trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    Ok(lines.take(MAX_VERSIONS + 1).map(str::to_owned).collect())
+}

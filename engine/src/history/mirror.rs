@@ -1,0 +1,129 @@
+//! The tool's own bare clone, written by the `git` program and read with git2.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use git2::{Oid, Repository};
+
+use super::git::{Git, complaint, machine_trouble};
+use super::source::Source;
+use crate::error::{Error, Result};
+use crate::lock::{Lock, Mode};
+use crate::{Finished, Supervisor, clean_up_orphans, files};
+
+const HEAD_REF: &str = "refs/perfbisect/HEAD";
+const REFSPECS: [&str; 3] = [
+    "+refs/heads/*:refs/heads/*",
+    "+refs/tags/*:refs/tags/*",
+    "+refs/remotes/*:refs/remotes/*",
+];
+
+pub(super) struct Mirror {
+    pub source: Source,
+    pub dir: PathBuf,
+    /// The source's HEAD when it was opened. Worktrees share the clone but not their HEADs.
+    pub head: Option<Oid>,
+    pub warning: Option<String>,
+    repository: Mutex<Repository>,
+    _in_use: Lock,
+}
+
+impl Mirror {
+    pub fn open(supervisor: &Supervisor, repo: &str, stop: &AtomicBool) -> Result<Self> {
+        let source = Source::find(Git::new(supervisor), repo, stop)?;
+        let home = supervisor.home();
+        let key = files::key_of(["clone", &source.identity]);
+        let in_use = Lock::take(home, &key, Mode::Shared, stop)?;
+        let _writing = Lock::take(home, &format!("{key}.write"), Mode::Exclusive, stop)?;
+        // A fetch of a killed run may still be writing here.
+        clean_up_orphans(home, stop)?;
+
+        let dir = home.join("clones").join(&key);
+        let done_mark = dir.with_extension("json");
+        let cloned = done_mark.exists() && Repository::open_bare(&dir).is_ok();
+        if !cloned {
+            tracing::info!(repo = source.identity, "cloning");
+            files::remove(&done_mark)?;
+            files::remove(&dir)?;
+            files::create_dir(&dir)?;
+            source
+                .git
+                .require(&dir, &["init", "--quiet", "--bare", "--template="], stop)?;
+        }
+        let fetched = fetch(&source, &dir, stop)?;
+        let mut warning = None;
+        if fetched.success() {
+            files::write_json(&done_mark, &source.identity)?;
+        } else if cloned && source.git_dir.is_none() {
+            let (repo, why) = (&source.identity, complaint(&fetched));
+            warning = Some(format!(
+                "cannot refresh {repo} ({why}); using the clone made earlier, which may lack new commits"
+            ));
+        } else {
+            if !cloned {
+                files::remove(&dir)?;
+            }
+            return Err(fetch_error(&source, &fetched));
+        }
+        let repository = Repository::open_bare(&dir)?;
+        let head = repository.refname_to_id(HEAD_REF).ok();
+        Ok(Self {
+            source,
+            dir,
+            head,
+            warning,
+            repository: Mutex::new(repository),
+            _in_use: in_use,
+        })
+    }
+
+    pub fn repository(&self) -> MutexGuard<'_, Repository> {
+        self.repository
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn fetch(source: &Source, dir: &Path, stop: &AtomicBool) -> Result<Finished> {
+    // `--unshallow` takes all that the source has, even if that is shallow too.
+    let depth = if dir.join("shallow").exists() {
+        "--unshallow"
+    } else {
+        "--update-shallow"
+    };
+    let head = format!("+HEAD:{HEAD_REF}");
+    let mut args = vec![
+        "fetch",
+        "--quiet",
+        "--prune",
+        "--no-tags",
+        "--no-recurse-submodules",
+        "--no-write-fetch-head",
+    ];
+    args.extend([depth, "--", &source.location]);
+    args.extend(REFSPECS);
+    args.push(&head);
+    let fetched = source.git.run(dir, &args, stop)?;
+    if !fetched.tail.contains("couldn't find remote ref HEAD") {
+        return Ok(fetched);
+    }
+    // HEAD names a branch that has no commits.
+    args.pop();
+    source
+        .git
+        .require(dir, &["update-ref", "-d", HEAD_REF], stop)?;
+    source.git.run(dir, &args, stop)
+}
+
+fn fetch_error(source: &Source, fetched: &Finished) -> Error {
+    let hint = match fetched.tail.contains("promisor") || fetched.tail.contains("lazy fetching") {
+        true => format!(
+            "It is a partial clone, which lacks the files of old commits. Use --repo {}",
+            source.upstream
+        ),
+        false => "Check that `git clone` can fetch it without asking for a password.".into(),
+    };
+    let message = format!("cannot fetch {}: {}", source.identity, complaint(fetched));
+    machine_trouble(fetched).unwrap_or(Error::input(message, hint))
+}

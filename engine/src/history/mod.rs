@@ -1,0 +1,181 @@
+//! Ordered versions: the commits of a git repository, or a plain list.
+
+mod checkout;
+mod git;
+mod list;
+mod mirror;
+mod range;
+mod refs;
+mod source;
+mod url;
+
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::log::printable;
+use crate::{Finished, Supervisor};
+use list::List;
+use mirror::Mirror;
+pub use url::without_credentials;
+
+const MAX_VERSIONS: usize = 200_000;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Version {
+    /// The full hash, or the list's item: the value of `PB_VERSION`.
+    pub id: String,
+    /// For display: the abbreviated hash, or the item.
+    pub short: String,
+    pub subject: Option<String>,
+    pub author: Option<String>,
+    /// When it was committed, as RFC 3339 in UTC.
+    pub date: Option<String>,
+    pub pr: Option<u64>,
+}
+
+/// The versions from good to bad, both included.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Range {
+    pub versions: Vec<Version>,
+    /// Indices of versions that are not children of the one before. A change at such an index
+    /// lies in commits that the range leaves out, and is not that version's doing.
+    pub jumps: Vec<usize>,
+    /// What the user should know about how the range was laid out.
+    pub note: Option<String>,
+}
+
+pub struct History(Kind);
+
+enum Kind {
+    Git(Box<Mirror>),
+    List(List),
+}
+
+impl History {
+    /// Opens a path or URL, through a clone in the home folder that is made or refreshed now.
+    pub fn git(supervisor: &Supervisor, repo: &str, stop: &AtomicBool) -> Result<Self> {
+        Ok(Self(Kind::Git(Box::new(Mirror::open(
+            supervisor, repo, stop,
+        )?))))
+    }
+
+    /// Items in order, oldest first. Surrounding space and empty items are dropped.
+    pub fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> Result<Self> {
+        Ok(Self(Kind::List(List::new(items)?)))
+    }
+
+    /// One item a line; lines that start with `#` are comments.
+    pub fn list_file(path: &Path) -> Result<Self> {
+        Self::list(list::read_items(path)?)
+    }
+
+    fn mirror(&self) -> Option<&Mirror> {
+        match &self.0 {
+            Kind::Git(mirror) => Some(mirror),
+            Kind::List(_) => None,
+        }
+    }
+
+    /// Stable across runs and free of credentials: the repository's path or URL. Every list is
+    /// `list`, so that an item keeps its builds and trials when the list around it changes.
+    pub fn identity(&self) -> &str {
+        self.mirror()
+            .map_or("list", |mirror| &mirror.source.identity)
+    }
+
+    /// Whether the user's checkout has uncommitted changes to tracked files, which no build sees.
+    pub fn is_dirty(&self) -> bool {
+        self.mirror().is_some_and(|mirror| mirror.source.dirty)
+    }
+
+    /// Says so if the repository could not be reached, and an earlier clone stands in.
+    pub fn warning(&self) -> Option<&str> {
+        self.mirror()?.warning.as_deref()
+    }
+
+    /// The first and last item of a list; a git history has no default ends.
+    pub fn default_ends(&self) -> Option<(Version, Version)> {
+        match &self.0 {
+            Kind::Git(_) => None,
+            Kind::List(list) => list.ends(),
+        }
+    }
+
+    pub fn resolve(&self, name: &str) -> Result<Version> {
+        match &self.0 {
+            Kind::Git(mirror) => refs::resolve(mirror, name.trim()),
+            Kind::List(list) => list.resolve(name.trim()),
+        }
+    }
+
+    pub fn range(&self, good: &Version, bad: &Version) -> Result<Range> {
+        if good.id == bad.id {
+            return Err(Error::input(
+                format!("--good and --bad are the same version, {}", good.short),
+                "Give --good a version from before the slowdown, and --bad one that shows it.",
+            ));
+        }
+        match &self.0 {
+            Kind::Git(mirror) => range::between(mirror, good, bad),
+            Kind::List(list) => list.range(good, bad),
+        }
+    }
+
+    /// The commit's page, where the remote is on GitHub or a site like it.
+    pub fn commit_url(&self, version: &Version) -> Option<String> {
+        let site = url::web_page(&self.mirror()?.source.upstream)?;
+        Some(format!("{site}/commit/{}", version.id))
+    }
+
+    /// Fills the empty `dir` with the version. Returns the step that failed, if one did.
+    pub(crate) fn check_out(
+        &self,
+        version: &Version,
+        dir: &Path,
+        log: &Path,
+        stop: &AtomicBool,
+    ) -> Result<Option<Finished>> {
+        self.mirror().map_or(Ok(None), |mirror| {
+            checkout::check_out(mirror, version, dir, log, stop)
+        })
+    }
+}
+
+fn swapped_ends(good: &Version, bad: &Version) -> Error {
+    Error::input(
+        format!(
+            "the ends are swapped: --good {} comes after --bad {}",
+            good.short, bad.short
+        ),
+        "Swap them: --good is the older version, from before the slowdown.",
+    )
+}
+
+fn unknown_version<'a>(name: &str, known: impl Iterator<Item = &'a str>, otherwise: &str) -> Error {
+    let wanted: String = name.to_lowercase().chars().take(100).collect();
+    let likeness = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let contained = wanted.len() > 2 && candidate.contains(&wanted);
+        strsim::normalized_damerau_levenshtein(&wanted, &candidate)
+            + if contained { 0.5 } else { 0.0 }
+    };
+    let mut near: Vec<(f64, &str)> = known
+        .map(|name| (likeness(name), name))
+        .filter(|(score, _)| *score >= 0.5)
+        .collect();
+    near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    near.dedup();
+    let near: Vec<String> = near
+        .iter()
+        .take(3)
+        .map(|(_, name)| format!("`{}`", printable(name)))
+        .collect();
+    let hint = match near.is_empty() {
+        true => otherwise.to_owned(),
+        false => format!("Did you mean {}? {otherwise}", near.join(" or ")),
+    };
+    Error::input(format!("unknown version `{}`", printable(name)), hint)
+}

@@ -1,0 +1,144 @@
+//! The repository as the user gave it. It is only ever read.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+
+use super::git::{Git, complaint, machine_trouble};
+use super::url::{self, without_credentials};
+use crate::error::{Error, Result};
+use crate::log::printable;
+
+const REPO_HINT: &str =
+    "Give --repo the path of a git checkout, or a URL that `git clone` accepts.";
+
+pub(super) struct Source {
+    pub identity: String,
+    /// What to fetch from, without credentials.
+    pub location: String,
+    /// Where the project lives, without credentials: relative submodule URLs start from it.
+    pub upstream: String,
+    /// The `.git` folder that all worktrees share, if the source is a path.
+    pub git_dir: Option<PathBuf>,
+    pub dirty: bool,
+    /// Knows the credentials that the URL came with.
+    pub git: Git,
+}
+
+impl Source {
+    pub fn find(git: Git, repo: &str, stop: &AtomicBool) -> Result<Self> {
+        let path = Path::new(repo);
+        if path.is_dir() {
+            return Self::local(git, path, stop);
+        }
+        let location = without_credentials(repo.trim());
+        if !url::is_url(&location) || location.starts_with('-') {
+            return Err(Error::input(
+                format!("there is no folder `{}`", printable(&location)),
+                REPO_HINT,
+            ));
+        }
+        if location.starts_with("http") && location.contains(['?', '#'])
+            || has_stray_password(&location)
+        {
+            return Err(Error::input(
+                "the --repo URL has a query, a fragment, or a password that is not percent-encoded",
+                "Give the URL that `git clone` takes, and write `/` in a password as %2F.",
+            ));
+        }
+        Ok(Self {
+            identity: url::normalised(&location).to_owned(),
+            upstream: location.clone(),
+            location,
+            git_dir: None,
+            dirty: false,
+            git: with_credentials(git, repo.trim()),
+        })
+    }
+
+    fn local(git: Git, path: &Path, stop: &AtomicBool) -> Result<Self> {
+        let unusable = |why: &str| {
+            Error::input(
+                format!("cannot use {} as a repository: {why}", path.display()),
+                REPO_HINT,
+            )
+        };
+        let path = path
+            .canonicalize()
+            .map_err(|error| unusable(&error.to_string()))?;
+        let query = [
+            "rev-parse",
+            "--path-format=absolute",
+            "--git-dir",
+            "--git-common-dir",
+            "--show-object-format",
+        ];
+        let found = git.run(&path, &query, stop)?;
+        let (true, [own_dir, common_dir, hashes]) = (
+            found.success(),
+            &found.stdout.lines().collect::<Vec<_>>()[..],
+        ) else {
+            return Err(machine_trouble(&found).unwrap_or_else(|| unusable(&complaint(&found))));
+        };
+        if *hashes != "sha1" {
+            return Err(unusable("only SHA-1 repositories can be read"));
+        }
+        // This fails in a bare repository, which has nothing to be dirty.
+        let status = git.run(
+            &path,
+            &["status", "--porcelain", "--untracked-files=no"],
+            stop,
+        )?;
+        let origin = git.run(&path, &["config", "--get", "remote.origin.url"], stop)?;
+        let identity = common_dir
+            .strip_suffix("/.git")
+            .unwrap_or(common_dir)
+            .to_owned();
+        let origin = origin.stdout.trim();
+        let upstream = match url::is_url(origin) {
+            true => without_credentials(origin),
+            false if origin.is_empty() => identity.clone(),
+            false => Path::new(&identity).join(origin).display().to_string(),
+        };
+        Ok(Self {
+            identity,
+            // A linked worktree has a HEAD of its own.
+            location: own_dir.to_string(),
+            upstream,
+            git_dir: Some(common_dir.into()),
+            dirty: status.success() && !status.stdout.is_empty(),
+            git: with_credentials(git, origin),
+        })
+    }
+
+    /// How to get the rest of a shallow history.
+    pub fn deepen_hint(&self) -> String {
+        let checkout = "In GitHub Actions, give actions/checkout `fetch-depth: 0`.";
+        match self.git_dir {
+            Some(_) => format!(
+                "Run `git fetch --unshallow` in {}, then run again. {checkout}",
+                self.identity
+            ),
+            None => "Give --repo a repository with the full history.".into(),
+        }
+    }
+}
+
+/// A raw `/` in a password ends the authority early, where nothing could tell it for a secret.
+fn has_stray_password(url: &str) -> bool {
+    let Some(site) = url::site(url) else {
+        return false;
+    };
+    let after_colon = site
+        .trim_end_matches('/')
+        .rsplit_once("://")
+        .and_then(|(_, authority)| authority.rsplit_once(':'));
+    after_colon.is_some() && url[site.len()..].contains('@')
+}
+
+/// Has git put the credentials back at the moment it connects.
+fn with_credentials(git: Git, url: &str) -> Git {
+    match url::site(url).map(|site| (site, without_credentials(site))) {
+        Some((site, bare)) if site != bare => git.with(format!("url.{site}.insteadOf"), bare),
+        _ => git,
+    }
+}

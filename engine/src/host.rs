@@ -1,0 +1,246 @@
+//! Facts about this machine: what a measurement depends on, and what may disturb one.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+
+use crate::error::{IoContext, Result};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Host {
+    pub name: String,
+    pub os: String,
+    pub arch: String,
+    pub cpu: String,
+    /// Logical cores that this process may use, after affinity and container limits.
+    pub cores: usize,
+    pub memory_bytes: u64,
+    /// Accelerators. None are detected yet.
+    #[serde(default)]
+    pub devices: Vec<Device>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Device {
+    pub id: String,
+    pub model: String,
+    pub memory_bytes: u64,
+    pub driver: String,
+}
+
+impl Host {
+    pub fn detect() -> Self {
+        let wanted = RefreshKind::nothing()
+            .with_cpu(CpuRefreshKind::nothing())
+            .with_memory(MemoryRefreshKind::nothing().with_ram());
+        let system = System::new_with_specifics(wanted);
+        let brand = system
+            .cpus()
+            .first()
+            .map(|cpu| cpu.brand().trim())
+            .filter(|brand| !brand.is_empty());
+        Self {
+            name: name(),
+            os: System::long_os_version().unwrap_or_else(|| std::env::consts::OS.into()),
+            arch: std::env::consts::ARCH.into(),
+            cpu: brand.unwrap_or("unknown").into(),
+            cores: std::thread::available_parallelism().map_or(1, usize::from),
+            memory_bytes: system.total_memory(),
+            devices: Vec::new(),
+        }
+    }
+
+    /// What must match for two measurements to be comparable, by field so that a mismatch can be
+    /// named. The host's name is left out, since CI runners get a new one each time, and memory is
+    /// rounded, since it shifts a little from boot to boot.
+    pub fn hardware_key(&self) -> BTreeMap<String, String> {
+        let devices: Vec<&str> = self
+            .devices
+            .iter()
+            .map(|device| device.model.as_str())
+            .collect();
+        let fields = [
+            ("arch", self.arch.clone()),
+            ("cpu", self.cpu.clone()),
+            ("cores", self.cores.to_string()),
+            (
+                "memory",
+                format!("{} GiB", (self.memory_bytes + (1 << 29)) >> 30),
+            ),
+            (
+                "devices",
+                if devices.is_empty() {
+                    "none".into()
+                } else {
+                    devices.join(", ")
+                },
+            ),
+        ];
+        fields
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect()
+    }
+}
+
+pub(crate) fn name() -> String {
+    System::host_name().unwrap_or_else(|| "unknown".into())
+}
+
+/// Bytes free for the user at `path`, which need not exist yet.
+pub fn free_disk(path: &Path) -> Result<u64> {
+    let existing = path
+        .ancestors()
+        .find(|path| path.exists())
+        .unwrap_or(Path::new("."));
+    let disk = rustix::fs::statvfs(existing)
+        .map_err(Into::into)
+        .cannot("measure the disk at", path)?;
+    // Some network file systems report no size at all.
+    Ok(if disk.f_blocks == 0 {
+        u64::MAX
+    } else {
+        disk.f_bavail.saturating_mul(disk.f_frsize)
+    })
+}
+
+/// How many processes the kernel has killed for memory since boot.
+pub(crate) fn memory_kills() -> Option<u64> {
+    let counters = fs::read_to_string("/proc/vmstat").ok()?;
+    counters
+        .lines()
+        .find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
+}
+
+/// The machine's CPU use over a span of time.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct CpuUse {
+    /// Cores kept busy by anything but this process. A running server counts, so read this
+    /// between trials.
+    pub other_cores: f64,
+    /// The fraction of all CPU time that the hypervisor gave to other guests.
+    pub steal: f64,
+    pub seconds: f64,
+}
+
+/// Reads the kernel's CPU counters, which tick every 10 ms: let 200 ms or more pass.
+#[derive(Debug)]
+pub struct CpuMeter {
+    begun: Instant,
+    ticks: Option<Ticks>,
+}
+
+impl CpuMeter {
+    pub fn start() -> Self {
+        Self {
+            begun: Instant::now(),
+            ticks: Ticks::now(),
+        }
+    }
+
+    /// The use since the start; nothing if no tick has passed, or on a system other than Linux.
+    pub fn read(&self) -> Option<CpuUse> {
+        Ticks::now()?.since(self.ticks.as_ref()?, self.begun.elapsed().as_secs_f64())
+    }
+}
+
+#[derive(Debug)]
+struct Ticks {
+    total: f64,
+    others: f64,
+    steal: f64,
+    cores: usize,
+}
+
+impl Ticks {
+    fn now() -> Option<Self> {
+        Self::parse(
+            &fs::read_to_string("/proc/stat").ok()?,
+            &fs::read_to_string("/proc/self/stat").ok()?,
+        )
+    }
+
+    fn parse(machine: &str, own: &str) -> Option<Self> {
+        let numbers = |text: &str, skip, take| -> Option<Vec<f64>> {
+            text.split_whitespace()
+                .skip(skip)
+                .take(take)
+                .map(|n| n.parse().ok())
+                .collect()
+        };
+        let [user, nice, system, idle, iowait, irq, softirq, steal] = numbers(machine, 1, 8)?[..]
+        else {
+            return None;
+        };
+        let own: f64 = numbers(own.rsplit_once(')')?.1, 11, 2)?.iter().sum();
+        let busy = user + nice + system + irq + softirq;
+        let cores = machine
+            .lines()
+            .skip(1)
+            .filter(|line| line.starts_with("cpu"))
+            .count();
+        Some(Self {
+            total: busy + idle + iowait + steal,
+            others: busy - own,
+            steal,
+            cores,
+        })
+    }
+
+    fn since(&self, earlier: &Self, seconds: f64) -> Option<CpuUse> {
+        let total = self.total - earlier.total;
+        (total > 0.0).then(|| CpuUse {
+            other_cores: (self.others - earlier.others).max(0.0) / total * self.cores as f64,
+            steal: (self.steal - earlier.steal).max(0.0) / total,
+            seconds,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn own_time_is_not_counted_as_others() {
+        let ticks = |machine: &str, own: u32| {
+            let own = format!("7 (a) b) S 1 1 1 0 -1 0 0 0 0 0 {own} 0 0 0");
+            Ticks::parse(&format!("cpu  {machine} 0 0\ncpu0 1\ncpu1 1\nintr 5"), &own).unwrap()
+        };
+        let used = ticks("160 0 10 120 0 0 0 20", 50).since(&ticks("10 0 10 90 0 0 0 0", 0), 1.0);
+        assert_eq!(
+            used,
+            Some(CpuUse {
+                other_cores: 1.0,
+                steal: 0.1,
+                seconds: 1.0
+            })
+        );
+    }
+
+    #[test]
+    fn the_key_ignores_the_name_and_small_shifts_in_memory() {
+        let host = Host {
+            memory_bytes: 16 << 30,
+            ..Host::detect()
+        };
+        let twin = Host {
+            name: "twin".into(),
+            memory_bytes: (16 << 30) - 4096,
+            ..host.clone()
+        };
+        assert_eq!(host.hardware_key(), twin.hardware_key());
+        assert_ne!(
+            host.hardware_key(),
+            Host {
+                cores: host.cores + 1,
+                ..twin
+            }
+            .hardware_key()
+        );
+    }
+}

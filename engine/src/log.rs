@@ -1,0 +1,161 @@
+//! Logs: written under a size cap, and read back safe to show.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use crate::error::{IoContext, Result};
+use crate::files;
+
+const MAX_LOG_BYTES: u64 = 32 << 20;
+const TAIL_BYTES: usize = 64 << 10;
+const MAX_LINE_CHARS: usize = 1000;
+const GAP_NOTICE: &[u8] = b"\n[perfbisect: the log grew too long; its middle is left out]\n";
+
+/// Appends to a file, keeping the start and the end of output that has no bounds.
+pub(crate) struct Log {
+    file: Option<File>,
+    length: u64,
+    limit: u64,
+    /// The end of what this writer was given, apart from what the file held before.
+    tail: VecDeque<u8>,
+    /// The first failure to write. Later output is still drained, so that the child never blocks.
+    pub error: Option<io::Error>,
+}
+
+impl Log {
+    pub fn open(path: Option<&Path>) -> Result<Self> {
+        let open = |path| {
+            files::create_parent(path)?;
+            File::options()
+                .append(true)
+                .create(true)
+                .open(path)
+                .cannot("write", path)
+        };
+        let file = path.map(open).transpose()?;
+        let length = file
+            .as_ref()
+            .and_then(|file| file.metadata().ok())
+            .map_or(0, |m| m.len());
+        Ok(Self {
+            file,
+            length,
+            limit: MAX_LOG_BYTES,
+            tail: VecDeque::new(),
+            error: None,
+        })
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) {
+        self.tail.extend(bytes);
+        self.tail
+            .drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+        if let Err(error) = self.write(bytes) {
+            self.file = None;
+            self.error = Some(error);
+        }
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let Some(file) = &mut self.file else {
+            return Ok(());
+        };
+        self.length += bytes.len() as u64;
+        if self.length <= self.limit {
+            return file.write_all(bytes);
+        }
+        file.set_len(self.limit / 4)?;
+        file.write_all(GAP_NOTICE)?;
+        file.write_all(self.tail.make_contiguous())?;
+        self.length = file.metadata()?.len();
+        Ok(())
+    }
+
+    pub fn tail(&mut self) -> String {
+        last_lines(self.tail.make_contiguous(), 200)
+    }
+}
+
+/// The last non-blank `lines` of a log's final 64 KiB, without colours or control characters.
+/// A log that cannot be read gives nothing.
+pub fn log_tail(path: &Path, lines: usize) -> String {
+    let read = || -> io::Result<Vec<u8>> {
+        let mut file = File::open(path)?;
+        file.seek(SeekFrom::Start(
+            file.metadata()?.len().saturating_sub(TAIL_BYTES as u64),
+        ))?;
+        let mut bytes = Vec::new();
+        file.take(TAIL_BYTES as u64).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    last_lines(&read().unwrap_or_default(), lines)
+}
+
+pub(crate) fn last_lines(bytes: &[u8], count: usize) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    let lines = text
+        .rsplit(['\n', '\r'])
+        .map(printable)
+        .filter(|line| !line.trim().is_empty());
+    let mut lines: Vec<String> = lines.take(count).collect();
+    lines.reverse();
+    lines.join("\n")
+}
+
+/// One bounded line that cannot steer a terminal.
+pub(crate) fn printable(line: &str) -> String {
+    let mut kept = String::new();
+    let mut chars = line.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            '\x1b' => match chars.next() {
+                Some('[') => _ = chars.find(|c| ('@'..='~').contains(c)),
+                Some(']') => _ = chars.find(|c| matches!(c, '\x07' | '\\')),
+                _ => {}
+            },
+            '\t' => kept.push(' '),
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {}
+            c if c.is_control() => {}
+            c => kept.push(c),
+        }
+    }
+    if let Some((cut, _)) = kept.char_indices().nth(MAX_LINE_CHARS) {
+        kept.replace_range(cut.., "…");
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endless_log_keeps_its_start_and_its_end() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("log");
+        let mut log = Log {
+            limit: 200_000,
+            ..Log::open(Some(&path)).unwrap()
+        };
+        for n in 0..20_000 {
+            log.append(format!("line {n:<60}\n").as_bytes());
+            assert!(log.length <= 200_000);
+        }
+        let text = std::fs::read_to_string(&path).unwrap();
+        assert!(text.len() <= 200_000 && text.starts_with("line 0 "));
+        assert_eq!(text.matches("left out").count(), 1);
+        assert_eq!(log_tail(&path, 1).trim(), "line 19999");
+    }
+
+    #[test]
+    fn a_tail_is_plain_text() {
+        let log = b"first\n\x1b[1;31mred\x1b[0m\x07\r\n\n\x1b]0;title\x07caf\xe9\tend";
+        assert_eq!(last_lines(log, 2), "red\ncaf\u{fffd} end");
+        assert_eq!(
+            printable(&"é".repeat(5000)).chars().count(),
+            MAX_LINE_CHARS + 1
+        );
+    }
+}

@@ -1,0 +1,157 @@
+//! Records of running commands, by which a later run ends what a killed one left behind.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+
+use serde::{Deserialize, Serialize};
+
+use super::family::Family;
+use super::{Supervisor, table};
+use crate::error::{IoContext, Result};
+use crate::lock::{Lock, Mode};
+use crate::{Context, Script, files, host};
+
+/// All that is stored of a teardown's environment: the user's own variables may hold secrets.
+const STORED_VARIABLES: [&str; 6] = [
+    "PB_VERSION",
+    "PB_DIR",
+    "PB_ROOT",
+    "PB_PORT",
+    "PB_URL",
+    "PB_MODEL",
+];
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Record {
+    host: String,
+    boot: String,
+    namespace: String,
+    /// For people. Whether the owner lives is told by its lock on the record, which no recycled
+    /// pid can imitate.
+    owner: u32,
+    family: Family,
+    teardown: Option<StoredTeardown>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct StoredTeardown {
+    command: String,
+    dir: String,
+    variables: Vec<(String, String)>,
+    removed: Vec<String>,
+}
+
+impl StoredTeardown {
+    pub fn new(script: &Script, context: &Context) -> Self {
+        Self {
+            command: script.text().to_owned(),
+            dir: context.dir().to_string_lossy().into_owned(),
+            variables: context.values_of(&STORED_VARIABLES),
+            removed: context.removed(),
+        }
+    }
+
+    /// Returns a warning if it fails.
+    fn run(self, supervisor: &Supervisor) -> Option<String> {
+        let dir = Some(Path::new(&self.dir))
+            .filter(|dir| dir.is_dir())
+            .unwrap_or(supervisor.home());
+        let context = Context::new(dir)
+            .with_all(self.variables)
+            .without(self.removed);
+        let log = supervisor.home().join("logs").join("teardown.log");
+        supervisor.tear_down(
+            &Script::new("--teardown", &self.command).ok()?,
+            &context,
+            &log,
+        )
+    }
+}
+
+/// A record on disk, locked by its owner.
+#[derive(Debug)]
+pub(super) struct Registration {
+    path: PathBuf,
+    _lock: Option<Lock>,
+}
+
+impl Registration {
+    pub fn write(home: &Path, family: &Family, teardown: Option<StoredTeardown>) -> Result<Self> {
+        let record = Record {
+            host: host::name(),
+            boot: table::boot_id(),
+            namespace: table::pid_namespace(),
+            owner: std::process::id(),
+            family: family.clone(),
+            teardown,
+        };
+        let path = home
+            .join("processes")
+            .join(format!("{}.json", family.marker));
+        let dir = files::create_parent(&path)?;
+        let write = || -> io::Result<Option<Lock>> {
+            // Readable by the user alone, and locked before it gets the name that others look for.
+            let mut file = tempfile::NamedTempFile::new_in(dir)?;
+            let lock = Lock::try_on(file.as_file().try_clone()?, Mode::Exclusive)?;
+            file.write_all(&serde_json::to_vec(&record)?)?;
+            file.persist(&path)?;
+            Ok(lock)
+        };
+        Ok(Self {
+            _lock: write().cannot("write", &path)?,
+            path,
+        })
+    }
+
+    pub fn remove(self) {
+        // One that stays names no living process, and the next clean-up drops it.
+        let _ = files::remove(&self.path);
+    }
+}
+
+/// What [`clean_up_orphans`] did.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Orphans {
+    pub processes: usize,
+    pub teardowns: usize,
+    pub warnings: Vec<String>,
+}
+
+/// Ends the processes, and runs the teardowns, of runs on this host that died without doing so.
+pub fn clean_up_orphans(home: &Path, stop: &AtomicBool) -> Result<Orphans> {
+    let supervisor = Supervisor::new(home)?;
+    let mut orphans = Orphans::default();
+    for path in files::children(&home.join("processes")) {
+        crate::error::check_stop(stop)?;
+        let Some(_lock) = lock_if_abandoned(&path) else {
+            continue;
+        };
+        if let Some(record) = files::read_json::<Record>(&path) {
+            let same_boot = record.boot == table::boot_id();
+            let here = match same_boot {
+                true => record.namespace == table::pid_namespace(),
+                false => record.host == host::name(),
+            };
+            if !here {
+                continue;
+            }
+            if same_boot {
+                orphans.processes += record.family.end(|| supervisor.grace(stop))?;
+            }
+            if let Some(teardown) = record.teardown {
+                orphans.teardowns += 1;
+                orphans.warnings.extend(teardown.run(&supervisor));
+            }
+        }
+        files::remove(&path)?;
+    }
+    Ok(orphans)
+}
+
+fn lock_if_abandoned(path: &Path) -> Option<Lock> {
+    path.extension().filter(|extension| *extension == "json")?;
+    let file = File::options().read(true).write(true).open(path).ok()?;
+    Lock::try_on(file, Mode::Exclusive).ok()?
+}

@@ -1,0 +1,268 @@
+//! A server's life: a fresh port, the start, readiness and the teardown.
+
+use std::collections::VecDeque;
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::context::loopback_url;
+use crate::error::{Error, Result, check_stop};
+use crate::process::{Launch, Process, StoredTeardown, poll_interval};
+use crate::{Context, Ending, Failure, FailureKind, Finished, Script, Supervisor};
+
+const RECENT_PORTS: usize = 1024;
+const PORT_RETRIES: u32 = 3;
+const PORT_TAKEN: [&str; 5] = [
+    "address already in use",
+    "eaddrinuse",
+    "couldn't bind",
+    "port is already allocated",
+    "is already in use",
+];
+
+/// A free loopback port that this process has not handed out lately: some servers cannot bind one
+/// that another has just left.
+pub fn fresh_port() -> Result<u16> {
+    static RECENT: Mutex<VecDeque<u16>> = Mutex::new(VecDeque::new());
+    let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+    loop {
+        let address =
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|socket| socket.local_addr());
+        let hint = "Check that the loopback interface is up.";
+        let port = address
+            .map_err(|error| Error::machine(format!("cannot find a free port: {error}"), hint))?
+            .port();
+        let fresh = !recent.contains(&port);
+        // A miss forgets one too, so that this ends even where the system has few ports to give.
+        if !fresh || recent.len() == RECENT_PORTS {
+            recent.pop_front();
+        }
+        if fresh {
+            recent.push_back(port);
+            return Ok(port);
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct ServerSpec {
+    pub serve: Script,
+    pub teardown: Option<Script>,
+    /// `PB_PORT` and `PB_URL` are added to it.
+    pub context: Context,
+    /// The serve and teardown commands append to it.
+    pub log: PathBuf,
+    /// The serve command may exit 0 and leave the server running, as `docker run -d` does.
+    pub may_detach: bool,
+}
+
+/// The answer of one readiness probe.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Probe {
+    Ready,
+    /// With the reason, if there is one to tell after a time-out.
+    NotYet(String),
+    /// It will never be ready, for this reason.
+    Broken(String),
+}
+
+/// Dropping it ends the server and runs the teardown.
+pub struct Server {
+    supervisor: Supervisor,
+    spec: ServerSpec,
+    port: u16,
+    context: Context,
+    process: Process,
+    torn_down: bool,
+    teardown_warning: Option<String>,
+}
+
+impl Server {
+    pub fn start(supervisor: &Supervisor, spec: ServerSpec) -> Result<Self> {
+        let port = fresh_port()?;
+        let context = spec.context.clone().with_port(port);
+        let launch = Launch {
+            argv: spec.serve.argv(),
+            context: &context,
+            log: Some(&spec.log),
+            capture_stdout: false,
+            teardown: spec
+                .teardown
+                .as_ref()
+                .map(|script| StoredTeardown::new(script, &context)),
+        };
+        let process = Process::spawn(supervisor, launch)?;
+        let supervisor = supervisor.clone();
+        Ok(Self {
+            supervisor,
+            spec,
+            port,
+            context,
+            process,
+            torn_down: false,
+            teardown_warning: None,
+        })
+    }
+
+    /// `http://127.0.0.1:PORT`. It may change until the server is ready.
+    pub fn url(&self) -> String {
+        loopback_url(self.port)
+    }
+
+    /// The context with this server's `PB_PORT` and `PB_URL`, for `--ready` and `--bench`.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Probes until the server is ready, and returns the seconds since its start. Each call of
+    /// `probe` must bound its own time. A server whose port was taken is started again on another;
+    /// one that fails is ended.
+    pub fn wait_ready<E: From<Error>>(
+        &mut self,
+        timeout: Duration,
+        stop: &AtomicBool,
+        mut probe: impl FnMut(&Self) -> std::result::Result<Probe, E>,
+    ) -> std::result::Result<std::result::Result<f64, Failure>, E> {
+        let mut collisions = 0;
+        loop {
+            check_stop(stop)?;
+            let answer = probe(self)?;
+            let elapsed = self.process.elapsed();
+            // Looked at after the probe, which whoever took the port may have answered.
+            let (kind, reason, ending) = match (self.death(), answer) {
+                (Some(ending), _) => (
+                    FailureKind::Start,
+                    format!("the server {ending} before it was ready"),
+                    ending,
+                ),
+                (None, Probe::Ready) => return Ok(Ok(elapsed.as_secs_f64())),
+                (None, Probe::Broken(why)) => (FailureKind::Start, why, Ending::TimedOut(elapsed)),
+                (None, Probe::NotYet(why)) if elapsed >= timeout => {
+                    let why = if why.is_empty() {
+                        why
+                    } else {
+                        format!(": {why}")
+                    };
+                    let reason = format!(
+                        "the server was not ready within {} s{why}",
+                        timeout.as_secs_f64()
+                    );
+                    (FailureKind::StartTimeout, reason, Ending::TimedOut(timeout))
+                }
+                (None, Probe::NotYet(_)) => {
+                    std::thread::sleep(poll_interval(elapsed).max(Duration::from_millis(5)));
+                    continue;
+                }
+            };
+            let finished = self.finish(ending, stop)?;
+            if !port_was_taken(&finished) {
+                return Ok(Err(self.failure(kind, reason, &finished)?));
+            }
+            collisions += 1;
+            if collisions > PORT_RETRIES {
+                return Err(E::from(Error::machine(
+                    format!(
+                        "the server found its port taken {collisions} times; see {}",
+                        self.spec.log.display()
+                    ),
+                    "Make it listen on $PB_PORT, and end whatever holds any fixed port that it needs.",
+                )));
+            }
+            tracing::info!(
+                port = self.port,
+                "the port was taken; starting again on another"
+            );
+            *self = Self::start(&self.supervisor, self.spec.clone())?;
+        }
+    }
+
+    /// After the load: the failure, if the server has died. The death of a detached server cannot
+    /// be seen from here.
+    pub fn died(&mut self, stop: &AtomicBool) -> Result<Option<Failure>> {
+        let Some(ending) = self.death() else {
+            return Ok(None);
+        };
+        let finished = self.finish(ending, stop)?;
+        self.failure(
+            FailureKind::Died,
+            format!("the server {ending} under load"),
+            &finished,
+        )
+        .map(Some)
+    }
+
+    /// Ends the server and runs the teardown, whether or not `stop` is set: that only shortens the
+    /// grace. Returns a warning if the teardown failed.
+    pub fn shut_down(mut self, stop: &AtomicBool) -> Result<Option<String>> {
+        self.end(stop)?;
+        Ok(self.teardown_warning.take())
+    }
+
+    fn death(&self) -> Option<Ending> {
+        self.process
+            .ending()
+            .filter(|ending| !(self.spec.may_detach && *ending == Ending::Exit(0)))
+    }
+
+    fn finish(&mut self, ending: Ending, stop: &AtomicBool) -> Result<Finished> {
+        self.end(stop)?;
+        check_stop(stop)?;
+        self.process.finish(ending, stop)
+    }
+
+    fn failure(&self, kind: FailureKind, reason: String, finished: &Finished) -> Result<Failure> {
+        match finished.trouble(&self.spec.serve) {
+            Some(error) => Err(error),
+            None => Ok(Failure::new(
+                kind,
+                reason,
+                self.spec.log.clone(),
+                finished.seconds,
+            )),
+        }
+    }
+
+    fn end(&mut self, stop: &AtomicBool) -> Result<()> {
+        // A detached server is the teardown's to stop; any other is gone before the teardown runs.
+        if self.process.ending() == Some(Ending::Exit(0)) {
+            self.tear_down();
+        }
+        let ended = self.process.end(stop);
+        self.tear_down();
+        ended
+    }
+
+    fn tear_down(&mut self) {
+        if !std::mem::replace(&mut self.torn_down, true)
+            && let Some(script) = &self.spec.teardown
+        {
+            self.teardown_warning =
+                self.supervisor
+                    .tear_down(script, &self.context, &self.spec.log);
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let error = self
+            .end(&AtomicBool::new(false))
+            .err()
+            .map(|error| error.message);
+        for warning in error.into_iter().chain(self.teardown_warning.take()) {
+            tracing::warn!("{warning}");
+        }
+    }
+}
+
+fn port_was_taken(finished: &Finished) -> bool {
+    let says_so = |line: &str| {
+        PORT_TAKEN
+            .iter()
+            .any(|sign| line.to_lowercase().contains(sign))
+    };
+    !matches!(finished.ending, Ending::TimedOut(_))
+        && finished.tail.lines().rev().take(30).any(says_so)
+}

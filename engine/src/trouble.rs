@@ -1,0 +1,206 @@
+//! Tells trouble with the machine, which stops the run, from a version's own failure.
+//!
+//! Output is read from its end, and the last line that says anything decides: a warning about the
+//! network or a missing optional tool, followed by a compile error, is a compile error.
+
+use std::path::Path;
+
+use crate::error::{Error, FREE_DISK_HINT};
+use crate::{Ending, Finished, find_program, free_disk};
+
+const NEARLY_FULL_BYTES: u64 = 4 << 20;
+const DISK: [&str; 2] = ["no space left on device", "disk quota exceeded"];
+const COMPILER_MEMORY: [&str; 6] = [
+    "killed signal terminated program",
+    "internal compiler error: killed",
+    "virtual memory exhausted",
+    "out of memory allocating",
+    "unable to execute command: killed",
+    "terminated with signal 9",
+];
+const NETWORK: [&str; 8] = [
+    "could not resolve host",
+    "couldn't resolve host",
+    "could not resolve proxy",
+    "temporary failure in name resolution",
+    "temporary failure resolving",
+    "name or service not known",
+    "failed to lookup address",
+    "network is unreachable",
+];
+/// In a trial these more likely describe the server under test.
+const DOWNLOAD: [&str; 14] = [
+    "failed to connect to",
+    "couldn't connect to server",
+    "could not connect to server",
+    "failed to establish a new connection",
+    "connection refused",
+    "connection timed out",
+    "connection reset by peer",
+    "read timed out",
+    "operation timed out",
+    "http 000 connection failed",
+    "502 bad gateway",
+    "503 service unavailable",
+    "returned error: 50",
+    "429 too many requests",
+];
+const OWN_FAULT: [&str; 6] = [
+    "undefined reference to",
+    "error[e",
+    "syntaxerror:",
+    "assertionerror",
+    "importerror:",
+    "modulenotfounderror:",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stage {
+    Build,
+    Trial,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Cause {
+    Version,
+    Disk,
+    Memory,
+    Network,
+    Docker,
+    Missing(String),
+}
+
+/// `what` names the command, as in `--build`.
+pub(crate) fn diagnose(finished: &Finished, what: &str, stage: Stage) -> Option<Error> {
+    if finished.success() {
+        return None;
+    }
+    let killed = matches!(finished.ending, Ending::Signal(9) | Ending::Exit(137));
+    let (cause, line) = if free_disk(&finished.dir).is_ok_and(|free| free < NEARLY_FULL_BYTES) {
+        (Cause::Disk, "")
+    } else if killed && (stage == Stage::Build || finished.memory_was_short) {
+        // A server needs the kernel's word for it: some engines KILL themselves when a worker fails.
+        (Cause::Memory, "")
+    } else {
+        read_output(&finished.tail, finished.ending, stage, &finished.dir)?
+    };
+    let (cause, hint) = match cause {
+        Cause::Version => return None,
+        Cause::Disk => ("the disk is full".into(), FREE_DISK_HINT),
+        Cause::Memory => (
+            "it was killed or ran out of memory".into(),
+            "Free some memory, or use less (fewer compile jobs, a smaller model), and run again.",
+        ),
+        Cause::Network => (
+            "the network failed".into(),
+            "Check the connection and any proxy, and run again.",
+        ),
+        Cause::Docker => (
+            "the Docker daemon does not answer".into(),
+            "Start it, and run again.",
+        ),
+        Cause::Missing(program) => (
+            format!("the program `{program}` is not installed"),
+            "Install it or correct the command. If only this version needs it, skip the version with `perfbisect mark`.",
+        ),
+    };
+    let mut message = format!("{what} failed because {cause}");
+    if !line.is_empty() {
+        message += &format!(" ({})", crate::without_credentials(line.trim()));
+    }
+    if finished.log.is_file() {
+        message += &format!("; see {}", finished.log.display());
+    }
+    Some(Error::machine(message, hint))
+}
+
+fn read_output<'a>(
+    tail: &'a str,
+    ending: Ending,
+    stage: Stage,
+    dir: &Path,
+) -> Option<(Cause, &'a str)> {
+    // What a command said before it hung, or a server long before it died, was not fatal.
+    let window = match (ending, stage) {
+        (Ending::TimedOut(_), Stage::Trial) => 0,
+        (Ending::TimedOut(_), Stage::Build) => 2,
+        (_, Stage::Trial) => 5,
+        (_, Stage::Build) => 60,
+    };
+    let lines = || tail.lines().rev().take(window);
+    let relayed = [
+        "Error 127",
+        "code=127",
+        "exit status 127",
+        "exit code: 127",
+        "ninja: build stopped",
+    ];
+    let lookup_was_fatal = ending == Ending::Exit(127)
+        || lines().any(|line| relayed.iter().any(|sign| line.contains(sign)));
+    lines().find_map(|line| {
+        let missing = missing_program(line).filter(|_| lookup_was_fatal);
+        let cause = missing.map(|program| blame_for_missing(program, dir));
+        Some((cause.or_else(|| cause_in(line, stage))?, line))
+    })
+}
+
+fn cause_in(line: &str, stage: Stage) -> Option<Cause> {
+    let line = line.to_lowercase();
+    // Compilers quote source as `  12 | text`, and the text may be any message.
+    let gutter = line.split_once('|').map(|(gutter, _)| gutter.trim());
+    if gutter.is_some_and(|gutter| gutter.chars().all(|c| c.is_ascii_digit())) {
+        return None;
+    }
+    let has = |signs: &[&str]| signs.iter().any(|sign| line.contains(sign));
+    let is_diagnostic = line
+        .split_once(": error")
+        .or_else(|| line.split_once(": fatal error"));
+    let is_diagnostic = is_diagnostic
+        .is_some_and(|(place, _)| place.ends_with(|c: char| c.is_ascii_digit() || c == ')'));
+    // pip lists the versions that it saw only if it reached the index.
+    let index_answered =
+        line.contains("(from versions: ") && !line.contains("(from versions: none");
+    if has(&DISK) && (!is_diagnostic || line.contains("writing")) {
+        Some(Cause::Disk)
+    } else if is_diagnostic || index_answered || has(&OWN_FAULT) {
+        Some(Cause::Version)
+    } else if stage == Stage::Build && has(&COMPILER_MEMORY) {
+        Some(Cause::Memory)
+    } else if line.contains("cannot connect to the docker daemon") {
+        Some(Cause::Docker)
+    } else {
+        (has(&NETWORK) || stage == Stage::Build && has(&DOWNLOAD)).then_some(Cause::Network)
+    }
+}
+
+/// The program in a "not found" line of a shell, `env` or `make`.
+fn missing_program(line: &str) -> Option<&str> {
+    let line = line.trim_end();
+    let endings = [
+        ": not found",
+        ": command not found",
+        ": Command not found",
+        ": No such file or directory",
+    ];
+    let start = endings
+        .iter()
+        .find_map(|ending| line.strip_suffix(ending))?;
+    let (speaker, program) = start.rsplit_once(": ")?;
+    let speaker = speaker.split(": ").next()?;
+    let runs_programs =
+        speaker.ends_with("env") || speaker.starts_with("make") || start.contains(": line ");
+    (runs_programs || !line.ends_with("directory")).then(|| program.trim_matches(['\'', '‘', '’']))
+}
+
+fn blame_for_missing(program: &str, dir: &Path) -> Cause {
+    let path = Path::new(program);
+    let versions_own = match program.contains('/') {
+        true => path.is_relative() || path.starts_with(dir) || path.exists(),
+        false => dir.join(program).is_file() || find_program(program).is_some(),
+    };
+    if versions_own {
+        Cause::Version
+    } else {
+        Cause::Missing(program.to_owned())
+    }
+}
