@@ -9,7 +9,7 @@ exec 9>"$releases/.lock"
 flock 9
 if [ ! -e "$prefix/.installed" ]; then
     rm -rf "$prefix"
-    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+    micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge \
         "llama.cpp=$1=cpu*" >&2
     touch "$prefix/.installed"
 fi
