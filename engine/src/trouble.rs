@@ -45,7 +45,9 @@ const DOWNLOAD: [&str; 14] = [
     "returned error: 50",
     "429 too many requests",
 ];
-const OWN_FAULT: [&str; 6] = [
+const OWN_FAULT: [&str; 8] = [
+    "packagesnotfounderror",
+    "there is no version of",
     "undefined reference to",
     "error[e",
     "syntaxerror:",
@@ -152,11 +154,7 @@ fn cause_in(line: &str, stage: Stage) -> Option<Cause> {
         return None;
     }
     let has = |signs: &[&str]| signs.iter().any(|sign| line.contains(sign));
-    let is_diagnostic = line
-        .split_once(": error")
-        .or_else(|| line.split_once(": fatal error"));
-    let is_diagnostic = is_diagnostic
-        .is_some_and(|(place, _)| place.ends_with(|c: char| c.is_ascii_digit() || c == ')'));
+    let is_diagnostic = is_diagnostic(&line);
     // pip lists the versions that it saw only if it reached the index.
     let index_answered =
         line.contains("(from versions: ") && !line.contains("(from versions: none");
@@ -171,6 +169,15 @@ fn cause_in(line: &str, stage: Stage) -> Option<Cause> {
     } else {
         (has(&NETWORK) || stage == Stage::Build && has(&DOWNLOAD)).then_some(Cause::Network)
     }
+}
+
+/// `FILE:LINE: error` or nvcc's `FILE(LINE): error`, but not a driver's `g++-12: fatal error`.
+fn is_diagnostic(line: &str) -> bool {
+    let parts = line
+        .split_once(": error")
+        .or_else(|| line.split_once(": fatal error"));
+    let place = parts.and_then(|(place, _)| place.trim_end_matches(')').rsplit_once([':', '(']));
+    place.is_some_and(|(_, number)| number.parse::<u32>().is_ok())
 }
 
 /// The program in a "not found" line of a shell, `env` or `make`.
@@ -202,5 +209,88 @@ fn blame_for_missing(program: &str, dir: &Path) -> Cause {
         Cause::Version
     } else {
         Cause::Missing(program.to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cause(status: i32, stage: Stage, tail: &str) -> Cause {
+        read_output(tail, Ending::Exit(status), stage, Path::new("/b"))
+            .map_or(Cause::Version, |(cause, _)| cause)
+    }
+
+    #[test]
+    fn the_machine_is_blamed_for_its_own_trouble() {
+        let missing = || Cause::Missing("no-such-tool".into());
+        for (status, tail, expected) in [
+            (127, "sh: 1: no-such-tool: not found", missing()),
+            (
+                127,
+                "b.sh: line 3: no-such-tool: command not found",
+                missing(),
+            ),
+            (
+                127,
+                "/usr/bin/env: 'no-such-tool': No such file or directory",
+                missing(),
+            ),
+            (
+                2,
+                "make: no-such-tool: No such file or directory\nmake: *** [M:2: all] Error 127",
+                missing(),
+            ),
+            (
+                1,
+                "a.c:9:1: fatal error: error writing to /tmp/a.s: No space left on device",
+                Cause::Disk,
+            ),
+            (
+                1,
+                "g++-12: fatal error: Killed signal terminated program cc1plus",
+                Cause::Memory,
+            ),
+            (
+                1,
+                "Temporary failure in name resolution\nERROR: no vllm==1 (from versions: none)",
+                Cause::Network,
+            ),
+        ] {
+            assert_eq!(cause(status, Stage::Build, tail), expected, "{tail}");
+        }
+    }
+
+    #[test]
+    fn a_version_is_blamed_for_its_own_faults() {
+        for (status, tail) in [
+            (127, "sh: 1: ./build.sh: not found"),
+            (127, "sh: 1: /b/bin/server: not found"),
+            (
+                127,
+                "server: error while loading shared libraries: libx.so: cannot open shared object file: No such file or directory",
+            ),
+            (1, "sh: 1: no-such-tool: not found\nconfigure failed"),
+            (1, "a.c:1:10: fatal error: b.h: No such file or directory"),
+            (
+                1,
+                "a.c:3:1: error: expected ';'\n    3 | puts(\"No space left on device\")",
+            ),
+            (
+                1,
+                "curl: (6) Could not resolve host: ui.test\nk.cu(12): error: identifier is undefined",
+            ),
+            (
+                1,
+                "Read timed out. Retrying\nERROR: no vllm==9 (from versions: 0.1, 0.2)",
+            ),
+            (
+                1,
+                "llama.cpp =6800 cpu* does not exist (perhaps a typo or a missing channel).",
+            ),
+        ] {
+            assert_eq!(cause(status, Stage::Build, tail), Cause::Version, "{tail}");
+        }
+        assert_eq!(cause(1, Stage::Trial, "Connection refused"), Cause::Version);
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use git2::{Oid, Repository};
+use git2::{Oid, Repository, RepositoryOpenFlags};
 
 use super::git::{Git, complaint, machine_trouble};
 use super::source::Source;
@@ -41,7 +41,7 @@ impl Mirror {
 
         let dir = home.join("clones").join(&key);
         let done_mark = dir.with_extension("json");
-        let cloned = done_mark.exists() && Repository::open_bare(&dir).is_ok();
+        let cloned = done_mark.exists() && open_repository(&dir).is_ok();
         if !cloned {
             tracing::info!(repo = source.identity, "cloning");
             files::remove(&done_mark)?;
@@ -66,7 +66,7 @@ impl Mirror {
             }
             return Err(fetch_error(&source, &fetched));
         }
-        let repository = Repository::open_bare(&dir)?;
+        let repository = open_repository(&dir)?;
         let head = repository.refname_to_id(HEAD_REF).ok();
         Ok(Self {
             source,
@@ -83,6 +83,12 @@ impl Mirror {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Not `open_bare`, which ignores the boundary of a shallow clone.
+fn open_repository(dir: &Path) -> Result<Repository> {
+    let flags = RepositoryOpenFlags::BARE | RepositoryOpenFlags::NO_SEARCH;
+    Ok(Repository::open_ext(dir, flags, [""; 0])?)
 }
 
 fn fetch(source: &Source, dir: &Path, stop: &AtomicBool) -> Result<Finished> {

@@ -174,25 +174,25 @@ fn takes_arguments(words: &[String]) -> bool {
     let Some(program) = program_words(words).first() else {
         return false;
     };
-    // `bash -c 'script' ARGS` would take the first argument for its own name and ignore the rest.
+    !KEYWORDS.contains(&program.as_str())
+        && program != "eval"
+        && !inner_shell_drops_arguments(words)
+}
+
+/// `bash -c SCRIPT` passes arguments on only if the script uses them and a name for `$0` follows it.
+fn inner_shell_drops_arguments(words: &[String]) -> bool {
     let is_shell = |word: &String| {
         matches!(
             word.rsplit('/').next(),
             Some("sh" | "bash" | "dash" | "zsh")
         )
     };
-    let mut options = words.iter().skip_while(|word| !is_shell(word)).skip(1);
-    let inline = options
-        .by_ref()
-        .take_while(|word| word.starts_with('-'))
-        .any(|word| !word.starts_with("--") && word.contains('c'));
-    let passes_on = || {
-        options
-            .next()
-            .is_some_and(|script| lexer::outline(script).uses_args)
-            && options.next().is_some()
-    };
-    !KEYWORDS.contains(&program.as_str()) && program != "eval" && (!inline || { passes_on }())
+    let mut rest = words.iter().skip_while(|word| !is_shell(word)).skip(1);
+    let mut options = rest.by_ref().take_while(|word| word.starts_with('-'));
+    if !options.any(|word| !word.starts_with("--") && word.contains('c')) {
+        return false;
+    }
+    !matches!((rest.next(), rest.next()), (Some(script), Some(_)) if lexer::outline(script).uses_args)
 }
 
 /// The file that `word` names, if it is an absolute path or one under `$PB_ROOT`.

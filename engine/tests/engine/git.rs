@@ -1,0 +1,239 @@
+use std::io::{Read, Write};
+
+use engine::{ErrorKind, History, Range};
+
+use crate::world::{NEVER, World};
+
+fn range(history: &History, good: &str, bad: &str) -> engine::Result<Range> {
+    history.range(&history.resolve(good)?, &history.resolve(bad)?)
+}
+
+fn names(range: &Range) -> String {
+    let words = range
+        .versions
+        .iter()
+        .map(|v| v.subject.as_ref().unwrap().split(' ').nth(1).unwrap());
+    words.collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn names_resolve_as_in_the_users_checkout() {
+    let world = World::with_repo();
+    world.sh("cd repo; mkdir sub; git update-ref refs/remotes/origin/rel v2; git worktree add -q --detach ../tree v1; cd ../tree; c x; git tag -d x");
+    let (history, tree) = (world.open("repo/sub"), world.open("tree"));
+    let id = |name: &str| world.sh(&format!("git -C repo rev-parse {name}"));
+    for name in ["HEAD~3", "main^", "v2", "origin/rel", &id("v3")[..7]] {
+        assert_eq!(history.resolve(name).unwrap().id, id(name), "{name}");
+    }
+    assert_eq!(history.resolve("rel").unwrap().id, id("v2"));
+    assert_eq!(
+        tree.resolve("HEAD").unwrap().id,
+        world.sh("git -C tree rev-parse HEAD")
+    );
+    assert_eq!(tree.identity(), history.identity());
+    assert_eq!(history.resolve("v1").unwrap().pr, Some(7));
+    assert!(history.resolve("mian").unwrap_err().hint.contains("`main`"));
+    assert_eq!(
+        history.resolve("HEAD~9").unwrap_err().kind,
+        ErrorKind::BadInput
+    );
+
+    world.sh("cd repo; c v5; git branch v1 v2");
+    let history = world.open("repo");
+    assert_eq!(history.resolve("HEAD").unwrap().id, id("v5"));
+    let message = history.resolve("v1").unwrap_err().message;
+    assert!(message.contains("refs/heads/v1") && message.contains("refs/tags/v1"));
+}
+
+#[test]
+fn ranges_follow_first_parents() {
+    let world = World::with_repo();
+    world.sh("cd repo; git checkout -qb side v2; c s1; git checkout -qb rel v3; c r1; git checkout -q main
+        git merge -q side -m 'The merge'; c v5; git checkout -q --orphan other; c o1");
+    let history = world.open("repo");
+    let plain = range(&history, "v3", "v5").unwrap();
+    assert_eq!(
+        (names(&plain).as_str(), plain.note),
+        ("v3 v4 merge v5", None)
+    );
+    for (good, expected) in [("s1", "s1 v2 v3 v4 merge v5"), ("r1", "r1 v3 v4 merge v5")] {
+        let detour = range(&history, good, "v5").unwrap();
+        assert_eq!(
+            (
+                names(&detour).as_str(),
+                &detour.jumps[..],
+                detour.note.is_some()
+            ),
+            (expected, &[1][..], true)
+        );
+    }
+    for (good, bad, word) in [
+        ("v5", "main", "same"),
+        ("v4", "v1", "swapped"),
+        ("o1", "v4", "unrelated"),
+    ] {
+        assert!(
+            range(&history, good, bad)
+                .unwrap_err()
+                .message
+                .contains(word),
+            "{word}"
+        );
+    }
+}
+
+#[test]
+fn a_shallow_clone_is_refused_only_where_it_lacks_commits() {
+    let world = World::with_repo();
+    world.sh("git clone -q --depth 2 \"file://$PWD/repo\" short; cd short; git fetch -q --depth 1 origin tag v1");
+    let history = world.open("short");
+    assert_eq!(names(&range(&history, "HEAD~1", "HEAD").unwrap()), "v3 v4");
+    assert!(
+        world
+            .builder("git log", |_| ())
+            .obtain(&history, &history.resolve("HEAD").unwrap(), &NEVER)
+            .unwrap()
+            .is_ok()
+    );
+    assert!(
+        range(&history, "v1", "HEAD")
+            .unwrap_err()
+            .hint
+            .contains("--unshallow")
+    );
+    world.sh("git -C short fetch -q --unshallow");
+    assert_eq!(
+        names(&range(&world.open("short"), "v1", "HEAD").unwrap()),
+        "v1 v2 v3 v4"
+    );
+}
+
+#[test]
+fn a_dirty_checkout_is_reported_and_left_untouched() {
+    let world = World::with_repo();
+    assert!(!world.open("repo").is_dirty());
+    world.sh("cd repo; echo edited >v1; touch v2");
+    let snapshot = || world.sh("find repo | sort; find repo -type f -exec cksum {} + | sort");
+    let (before, history) = (snapshot(), world.open("repo"));
+    let builder = world.builder(
+        "test $(cat v1) = v1 && test $(git describe --tags) = v3 && git tag new",
+        |_| (),
+    );
+    builder
+        .obtain(&history, &history.resolve("v3").unwrap(), &NEVER)
+        .unwrap()
+        .unwrap();
+    assert!(history.is_dirty());
+    assert_eq!(snapshot(), before);
+}
+
+#[test]
+fn submodules_come_from_upstream_or_from_the_users_copy() {
+    let world = World::with_repo();
+    world.sh("git init -q lib; cd lib; c l1; cd ../repo; git -c protocol.file.allow=always submodule -q add ../lib; c v5
+        git clone -q --bare . ../bare; git -C ../bare remote remove origin");
+    for repo in ["bare", "repo"] {
+        let history = world.open(repo);
+        let built = world.builder("test -f lib/l1", |_| ()).obtain(
+            &history,
+            &history.resolve("v5").unwrap(),
+            &NEVER,
+        );
+        built.unwrap().unwrap();
+        world.sh("rm -rf lib");
+    }
+}
+
+#[test]
+fn an_unreachable_url_falls_back_on_the_earlier_clone() {
+    let world = World::with_repo();
+    let open = |name: &str| {
+        History::git(
+            &world.supervisor,
+            &format!("file://{}/{name}", world.root.display()),
+            &NEVER,
+        )
+    };
+    assert_eq!(open("repo").unwrap().warning(), None);
+    world.sh("rm -rf repo");
+    let history = open("repo").unwrap();
+    assert!(history.warning().is_some());
+    assert_eq!(
+        names(&range(&history, "v3", "origin/main").unwrap()),
+        "v3 v4"
+    );
+    assert_eq!(open("never").err().unwrap().kind, ErrorKind::BadInput);
+}
+
+#[test]
+fn credentials_reach_the_server_and_nothing_else() {
+    let world = World::with_repo();
+    world.sh("git clone -q --bare repo r.git; git -C r.git update-server-info");
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, root) = (listener.local_addr().unwrap(), world.root.clone());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten().take(200) {
+            let mut request = [0; 4096];
+            let length = stream.read(&mut request).unwrap();
+            let request = String::from_utf8_lossy(&request[..length]);
+            let file = std::fs::read(root.join(&request.split([' ', '?']).nth(1).unwrap()[1..]));
+            let (status, body) = match (request.contains("Basic dTpzM2NyZXQ="), file) {
+                (false, _) => ("401 No\r\nWWW-Authenticate: Basic", Vec::new()),
+                (true, Ok(body)) => ("200 OK", body),
+                (true, Err(_)) => ("404 No", Vec::new()),
+            };
+            let head = format!(
+                "HTTP/1.0 {status}\r\nContent-Length: {}\r\n\r\n",
+                body.len()
+            );
+            let _ = stream.write_all(&[head.as_bytes(), &body].concat());
+        }
+    });
+    let open = |name: &str| {
+        History::git(
+            &world.supervisor,
+            &format!("http://u:s3cret@{address}/{name}"),
+            &NEVER,
+        )
+    };
+    let history = open("r.git").unwrap();
+    assert_eq!(history.identity(), format!("http://{address}/r"));
+    world
+        .builder("true", |_| ())
+        .obtain(&history, &history.resolve("v2").unwrap(), &NEVER)
+        .unwrap()
+        .unwrap();
+    assert!(!format!("{:?}", open("missing").err().unwrap()).contains("s3cret"));
+    assert_eq!(world.sh("grep -rl s3cret home || true"), "");
+}
+
+#[test]
+fn odd_commit_text_is_read() {
+    let world = World::with_repo();
+    world.sh(r"cd repo; git remote add origin git@github.com:o/r.git
+        printf 'caf\351 \033[31mred' | git -c i18n.commitEncoding=latin1 commit -q --allow-empty -F -");
+    let history = world.open("repo");
+    let version = history.resolve("HEAD").unwrap();
+    assert_eq!(version.subject.as_deref(), Some("caf\u{fffd} red"));
+    assert_eq!(
+        history.commit_url(&version).unwrap(),
+        format!("https://github.com/o/r/commit/{}", version.id)
+    );
+}
+
+#[test]
+fn a_partial_clone_points_to_its_remote() {
+    let world = World::with_repo();
+    world.sh(
+        "cd repo; git rm -q v1; c v5; git config uploadpack.allowFilter true
+        git clone -q --filter=blob:none \"file://$PWD\" ../partial",
+    );
+    let error = History::git(
+        &world.supervisor,
+        world.root.join("partial").to_str().unwrap(),
+        &NEVER,
+    )
+    .err()
+    .unwrap();
+    assert!(error.hint.contains("--repo file://"), "{error:?}");
+}
