@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -9,6 +10,9 @@ use tokio::time::Instant;
 use crate::request::Completion;
 use crate::timing::{self, Arrival};
 use crate::{Fault, Profile};
+
+/// How late tokio's timer, which ticks in milliseconds, wakes a task on an idle machine.
+const TIMER_SLACK: Duration = Duration::from_millis(2);
 
 pub struct Engine {
     pub profile: Profile,
@@ -119,6 +123,12 @@ impl Stream<'_> {
         1 + timing::tokens_after(&self.engine.profile, self.steps) as u32
     }
 
+    /// Counts the steps from now if the first token is late, as it is in a burst of requests.
+    /// Catching up would make the TPOT shorter than the profile says.
+    pub fn begin_decoding(&mut self) {
+        self.due = self.due.max(Instant::now() - TIMER_SLACK);
+    }
+
     pub fn step(&mut self) {
         let engine = self.engine;
         let ms = timing::step_ms(&engine.profile, &self.arrival, engine.streams.load(Relaxed));
@@ -132,5 +142,32 @@ impl Drop for Stream<'_> {
     fn drop(&mut self) {
         self.engine.streams.fetch_sub(1, Relaxed);
         self.engine.any_finished.store(true, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::request::Body;
+
+    #[test]
+    fn a_late_first_token_does_not_shorten_the_steps() {
+        let engine = Engine::new(
+            Profile {
+                tpot_ms: 40.0,
+                ..Profile::default()
+            },
+            "",
+            1,
+        );
+        let body = Body::parse(br#"{"prompt": "a"}"#).unwrap();
+        let completion = body.completion(false, &engine.profile).unwrap();
+        let now = Instant::now();
+        let mut stream = engine.admit(&completion, now - Duration::from_secs(1));
+        stream.begin_decoding();
+        let first = stream.due;
+        assert!(first >= now - TIMER_SLACK);
+        (0..100).for_each(|_| stream.step());
+        assert_eq!(stream.due - first, Duration::from_secs(4));
     }
 }

@@ -50,6 +50,9 @@ pub async fn generate(
         if stream.due > Instant::now() {
             sleep_until(stream.due).await;
         }
+        if tokens.start == 0 {
+            stream.begin_decoding();
+        }
         if completion.stream.is_some() {
             if completion.chat && tokens.start == 0 {
                 reply.push_role_event(&mut out);
