@@ -4,6 +4,7 @@
 mod change;
 mod measurement;
 mod name;
+pub mod parity;
 mod sample;
 
 pub use change::Change;

@@ -24,9 +24,24 @@ pub struct Measurement {
     pub failed: Option<u64>,
     /// Finite values, by canonical name: `tpot.median`, `throughput`.
     pub metrics: BTreeMap<String, f64>,
+    /// The percentiles that rest on too few values to search by, each with how many it has.
+    pub thin: BTreeMap<String, u64>,
+    /// The standard deviation over requests, in milliseconds, by latency: `ttft`, `itl`.
+    pub deviations: BTreeMap<String, f64>,
+    /// The wall time of the measured requests, without warm-up.
+    pub seconds: Option<f64>,
     pub work: Work,
     /// Whole sentences, which travel into every report.
     pub warnings: Vec<String>,
+}
+
+impl Measurement {
+    /// A sentence to show beside `metric` if it rests on too few values.
+    pub fn thin_note(&self, metric: &str) -> Option<String> {
+        self.thin.get(metric).map(|values| {
+            format!("{metric} rests on only {values} values, so it is little more than their maximum: raise --requests.")
+        })
+    }
 }
 
 /// What the server was asked for and what it did: the grounds for saying that two sides did the
@@ -40,4 +55,19 @@ pub struct Work {
     pub warmup_failed: u64,
     /// Why the first failed request failed, warm-up included.
     pub first_error: Option<String>,
+    /// The server went silent, so further workloads on this start would only wait again.
+    pub stalled: bool,
+    /// Completed requests that got fewer tokens than they asked for.
+    pub ended_early: u64,
+    pub prompt_digest: Option<String>,
+    /// Of the generated text; absent unless sampling was greedy.
+    pub output_digest: Option<String>,
+    pub tokens_per_chunk: Option<f64>,
+    /// Input tokens that the server says it took from its prefix cache.
+    pub cached_tokens: Option<u64>,
+    pub preemptions: Option<u64>,
+    /// The 99th percentile of how late the client's own timer fired.
+    pub client_lag_ms: Option<f64>,
+    /// The share of one core that the client used.
+    pub client_cpu: Option<f64>,
 }

@@ -1,1 +1,35 @@
 //! Internal to perfbisect, with no stable interface: what is sent to a server and how it is timed.
+//!
+//! A [`Workload`] says what to send and a [`Server`] where; [`measure`] gives the numbers. Every
+//! call blocks, and those that can take long watch a stop flag.
+
+mod arrivals;
+mod counters;
+mod driver;
+mod error;
+mod file_limit;
+mod histogram;
+mod length;
+mod measure;
+mod prompts;
+mod request;
+mod server;
+mod spec;
+mod summary;
+mod wire;
+
+pub use error::Error;
+pub use length::Length;
+pub use measure::{Control, Phase, Progress, accepts_chat, first_request, measure};
+pub use server::{Facts, Readiness, Server};
+pub use spec::{Goodput, Prompts, Workload};
+
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

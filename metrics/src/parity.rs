@@ -1,0 +1,267 @@
+//! Whether two sides did the same work. A version that is faster because it fails, or because it
+//! writes less, must never count as an improvement.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{Measurement, mean};
+
+/// Token counts may differ by this fraction: half of the smallest change looked for by default.
+const TOKEN_TOLERANCE: f64 = 0.01;
+const CHUNK_TOLERANCE: f64 = 0.2;
+const ACCEPTANCE_TOLERANCE: f64 = 0.02;
+
+/// Whole sentences. The sides are comparable if there are no `reasons`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Parity {
+    pub reasons: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// Why a measurement's numbers must not be used, as a clause: "3 of 8 requests failed: ...".
+pub fn unusable(measurement: &Measurement) -> Option<String> {
+    let failed = measurement.failed.unwrap_or(0);
+    let what = match (measurement.work.warmup_failed, measurement.completed) {
+        (1, _) => "a warm-up request failed".to_owned(),
+        (count @ 2.., _) => format!("{count} warm-up requests failed"),
+        (_, Some(completed)) if failed > 0 => {
+            let sent = completed.saturating_add(failed);
+            format!("{failed} of {sent} requests failed")
+        }
+        (_, None) if failed > 0 => format!("{failed} requests failed"),
+        (_, Some(0)) => "no request completed".to_owned(),
+        _ => return None,
+    };
+    Some(match &measurement.work.first_error {
+        Some(cause) => format!("{what}: {cause}"),
+        None => what,
+    })
+}
+
+/// Compares the measurements of one workload on two sides. What a side does not record, as an
+/// imported result may not, is not held against it.
+pub fn compare<'a>(
+    good: impl IntoIterator<Item = &'a Measurement>,
+    bad: impl IntoIterator<Item = &'a Measurement>,
+) -> Parity {
+    let sides = Sides {
+        good: good.into_iter().collect(),
+        bad: bad.into_iter().collect(),
+    };
+    let mut reasons = sides.failures();
+    if reasons.is_empty() {
+        // After a failure the counts differ as a consequence, which would only bury the cause.
+        reasons.extend(sides.other_outputs());
+        reasons.extend(sides.other_inputs());
+    }
+    let warnings = [
+        sides.other_text(),
+        sides.lower_acceptance().or_else(|| sides.other_chunking()),
+        sides.preemptions(),
+    ];
+    Parity {
+        reasons,
+        warnings: warnings.into_iter().flatten().collect(),
+    }
+}
+
+struct Sides<'a> {
+    good: Vec<&'a Measurement>,
+    bad: Vec<&'a Measurement>,
+}
+
+fn differ((good, bad): (f64, f64), tolerance: f64) -> bool {
+    (good - bad).abs() > tolerance * good.max(bad)
+}
+
+fn per_request(measurement: &Measurement, total: Option<u64>) -> Option<f64> {
+    let completed = measurement.completed.filter(|&count| count > 0)?;
+    Some(total? as f64 / completed as f64)
+}
+
+/// The digests of the outputs that each set of prompts led to.
+fn outputs<'a>(side: &[&'a Measurement]) -> BTreeMap<&'a str, BTreeSet<&'a str>> {
+    let mut outputs = BTreeMap::<_, BTreeSet<_>>::new();
+    for Measurement { work, .. } in side {
+        if let (Some(prompts), Some(output)) = (&work.prompt_digest, &work.output_digest) {
+            let seen = outputs.entry(prompts.as_str()).or_default();
+            seen.insert(output.as_str());
+        }
+    }
+    outputs
+}
+
+impl Sides<'_> {
+    fn means(&self, value: impl Fn(&Measurement) -> Option<f64>) -> Option<(f64, f64)> {
+        let of =
+            |side: &[&Measurement]| mean(&side.iter().filter_map(|m| value(m)).collect::<Vec<_>>());
+        of(&self.good).zip(of(&self.bad))
+    }
+
+    fn failures(&self) -> Vec<String> {
+        [("good", &self.good), ("bad", &self.bad)]
+            .into_iter()
+            .filter_map(|(name, side)| {
+                let cause = side.iter().find_map(|m| unusable(m))?;
+                Some(format!(
+                    "On the {name} side {}.",
+                    cause.trim_end_matches('.')
+                ))
+            })
+            .collect()
+    }
+
+    fn other_outputs(&self) -> Option<String> {
+        let (good, bad) = self
+            .means(|m| per_request(m, m.work.output_tokens))
+            .filter(|&means| differ(means, TOKEN_TOLERANCE))?;
+        let (name, shorter) = if bad < good {
+            ("bad", &self.bad)
+        } else {
+            ("good", &self.good)
+        };
+        let lead = if shorter.iter().any(|m| m.work.ended_early > 0) {
+            format!("Replies ended early on the {name} side")
+        } else {
+            "The sides generated other token counts".to_owned()
+        };
+        Some(format!(
+            "{lead}: {good:.1} output tokens a request on the good side and {bad:.1} on the bad."
+        ))
+    }
+
+    fn other_inputs(&self) -> Option<String> {
+        let (good, bad) = self
+            .means(|m| per_request(m, m.work.input_tokens))
+            .filter(|&means| differ(means, TOKEN_TOLERANCE))?;
+        Some(format!(
+            "The sides read other token counts: {good:.1} input tokens a request on the good side \
+             and {bad:.1} on the bad. Look for a changed tokenizer or chat template."
+        ))
+    }
+
+    /// Batching makes many engines differ from themselves; then a difference says nothing.
+    fn other_text(&self) -> Option<String> {
+        let (good, bad) = (outputs(&self.good), outputs(&self.bad));
+        let repeatable = good.values().chain(bad.values()).all(|set| set.len() == 1);
+        let differs = good
+            .iter()
+            .any(|(prompts, text)| bad.get(prompts).is_some_and(|other| other != text));
+        (repeatable && differs).then(|| {
+            "Greedy outputs differ between the sides for the same prompts: check accuracy too."
+                .to_owned()
+        })
+    }
+
+    fn lower_acceptance(&self) -> Option<String> {
+        let (good, bad) = self
+            .means(|m| m.metrics.get("acceptance_length").copied())
+            .filter(|&(good, bad)| bad < good && differ((good, bad), ACCEPTANCE_TOLERANCE))?;
+        Some(format!(
+            "Acceptance length fell from {good:.2} to {bad:.2}: the bad side accepts fewer \
+             drafted tokens, which slows it even if no step is slower."
+        ))
+    }
+
+    fn other_chunking(&self) -> Option<String> {
+        let (good, bad) = self
+            .means(|m| m.work.tokens_per_chunk)
+            .filter(|&means| differ(means, CHUNK_TOLERANCE))?;
+        Some(format!(
+            "The stream interval changed from {good:.1} to {bad:.1} tokens a chunk, so ITL \
+             cannot be compared: use TPOT."
+        ))
+    }
+
+    fn preemptions(&self) -> Option<String> {
+        let (good, bad) = self
+            .means(|m| m.work.preemptions.map(|count| count as f64))
+            .filter(|&(good, bad)| good + bad > 0.0)?;
+        Some(format!(
+            "The server preempted requests ({good:.1} times a trial on the good side, {bad:.1} \
+             on the bad): its KV cache is too small for this workload."
+        ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Work;
+
+    fn healthy() -> Measurement {
+        Measurement {
+            completed: Some(10),
+            failed: Some(0),
+            metrics: [("acceptance_length".to_owned(), 3.0)].into(),
+            work: Work {
+                input_tokens: Some(1000),
+                output_tokens: Some(500),
+                prompt_digest: Some("p".into()),
+                output_digest: Some("a".into()),
+                tokens_per_chunk: Some(1.0),
+                preemptions: Some(0),
+                ..Work::default()
+            },
+            ..Measurement::default()
+        }
+    }
+
+    fn changed(change: impl FnOnce(&mut Measurement)) -> Measurement {
+        let mut measurement = healthy();
+        change(&mut measurement);
+        measurement
+    }
+
+    type Case = (fn(&mut Measurement), &'static str);
+
+    #[test]
+    fn equal_work_and_unknown_work_are_comparable() {
+        assert_eq!(compare([&healthy()], [&healthy()]), Parity::default());
+        let unknown = Measurement::default();
+        assert_eq!(compare([&healthy()], [&unknown]), Parity::default());
+    }
+
+    #[test]
+    fn each_kind_of_other_work_gives_one_reason() {
+        let cases: [Case; 6] = [
+            (|m| m.failed = Some(2), "bad side 2 of 12 requests failed"),
+            (|m| m.work.warmup_failed = 1, "warm-up request failed"),
+            (|m| m.completed = Some(0), "no request completed"),
+            (|m| m.work.output_tokens = Some(520), "other token counts"),
+            (|m| m.work.input_tokens = Some(1200), "120.0 on the bad"),
+            (
+                |m| (m.work.output_tokens, m.work.ended_early) = (Some(400), 3),
+                "ended early on the bad side",
+            ),
+        ];
+        for (change, expected) in cases {
+            let reasons = compare([&healthy()], [&changed(change)]).reasons;
+            assert_eq!(reasons.len(), 1, "{reasons:?}");
+            assert!(reasons[0].contains(expected), "{reasons:?}");
+        }
+    }
+
+    #[test]
+    fn lesser_differences_only_warn() {
+        let cases: [Case; 4] = [
+            (|m| m.work.output_digest = Some("b".into()), "Greedy"),
+            (|m| m.work.tokens_per_chunk = Some(10.0), "stream interval"),
+            (|m| m.work.preemptions = Some(4), "preempted"),
+            (
+                |m| m.metrics = [("acceptance_length".to_owned(), 2.0)].into(),
+                "from 3.00 to 2.00",
+            ),
+        ];
+        for (change, expected) in cases {
+            let Parity { reasons, warnings } = compare([&healthy()], [&changed(change)]);
+            assert_eq!((reasons.len(), warnings.len()), (0, 1), "{warnings:?}");
+            assert!(warnings[0].contains(expected), "{warnings:?}");
+        }
+    }
+
+    #[test]
+    fn outputs_that_vary_within_a_side_say_nothing() {
+        let [b, c] = ["b", "c"].map(|text| changed(|m| m.work.output_digest = Some(text.into())));
+        assert_eq!(compare([&healthy(), &b], [&c]), Parity::default());
+    }
+}

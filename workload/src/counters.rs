@@ -1,0 +1,92 @@
+//! Speculation and preemption, from a server's Prometheus text.
+
+/// Totals over every label set. What the server does not export is `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Counters {
+    drafts: Option<f64>,
+    accepted: Option<f64>,
+    /// SGLang counts verification steps instead of drafts.
+    verifications: Option<f64>,
+    preemptions: Option<f64>,
+}
+
+impl Counters {
+    pub fn parse(text: &str) -> Self {
+        let mut counters = Self::default();
+        for line in text.lines().filter(|line| !line.starts_with('#')) {
+            let (name, rest) = line.split_at(line.find(['{', ' ']).unwrap_or(0));
+            let total = match name.rsplit(':').next() {
+                Some("spec_decode_num_drafts_total") => &mut counters.drafts,
+                Some("spec_decode_num_accepted_tokens_total") => &mut counters.accepted,
+                Some("spec_verify_calls_total") => &mut counters.verifications,
+                Some("num_preemptions_total" | "num_retracted_requests_total") => {
+                    &mut counters.preemptions
+                }
+                _ => continue,
+            };
+            let after_labels = rest.rsplit('}').next().unwrap_or(rest);
+            let value = after_labels
+                .split_whitespace()
+                .next()
+                .map(str::parse::<f64>);
+            if let Some(Ok(value)) = value {
+                *total.get_or_insert(0.0) += value;
+            }
+        }
+        counters
+    }
+
+    /// A counter appears with its first use, so one that was absent before was zero.
+    pub fn since(self, before: Self) -> Self {
+        let grown = |now: Option<f64>, before: Option<f64>| {
+            Some(now? - before.unwrap_or(0.0)).filter(|growth| growth.is_finite() && *growth >= 0.0)
+        };
+        Self {
+            drafts: grown(self.drafts, before.drafts),
+            accepted: grown(self.accepted, before.accepted),
+            verifications: grown(self.verifications, before.verifications),
+            preemptions: grown(self.preemptions, before.preemptions),
+        }
+    }
+
+    pub fn acceptance_length(self, output_tokens: u64) -> Option<f64> {
+        match (self.drafts, self.accepted, self.verifications) {
+            (Some(drafts), Some(accepted), _) if drafts > 0.0 => Some(1.0 + accepted / drafts),
+            (.., Some(steps)) if steps > 0.0 => Some(output_tokens as f64 / steps),
+            _ => None,
+        }
+    }
+
+    pub fn preemptions(self) -> Option<u64> {
+        self.preemptions.map(|count| count as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn growth_is_summed_over_label_sets() {
+        let before = Counters::parse("vllm:spec_decode_num_drafts_total{engine=\"0\"} 10.0\n");
+        let after = Counters::parse(
+            "# HELP vllm:num_preemptions_total Preemptions.\n\
+             vllm:num_preemptions_total{model_name=\"a} b\"} 3.0 1798194483\n\
+             vllm:num_preemptions_created{engine=\"0\"} 1.79e+09\n\
+             vllm:spec_decode_num_drafts_total{engine=\"0\"} 60.0\n\
+             vllm:spec_decode_num_drafts_total{engine=\"1\"} 5e1\n\
+             vllm:spec_decode_num_accepted_tokens_per_pos_total{position=\"0\"} 90\n\
+             vllm:spec_decode_num_accepted_tokens_total 150\n",
+        );
+        let grown = after.since(before);
+        assert_eq!(grown.acceptance_length(0), Some(2.5));
+        assert_eq!(grown.preemptions(), Some(3));
+        assert_eq!(after.since(after).acceptance_length(0), None);
+    }
+
+    #[test]
+    fn verification_steps_give_tokens_a_step() {
+        let counters = Counters::parse("sglang:spec_verify_calls_total{tp_rank=\"0\"} 40");
+        assert_eq!(counters.acceptance_length(100), Some(2.5));
+    }
+}

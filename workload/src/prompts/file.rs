@@ -1,0 +1,273 @@
+//! A user's own prompts: JSON Lines, or one JSON array as ShareGPT is published.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Length};
+
+/// The whole ShareGPT set has 0.7 GB.
+const MAX_FILE_BYTES: u64 = 2 << 30;
+const PROMPT_KEYS: [&str; 5] = ["prompt", "text", "question", "input", "instruction"];
+const OUTPUT_KEYS: [&str; 3] = ["output_tokens", "output_len", "max_tokens"];
+
+#[derive(Debug, PartialEq)]
+struct Row {
+    /// Text, or chat messages.
+    prompt: Value,
+    output_len: Option<u32>,
+}
+
+/// Never empty. Requests take its prompts in order, and start again at the end.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PromptFile(Arc<[Row]>);
+
+impl PromptFile {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let invalid =
+            |cause: String| Error::Invalid(format!("prompts {}: {cause}", path.display()));
+        let text = read_text(path, MAX_FILE_BYTES).map_err(|cause| {
+            invalid(format!(
+                "{cause}; give `random`, `text`, `ids`, or a JSONL or ShareGPT file"
+            ))
+        })?;
+        Self::parse(&text).map_err(invalid)
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let malformed = |error| {
+            format!("no JSON ({error}): write one object a line, such as {{\"prompt\": \"Hello\"}}")
+        };
+        // Records stay unparsed until their turn, since a tree of them all is many times the file.
+        let mut records: Vec<&RawValue> = Vec::new();
+        for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
+            let value = value.map_err(malformed)?;
+            if value.get().starts_with('[') {
+                records.extend(
+                    serde_json::from_str::<Vec<&RawValue>>(value.get()).map_err(malformed)?,
+                );
+            } else {
+                records.push(value);
+            }
+        }
+        let mut rows = Vec::new();
+        for (index, record) in records.into_iter().enumerate() {
+            let parsed = serde_json::from_str(record.get()).map_err(|error| error.to_string());
+            let row = parsed.and_then(|record| row(&record));
+            rows.extend(row.map_err(|cause| format!("record {}: {cause}", index + 1))?);
+        }
+        if rows.is_empty() {
+            return Err("the file holds no prompt".to_owned());
+        }
+        Ok(Self(rows.into()))
+    }
+
+    /// Of the prompts, not of how they were saved.
+    pub fn digest(&self) -> String {
+        let mut digest = Sha256::new();
+        for row in self.0.iter() {
+            digest.update(json!([row.prompt, row.output_len]).to_string());
+        }
+        let hex: String = digest
+            .finalize()
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
+        format!("sha256:{hex}")
+    }
+
+    pub fn output_len(&self, index: usize) -> Option<u32> {
+        self.0[index % self.0.len()].output_len
+    }
+
+    /// Without the chat template, messages are joined into one text.
+    pub fn prompt(&self, index: usize, chat: bool) -> Value {
+        match &self.0[index % self.0.len()].prompt {
+            Value::Array(messages) if !chat => {
+                let texts = messages.iter().map(|message| text_of(&message["content"]));
+                texts.collect::<Vec<_>>().join("\n\n").into()
+            }
+            prompt => prompt.clone(),
+        }
+    }
+}
+
+/// UTF-8, or UTF-16 with its mark, as Windows tools write it.
+pub fn read_text(path: &Path, most_bytes: u64) -> Result<String, String> {
+    let too_large = || format!("the file exceeds {} MiB", most_bytes >> 20);
+    let file = File::open(path).map_err(|error| error.to_string())?;
+    if file
+        .metadata()
+        .is_ok_and(|metadata| metadata.len() > most_bytes)
+    {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    file.take(most_bytes + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| error.to_string())?;
+    if bytes.len() as u64 > most_bytes {
+        return Err(too_large());
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err("the file is not UTF-8".to_owned()),
+    }
+}
+
+fn text_of(content: &Value) -> String {
+    match content {
+        Value::Array(parts) => parts
+            .iter()
+            .filter_map(|part| part["text"].as_str())
+            .collect(),
+        other => other.as_str().unwrap_or_default().to_owned(),
+    }
+}
+
+fn field<'a>(record: &'a Value, names: &[&str]) -> Option<&'a Value> {
+    let fields = record.as_object()?;
+    names.iter().find_map(|name| {
+        let mut present = fields.iter().filter(|(_, value)| !value.is_null());
+        present
+            .find(|(key, _)| key.trim().eq_ignore_ascii_case(name))
+            .map(|(_, value)| value)
+    })
+}
+
+/// `None` for a conversation in which the user says nothing, of which ShareGPT has many.
+fn row(record: &Value) -> Result<Option<Row>, String> {
+    // OpenAI's batch files wrap each request.
+    let record = field(record, &["body"])
+        .filter(|body| body.is_object())
+        .unwrap_or(record);
+    let from_user = |turn: &Value| {
+        let speaker = field(turn, &["from", "role"]).and_then(Value::as_str);
+        speaker.is_some_and(|name| ["human", "user"].contains(&name.to_lowercase().as_str()))
+    };
+    let prompt =
+        if let Some(Value::Array(turns)) = field(record, &["conversations", "conversation"]) {
+            let first = turns.iter().find(|turn| from_user(turn));
+            match first
+                .and_then(|turn| field(turn, &["value", "content"]))
+                .map(text_of)
+            {
+                Some(text) if !text.trim().is_empty() => text.into(),
+                _ => return Ok(None),
+            }
+        } else if let Some(Value::Array(messages)) = field(record, &["messages"]) {
+            // What follows the user's last message is the answer, which the server is to write.
+            let Some(last) = messages.iter().rposition(from_user) else {
+                return Ok(None);
+            };
+            messages[..=last].to_vec().into()
+        } else {
+            let mut texts = PROMPT_KEYS
+                .iter()
+                .filter_map(|key| field(record, &[key])?.as_str());
+            // Alpaca's layout splits a prompt in two.
+            let halves = field(record, &["instruction"]).zip(field(record, &["input"]));
+            let text = match (record.as_str(), halves) {
+                (Some(text), _) => text.to_owned(),
+                (_, Some((task, input))) => format!("{}\n\n{}", text_of(task), text_of(input))
+                    .trim()
+                    .to_owned(),
+                _ => texts
+                    .next()
+                    .ok_or("it has no `prompt` text, `messages` or `conversations`")?
+                    .to_owned(),
+            };
+            if text.trim().is_empty() {
+                return Err("its prompt is empty".to_owned());
+            }
+            text.into()
+        };
+    let output_len = field(record, &OUTPUT_KEYS).map(|value| {
+        // Data frames write whole numbers as 64.0, and spreadsheets as "64".
+        let text = value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned);
+        let tokens = text.trim().trim_end_matches(".0").parse();
+        let tokens = tokens.map_err(|_| format!("its output length {value} is no whole number"))?;
+        Length::between(tokens, tokens).map(Length::max)
+    });
+    Ok(Some(Row {
+        prompt,
+        output_len: output_len.transpose()?,
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_layout_gives_the_same_prompt() {
+        let layouts = [
+            r#"{"prompt": "Hi"}"#,
+            r#""Hi""#,
+            "\r\n{\"Prompt\": \"Hi\", \"max_tokens\": null}\r\n\r\n",
+            r#"{"instruction": "Hi", "input": ""}"#,
+            r#"{"body": {"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "No"}]}}"#,
+            r#"[{"conversations": []}, {"conversations": [{"from": "gpt", "value": "No"}, {"from": "human", "value": "Hi"}]}]"#,
+        ];
+        for text in layouts {
+            let file = PromptFile::parse(text).unwrap();
+            assert_eq!(
+                (file.0.len(), file.prompt(7, false)),
+                (1, json!("Hi")),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_digest_follows_the_prompts_and_not_their_encoding() {
+        let folder = tempfile::tempdir().unwrap();
+        let digest = |bytes: &[u8]| {
+            let path = folder.path().join("prompts.jsonl");
+            std::fs::write(&path, bytes).unwrap();
+            PromptFile::read(&path).unwrap().digest()
+        };
+        let clean = digest("{\"prompt\":\"é\",\"output_tokens\":8}\n".as_bytes());
+        let saved = "\u{feff}{ \"output_tokens\": 8.0, \"prompt\": \"é\" }\r\n";
+        assert_eq!(digest(saved.as_bytes()), clean);
+        assert_eq!(
+            digest(
+                &saved
+                    .encode_utf16()
+                    .flat_map(u16::to_le_bytes)
+                    .collect::<Vec<_>>()
+            ),
+            clean
+        );
+        assert_ne!(
+            digest("{\"prompt\":\"é\",\"output_tokens\":9}".as_bytes()),
+            clean
+        );
+    }
+
+    #[test]
+    fn a_mistake_names_its_place() {
+        let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
+        let cases = [
+            ("", "holds no prompt"),
+            ("{\"prompt\": \"a\"}\nplain text", "line 2"),
+            (
+                "{\"prompt\": \"a\"}\n{\"promt\": \"b\"}",
+                "record 2: it has no `prompt`",
+            ),
+            ("{\"prompt\": \"a\", \"max_tokens\": -1}", "no whole number"),
+            (&deep, "recursion limit"),
+        ];
+        for (text, expected) in cases {
+            let message = PromptFile::parse(text).unwrap_err();
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+}

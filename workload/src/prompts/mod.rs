@@ -1,0 +1,295 @@
+//! The prompts of a workload.
+//!
+//! Generated prompts are sent as text, which every version of every server accepts, so both ends
+//! of a range get the same ones. Each is kept as a seed and a cut, and written out when it is sent.
+
+mod file;
+mod tokenizer;
+mod words;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use serde_json::{Value, json};
+
+pub use file::PromptFile;
+pub use tokenizer::LocalTokenizer;
+use words::{Cut, Style};
+
+use crate::wire::Fingerprint;
+use crate::{Error, Phase, Prompts, Server, Workload};
+
+/// Ordinary tokens in every vocabulary of 32,000 or more: special ones lie at either end.
+const TOKEN_IDS: std::ops::Range<u32> = 1000..30_000;
+/// If so many prompts have a token a word, the rest are not counted. Usage still checks them.
+const SAMPLED_PROMPTS: usize = 8;
+const COUNTING_THREADS: usize = 4;
+
+#[derive(Clone, Copy)]
+pub struct Seeds {
+    /// For lengths and arrivals.
+    shape: u64,
+    words: u64,
+}
+
+fn mix(seed: u64, part: u64) -> u64 {
+    let mut mixed = Fingerprint::default();
+    mixed.add(&seed.to_le_bytes());
+    mixed.add(&part.to_le_bytes());
+    mixed.0
+}
+
+impl Seeds {
+    /// The words depend on all that describes the load, so that no two workloads share prompts.
+    /// They do not depend on how the server was started, so that its variants do.
+    pub fn new(workload: &Workload, seed: u64, salt: u64) -> Self {
+        let w = workload;
+        let mut load = Fingerprint::default();
+        let described = json!([
+            w.name,
+            w.concurrency,
+            w.input_len,
+            w.output_len,
+            w.requests,
+            w.request_rate,
+            w.burstiness,
+            w.warmup,
+            w.chat(),
+            w.cold,
+            w.shared_prefix,
+            w.extra,
+            w.goodput,
+        ]);
+        load.add(described.to_string().as_bytes());
+        Self {
+            shape: seed,
+            words: mix(mix(seed, salt), load.0),
+        }
+    }
+
+    pub fn arrivals(self) -> ChaCha8Rng {
+        ChaCha8Rng::seed_from_u64(self.shape)
+    }
+}
+
+#[derive(Clone)]
+enum Kind {
+    Words { style: Style, prefix: String },
+    Ids { prefix: Vec<u32> },
+    File { file: PromptFile, chat: bool },
+}
+
+struct Item {
+    seed: u64,
+    /// Without the shared prefix.
+    input_len: u32,
+    max_tokens: u32,
+    cut: Cut,
+}
+
+/// The requests of one phase.
+pub struct Batch {
+    kind: Kind,
+    shared_prefix: u32,
+    items: Vec<Item>,
+}
+
+fn ids(seed: u64, count: u32) -> impl Iterator<Item = u32> {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    (0..count).map(move |_| rng.random_range(TOKEN_IDS))
+}
+
+impl Batch {
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    pub fn max_tokens(&self, index: usize) -> u32 {
+        self.items[index].max_tokens
+    }
+
+    /// The stated length, which a file's prompts do not have.
+    pub fn input_tokens(&self, index: usize) -> Option<u32> {
+        let generated = !matches!(self.kind, Kind::File { .. });
+        generated.then(|| self.shared_prefix + self.items[index].input_len)
+    }
+
+    /// A tokenizer confirmed the stated lengths, or none was needed.
+    pub fn exact(&self) -> bool {
+        !matches!(self.kind, Kind::Words { .. }) || self.items.iter().all(|item| item.cut.exact)
+    }
+
+    pub fn unique(&self, index: usize) -> u64 {
+        self.items[index].seed
+    }
+
+    /// Text, token ids or chat messages.
+    pub fn prompt(&self, index: usize) -> Value {
+        let item = &self.items[index];
+        match &self.kind {
+            Kind::Words { style, prefix } => style.write(prefix, item.seed, item.cut).into(),
+            Kind::Ids { prefix } => prefix
+                .iter()
+                .copied()
+                .chain(ids(item.seed, item.input_len))
+                .collect(),
+            Kind::File { file, chat } => file.prompt(index, *chat),
+        }
+    }
+
+    pub fn digest(&self) -> String {
+        let start = match &self.kind {
+            Kind::Words { style, prefix } => format!("{style:?}{prefix}"),
+            Kind::Ids { prefix } => format!("{prefix:?}"),
+            Kind::File { file, .. } => file.digest(),
+        };
+        let mut digest = Fingerprint::default();
+        digest.add(start.as_bytes());
+        for item in &self.items {
+            let Cut {
+                words, pads, dots, ..
+            } = item.cut;
+            digest.add(&item.seed.to_le_bytes());
+            digest.add(
+                [words, pads, dots, item.max_tokens]
+                    .map(u32::to_le_bytes)
+                    .as_flattened(),
+            );
+        }
+        format!("{:016x}", digest.0)
+    }
+}
+
+/// Makes the batches of one workload for one server.
+pub struct Source<'a> {
+    server: &'a Server,
+    model: &'a str,
+    workload: &'a Workload,
+    seeds: Seeds,
+    stop: &'a AtomicBool,
+    kind: Kind,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(
+        server: &'a Server,
+        model: &'a str,
+        workload: &'a Workload,
+        seeds: Seeds,
+        stop: &'a AtomicBool,
+    ) -> Result<Self, Error> {
+        let shared = workload.shared_prefix;
+        let words = |style: Style| {
+            let count = |text: &str| server.count_tokens(text, model, false);
+            let cut = style
+                .fit("", seeds.words, shared, count)
+                .unwrap_or(Cut::guess(shared));
+            let prefix = style.write("", seeds.words, cut);
+            Kind::Words { style, prefix }
+        };
+        let kind = match &workload.prompts {
+            None | Some(Prompts::Random) => words(Style::Random),
+            Some(Prompts::Text) => words(Style::Prose),
+            Some(Prompts::Ids) => Kind::Ids {
+                prefix: ids(seeds.words, shared).collect(),
+            },
+            Some(Prompts::File(path)) => Kind::File {
+                file: PromptFile::read(path)?,
+                chat: workload.chat(),
+            },
+        };
+        Ok(Self {
+            server,
+            model,
+            workload,
+            seeds,
+            stop,
+            kind,
+        })
+    }
+
+    pub fn batch(&self, phase: Phase, count: u32, most_output: u32) -> Result<Batch, Error> {
+        let kind = match self.kind {
+            // The file's own prompts would be in the cache by the time they are measured.
+            Kind::File { .. } if phase == Phase::Warmup => Kind::Words {
+                style: Style::Prose,
+                prefix: String::new(),
+            },
+            _ => self.kind.clone(),
+        };
+        let mut lengths = ChaCha8Rng::seed_from_u64(mix(self.seeds.shape, phase as u64));
+        let item = |index: u32| {
+            let input_len = self.workload.input_len.draw(&mut lengths);
+            let own_output = match &kind {
+                Kind::File { file, .. } => file.output_len(index as usize),
+                _ => None,
+            };
+            let output = own_output.unwrap_or(self.workload.output_len.draw(&mut lengths));
+            Item {
+                seed: mix(mix(self.seeds.words, phase as u64), index.into()),
+                input_len,
+                max_tokens: output.min(most_output),
+                cut: Cut::guess(input_len),
+            }
+        };
+        let mut items: Vec<Item> = (0..count).map(item).collect();
+        if let Kind::Words { style, prefix } = &kind {
+            self.fit_all(*style, prefix, &mut items);
+        }
+        if self.stop.load(Ordering::Relaxed) {
+            return Err(Error::Interrupted);
+        }
+        Ok(Batch {
+            kind,
+            shared_prefix: self.workload.shared_prefix,
+            items,
+        })
+    }
+
+    /// Leaves the guess of a token a word wherever nothing can count.
+    fn fit_all(&self, style: Style, prefix: &str, items: &mut [Item]) {
+        // Under the chat template, the template adds the special tokens.
+        let count = |text: &str| {
+            let wanted = !self.stop.load(Ordering::Relaxed);
+            wanted.then(|| {
+                self.server
+                    .count_tokens(text, self.model, !self.workload.chat())
+            })?
+        };
+        let fit = |items: &mut [Item]| {
+            items.iter_mut().try_for_each(|item| {
+                let tokens = self.workload.shared_prefix + item.input_len;
+                item.cut = style.fit(prefix, item.seed, tokens, count)?;
+                Some(())
+            })
+        };
+        let (sample, rest) = items.split_at_mut(items.len().min(SAMPLED_PROMPTS));
+        if fit(sample).is_none() || rest.is_empty() {
+            return;
+        }
+        // What is not a word, such as a start token, must take the same room in every prompt.
+        let overhead = |item: &Item| {
+            let plain = item.cut.exact && item.cut.pads + item.cut.dots == 0;
+            item.input_len.checked_sub(item.cut.words).filter(|_| plain)
+        };
+        let sampled_words: u32 = sample.iter().map(|item| item.cut.words).sum();
+        let common = overhead(&sample[0]).filter(|&first| {
+            style.represented_by(sampled_words)
+                && first <= 2
+                && sample.iter().all(|item| overhead(item) == Some(first))
+        });
+        if let Some(overhead) = common {
+            for item in rest {
+                item.cut.words = item.input_len.saturating_sub(overhead).max(1);
+                item.cut.exact = true;
+            }
+            return;
+        }
+        std::thread::scope(|scope| {
+            for share in rest.chunks_mut(rest.len().div_ceil(COUNTING_THREADS)) {
+                scope.spawn(|| fit(share));
+            }
+        });
+    }
+}

@@ -1,0 +1,114 @@
+//! The bytes of a request.
+
+use serde_json::{Map, Value, json};
+
+use crate::wire::Failure;
+use crate::{Server, Workload};
+
+/// Fields that some servers refuse, with what their absence costs.
+const OPTIONAL_FIELDS: [(&str, &str); 4] = [
+    ("ignore_eos", "replies may end early"),
+    ("stream_options", "it may report no token counts"),
+    ("cache_salt", "repeated prompts may hit its prefix cache"),
+    ("cache_prompt", "repeated prompts may hit its prefix cache"),
+];
+
+/// What all requests of a workload have in common.
+#[derive(Clone)]
+pub struct Template {
+    /// Up to the value of `Content-Length`.
+    head: String,
+    chat: bool,
+    fields: Map<String, Value>,
+    /// The built-in fields that may still be dropped. What the user asked for never is.
+    optional: Vec<(&'static str, &'static str)>,
+}
+
+impl Template {
+    pub fn new(server: &Server, model: &str, workload: &Workload) -> Self {
+        let root = server.root();
+        let route = if workload.chat() {
+            "chat/completions"
+        } else {
+            "completions"
+        };
+        let authorization = server
+            .api_key()
+            .map(|key| format!("Authorization: Bearer {key}\r\n"));
+        let head = format!(
+            "POST {}/v1/{route} HTTP/1.1\r\nHost: {}\r\nUser-Agent: perfbisect\r\nAccept: */*\r\n\
+             {}Content-Type: application/json\r\nContent-Length: ",
+            root.path().trim_end_matches('/'),
+            root.authority(),
+            authorization.unwrap_or_default(),
+        );
+        let mut fields = vec![
+            ("model", json!(model)),
+            ("stream", json!(true)),
+            ("stream_options", json!({"include_usage": true})),
+            ("temperature", json!(0.0)),
+            ("ignore_eos", json!(true)),
+        ];
+        if workload.prompt_file().is_some() {
+            // A user's prompts are sent unchanged, so the server is asked not to reuse them.
+            fields.extend([("cache_prompt", json!(false)), ("cache_salt", Value::Null)]);
+        }
+        let mut fields: Map<_, _> = fields.into_iter().map(|(k, v)| (k.to_owned(), v)).collect();
+        let optional = OPTIONAL_FIELDS
+            .into_iter()
+            .filter(|(name, _)| fields.contains_key(*name) && !workload.extra.contains_key(*name))
+            .collect();
+        fields.extend(workload.extra.clone());
+        Self {
+            head,
+            chat: workload.chat(),
+            fields,
+            optional,
+        }
+    }
+
+    pub fn greedy(&self) -> bool {
+        self.fields["temperature"].as_f64() == Some(0.0)
+    }
+
+    fn refused(&self, failure: &Failure) -> Option<usize> {
+        failure
+            .status
+            .filter(|status| [400, 422].contains(status))?;
+        self.optional
+            .iter()
+            .position(|(name, _)| failure.message.contains(name))
+    }
+
+    pub fn can_drop_refused(&self, failure: &Failure) -> bool {
+        self.refused(failure).is_some()
+    }
+
+    /// Stops sending the field that `failure` names, and gives the warning for that.
+    pub fn drop_refused(&mut self, failure: &Failure) -> Option<String> {
+        let (name, cost) = self.optional.remove(self.refused(failure)?);
+        self.fields.shift_remove(name);
+        Some(format!("The server refuses `{name}`, so {cost}."))
+    }
+
+    /// `unique` differs between any two requests that must not share a cache.
+    pub fn encode(&self, prompt: Value, max_tokens: u32, unique: u64) -> Vec<u8> {
+        let mut fields = self.fields.clone();
+        if let Some(salt @ Value::Null) = fields.get_mut("cache_salt") {
+            *salt = format!("{unique:016x}").into();
+        }
+        // Older servers do not know `max_completion_tokens`, and newer ones still take this.
+        fields.insert("max_tokens".to_owned(), max_tokens.into());
+        let (key, prompt) = match prompt {
+            Value::String(text) if self.chat => {
+                ("messages", json!([{"role": "user", "content": text}]))
+            }
+            messages if self.chat => ("messages", messages),
+            prompt => ("prompt", prompt),
+        };
+        fields.insert(key.to_owned(), prompt);
+        let body = serde_json::to_vec(&fields).unwrap_or_default();
+        let length = format!("{}\r\n\r\n", body.len());
+        [self.head.as_bytes(), length.as_bytes(), &body].concat()
+    }
+}

@@ -1,0 +1,345 @@
+//! A workload as data: what a user writes in a `[workloads.NAME]` table.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use metrics::WorkloadLabel;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::prompts::PromptFile;
+use crate::{Error, Length};
+
+/// One client address has no more ports than this.
+const MAX_CONCURRENCY: u32 = 60_000;
+const MAX_REQUESTS: u32 = 5_000_000;
+const MAX_SECONDS: f64 = 86_400.0;
+/// Request fields that the measurement depends on.
+const RESERVED_FIELDS: [&str; 7] = [
+    "model",
+    "prompt",
+    "messages",
+    "stream",
+    "max_tokens",
+    "max_completion_tokens",
+    "n",
+];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Workload {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Raised whenever a named workload changes.
+    pub version: u32,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub description: String,
+    /// The most requests in flight.
+    pub concurrency: u32,
+    /// The prompt's tokens, without the shared prefix and the chat template.
+    pub input_len: Length,
+    pub output_len: Length,
+    /// See [`Workload::request_count`] for the default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requests: Option<u32>,
+    /// Arrivals a second. Without it, a request starts whenever one ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_rate: Option<f64>,
+    /// The shape of the gamma distribution of arrival gaps: 1, the default, is Poisson.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub burstiness: Option<f64>,
+    /// Unmeasured requests of full length. The default is a few short ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warmup: Option<u32>,
+    /// Random words, unless [`Workload::for_speculation`] chooses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompts: Option<Prompts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chat_template: Option<bool>,
+    /// No warm-up.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cold: bool,
+    /// Tokens that every prompt starts with, on top of `input_len`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shared_prefix: u32,
+    /// Seconds without a token on any stream, after which the server counts as hung.
+    pub stall_timeout: f64,
+    /// Split as a shell would split it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub server_args: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpus: Option<u32>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// Further fields of every request, which replace the built-in sampling settings.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub extra: BTreeMap<String, Value>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub goodput: Goodput,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// The milliseconds that a request may take and still count towards goodput.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Goodput {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ttft: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tpot: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub e2el: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Prompts {
+    /// Common words in random order.
+    Random,
+    /// English prose.
+    Text,
+    /// Random token ids, which not every server accepts.
+    Ids,
+    /// JSONL or ShareGPT.
+    File(PathBuf),
+}
+
+impl Default for Workload {
+    fn default() -> Self {
+        Self {
+            name: None,
+            version: 1,
+            description: String::new(),
+            concurrency: 8,
+            input_len: Length::fixed(128),
+            output_len: Length::fixed(64),
+            requests: None,
+            request_rate: None,
+            burstiness: None,
+            warmup: None,
+            prompts: None,
+            chat_template: None,
+            cold: false,
+            shared_prefix: 0,
+            stall_timeout: 120.0,
+            server_args: String::new(),
+            gpus: None,
+            env: BTreeMap::new(),
+            extra: BTreeMap::new(),
+            goodput: Goodput::default(),
+        }
+    }
+}
+
+impl Workload {
+    /// By default four waves or, at a stated rate, 20 seconds of arrivals; and at least 8.
+    pub fn request_count(&self) -> u32 {
+        self.requests.unwrap_or_else(|| {
+            let count = match self.rate() {
+                Some(rate) => (rate * 20.0) as u32,
+                None => self.concurrency.saturating_mul(4),
+            };
+            count.clamp(8, MAX_REQUESTS)
+        })
+    }
+
+    pub fn warmup_count(&self) -> u32 {
+        match self.warmup {
+            _ if self.cold => 0,
+            Some(count) => count,
+            None => self.concurrency.min(self.request_count()).min(8),
+        }
+    }
+
+    /// An infinite rate is how other tools say that there is none.
+    pub(crate) fn rate(&self) -> Option<f64> {
+        self.request_rate.filter(|rate| rate.is_finite())
+    }
+
+    pub(crate) fn chat(&self) -> bool {
+        self.chat_template.unwrap_or(false)
+    }
+
+    pub(crate) fn prompt_file(&self) -> Option<&PathBuf> {
+        match &self.prompts {
+            Some(Prompts::File(path)) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// `spec` is left for the caller, who knows how the server was started.
+    pub fn label(&self) -> WorkloadLabel {
+        WorkloadLabel {
+            name: self.name.clone(),
+            concurrency: Some(self.concurrency),
+            input_len: self.prompt_file().is_none().then(|| self.input_len.max()),
+            output_len: Some(self.output_len.max()),
+            spec: None,
+        }
+    }
+
+    /// Random prompts distort acceptance, so unstated prompts become natural text, under the chat
+    /// template if the server has one.
+    pub fn for_speculation(&self, server_accepts_chat: bool) -> Self {
+        let mut workload = self.clone();
+        if workload.prompts.is_none() {
+            workload.prompts = Some(Prompts::Text);
+            workload.chat_template.get_or_insert(server_accepts_chat);
+        }
+        workload
+    }
+
+    /// Everything that can move the numbers, for a trial's key. A prompt file counts by content.
+    pub fn key(&self) -> Result<Value, Error> {
+        let mut key = serde_json::json!(self);
+        if let Value::Object(fields) = &mut key {
+            fields.shift_remove("description");
+            fields.shift_remove("stall_timeout");
+            if let Some(path) = self.prompt_file() {
+                fields["prompts"] = PromptFile::read(path)?.digest().into();
+            }
+        }
+        Ok(key)
+    }
+
+    /// Finds every mistake that needs no server, those in a prompt file included.
+    pub fn validate(&self) -> Result<(), Error> {
+        self.check_values()?;
+        self.prompt_file()
+            .map_or(Ok(()), |path| PromptFile::read(path).map(drop))
+    }
+
+    pub(crate) fn check_values(&self) -> Result<(), Error> {
+        self.first_mistake().map_err(|mistake| {
+            Error::Invalid(match &self.name {
+                Some(name) => format!("workload `{name}`: {mistake}"),
+                None => mistake,
+            })
+        })
+    }
+
+    fn first_mistake(&self) -> Result<(), String> {
+        let counts = [
+            ("concurrency", Some(self.concurrency), 1, MAX_CONCURRENCY),
+            ("requests", self.requests, 1, MAX_REQUESTS),
+            ("warmup", self.warmup, 0, MAX_REQUESTS),
+            ("gpus", self.gpus, 0, 4096),
+        ];
+        for (key, value, least, most) in counts {
+            if let Some(value) = value.filter(|value| !(least..=most).contains(value)) {
+                return Err(format!(
+                    "{key} is {value}, but must be from {least} to {most}"
+                ));
+            }
+        }
+        let Goodput { ttft, tpot, e2el } = self.goodput;
+        let amounts = [
+            ("request_rate", self.request_rate, f64::INFINITY),
+            ("burstiness", self.burstiness, 1e6),
+            ("stall_timeout", Some(self.stall_timeout), MAX_SECONDS),
+            ("goodput.ttft", ttft, MAX_SECONDS * 1e3),
+            ("goodput.tpot", tpot, MAX_SECONDS * 1e3),
+            ("goodput.e2el", e2el, MAX_SECONDS * 1e3),
+        ];
+        for (key, value, most) in amounts {
+            if let Some(value) = value.filter(|value| !(0.001..=most).contains(value)) {
+                return Err(format!(
+                    "{key} is {value}, but must be from 0.001 to {most}"
+                ));
+            }
+        }
+        for length in [self.input_len, self.output_len] {
+            Length::between(length.min(), length.max())?;
+        }
+        Length::between(1, self.input_len.max().saturating_add(self.shared_prefix))?;
+        if let Some(field) = RESERVED_FIELDS
+            .iter()
+            .find(|f| self.extra.contains_key(**f))
+        {
+            return Err(format!(
+                "extra cannot set `{field}`, which the measurement depends on"
+            ));
+        }
+        let conflicts = [
+            (
+                self.cold && self.warmup.is_some_and(|count| count > 0),
+                "a cold workload has no warm-up: drop `cold` or `warmup`",
+            ),
+            (
+                self.burstiness.is_some() && self.request_rate.is_none(),
+                "burstiness shapes arrivals, so it needs a request_rate",
+            ),
+            (
+                self.chat() && self.prompts == Some(Prompts::Ids),
+                "the chat template needs text: use `random` or `text` prompts",
+            ),
+            (
+                self.shared_prefix > 0 && self.prompt_file().is_some(),
+                "a file's prompts are sent unchanged: drop shared_prefix",
+            ),
+        ];
+        match conflicts.into_iter().find(|&(holds, _)| holds) {
+            Some((_, conflict)) => Err(conflict.to_owned()),
+            None => Ok(()),
+        }
+    }
+}
+
+impl FromStr for Prompts {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().to_lowercase().as_str() {
+            "" => Err("prompts must be `random`, `text`, `ids` or a file".to_owned()),
+            "random" => Ok(Self::Random),
+            "text" => Ok(Self::Text),
+            "ids" => Ok(Self::Ids),
+            _ => Ok(Self::File(text.into())),
+        }
+    }
+}
+
+impl TryFrom<String> for Prompts {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Prompts> for String {
+    fn from(prompts: Prompts) -> Self {
+        match prompts {
+            Prompts::Random => "random".to_owned(),
+            Prompts::Text => "text".to_owned(),
+            Prompts::Ids => "ids".to_owned(),
+            Prompts::File(path) => path.to_string_lossy().into_owned(),
+        }
+    }
+}
+
+/// As `vllm bench serve` spells it: `ttft:500 tpot:50`, with spaces or commas.
+impl FromStr for Goodput {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut limits = Self::default();
+        for part in text.split([',', ' ']).filter(|part| !part.is_empty()) {
+            let mistake =
+                || format!("`{part}` is no goodput limit: write ttft:MS, tpot:MS or e2el:MS");
+            let (name, value) = part.split_once([':', '=']).ok_or_else(mistake)?;
+            let limit = match name.to_lowercase().as_str() {
+                "ttft" => &mut limits.ttft,
+                "tpot" => &mut limits.tpot,
+                "e2el" => &mut limits.e2el,
+                _ => return Err(mistake()),
+            };
+            *limit = Some(value.parse().map_err(|_| mistake())?);
+        }
+        Ok(limits)
+    }
+}

@@ -1,0 +1,260 @@
+//! From timed replies to metrics, as `vllm bench serve` defines them.
+
+use metrics::{Measurement, Work, mean, median, percentile};
+
+use crate::counters::Counters;
+use crate::driver::{Outcome, Record};
+use crate::prompts::Batch;
+use crate::wire::{Completed, Fingerprint};
+use crate::{Goodput, Workload};
+
+/// Each percentile, with the fewest values that put one of them above it.
+const PERCENTILES: [(&str, f64, u64); 3] =
+    [("median", 50.0, 2), ("p90", 90.0, 10), ("p99", 99.0, 100)];
+/// A chat template's opening, which every request shares, is shorter than this.
+const TEMPLATE_TOKENS: u64 = 96;
+const BUSY_CLIENT: f64 = 0.8;
+/// Shorter loads are mostly the client's own start.
+const SHORTEST_JUDGED_SECONDS: f64 = 0.5;
+
+fn tpot(reply: &Completed) -> Option<f64> {
+    (reply.output_tokens > 1)
+        .then(|| (reply.e2el - reply.ttft) / f64::from(reply.output_tokens - 1))
+}
+
+fn meets(limits: Goodput, reply: &Completed) -> bool {
+    let tpot = tpot(reply).unwrap_or(0.0);
+    [
+        (limits.ttft, reply.ttft),
+        (limits.tpot, tpot),
+        (limits.e2el, reply.e2el),
+    ]
+    .into_iter()
+    .all(|(limit, value)| limit.is_none_or(|limit| value <= limit))
+}
+
+pub struct Summary<'a> {
+    pub workload: &'a Workload,
+    pub batch: &'a Batch,
+    /// With its records in the order of their requests.
+    pub outcome: &'a Outcome,
+    pub counters: Counters,
+    pub greedy: bool,
+}
+
+fn set(measurement: &mut Measurement, name: &str, value: Option<f64>) {
+    if let Some(value) = value.filter(|value| value.is_finite()) {
+        measurement.metrics.insert(name.to_owned(), value);
+    }
+}
+
+fn set_percentiles(m: &mut Measurement, family: &str, count: u64, at: impl Fn(f64) -> Option<f64>) {
+    for (statistic, percent, fewest) in PERCENTILES {
+        let name = format!("{family}.{statistic}");
+        set(m, &name, at(percent));
+        if (1..fewest).contains(&count) {
+            m.thin.insert(name, count);
+        }
+    }
+}
+
+impl Summary<'_> {
+    pub fn measurement(&self) -> Measurement {
+        let completed = self.outcome.records.len() as u64;
+        let mut measurement = Measurement {
+            completed: Some(completed),
+            failed: Some(self.batch.len() as u64 - completed),
+            seconds: Some(self.outcome.seconds),
+            work: self.work(),
+            ..Measurement::default()
+        };
+        if completed > 0 {
+            self.add_latencies(&mut measurement);
+            self.add_rates(&mut measurement);
+            measurement.warnings = self.warnings(&measurement);
+        }
+        measurement
+    }
+
+    fn replies(&self) -> impl Iterator<Item = &Completed> {
+        self.outcome.records.iter().map(|record| &record.reply)
+    }
+
+    fn count(&self, holds: impl Fn(&Record) -> bool) -> u64 {
+        self.outcome
+            .records
+            .iter()
+            .filter(|record| holds(record))
+            .count() as u64
+    }
+
+    /// `None` if any request lacks the number.
+    fn total(&self, of: impl Fn(&Record) -> Option<u32>) -> Option<u64> {
+        self.outcome
+            .records
+            .iter()
+            .map(|record| of(record).map(u64::from))
+            .sum()
+    }
+
+    fn work(&self) -> Work {
+        let Outcome {
+            lag,
+            cpu_seconds,
+            seconds,
+            ..
+        } = self.outcome;
+        let output_tokens = self.total(|r| Some(r.reply.output_tokens));
+        let chunks = self
+            .total(|r| Some(r.reply.chunks))
+            .filter(|&chunks| chunks > 0);
+        let mut text = Fingerprint::default();
+        self.replies()
+            .for_each(|reply| text.add(&reply.text.0.to_le_bytes()));
+        Work {
+            input_tokens: self.total(|r| r.reply.input_tokens.or(self.batch.input_tokens(r.index))),
+            output_tokens,
+            requested_output_tokens: self.total(|r| Some(self.batch.max_tokens(r.index))),
+            ended_early: self.count(|r| r.reply.output_tokens < self.batch.max_tokens(r.index)),
+            prompt_digest: Some(self.batch.digest()),
+            output_digest: self.greedy.then(|| format!("{:016x}", text.0)),
+            tokens_per_chunk: output_tokens
+                .zip(chunks)
+                .map(|(tokens, n)| tokens as f64 / n as f64),
+            cached_tokens: self.total(|r| r.reply.cached_tokens),
+            preemptions: self.counters.preemptions(),
+            client_lag_ms: lag.percentile(99.0),
+            client_cpu: (*seconds > 0.0).then(|| cpu_seconds / seconds),
+            ..Work::default()
+        }
+    }
+
+    fn add_latencies(&self, m: &mut Measurement) {
+        let families: [(&str, Vec<f64>); 3] = [
+            ("ttft", self.replies().map(|reply| reply.ttft).collect()),
+            ("tpot", self.replies().filter_map(tpot).collect()),
+            ("e2el", self.replies().map(|reply| reply.e2el).collect()),
+        ];
+        for (family, mut values) in families {
+            let Some(centre) = mean(&values) else {
+                continue;
+            };
+            values.sort_unstable_by(f64::total_cmp);
+            set(m, &format!("{family}.mean"), Some(centre));
+            set_percentiles(m, family, values.len() as u64, |p| percentile(&values, p));
+            let squares: Vec<f64> = values
+                .iter()
+                .map(|value| (value - centre).powi(2))
+                .collect();
+            m.deviations
+                .extend(mean(&squares).map(|variance| (family.to_owned(), variance.sqrt())));
+        }
+        let gaps = &self.outcome.gaps;
+        set(m, "itl.mean", gaps.mean());
+        set_percentiles(m, "itl", gaps.count(), |p| gaps.percentile(p));
+        m.deviations.extend(
+            gaps.deviation()
+                .map(|deviation| ("itl".to_owned(), deviation)),
+        );
+        for (name, first_wave) in [("ttft.first_wave", true), ("ttft.steady", false)] {
+            let wave = self
+                .outcome
+                .records
+                .iter()
+                .filter(|r| r.first_wave == first_wave);
+            set(
+                m,
+                name,
+                median(&wave.map(|r| r.reply.ttft).collect::<Vec<_>>()),
+            );
+        }
+    }
+
+    fn add_rates(&self, m: &mut Measurement) {
+        let output = m.work.output_tokens.unwrap_or(0);
+        let limits = self.workload.goodput;
+        let good = (limits != Goodput::default()).then(|| self.count(|r| meets(limits, &r.reply)));
+        let counts = [
+            ("throughput", Some(output)),
+            (
+                "total_throughput",
+                m.work.input_tokens.map(|input| input + output),
+            ),
+            ("request_throughput", m.completed),
+            ("goodput", good),
+        ];
+        for (name, count) in counts {
+            set(
+                m,
+                name,
+                count.map(|count| count as f64 / self.outcome.seconds),
+            );
+        }
+        // Each step of llama.cpp yields one token beside the accepted ones.
+        let from_timings = || {
+            let accepted = self.replies().filter_map(|reply| reply.accepted_tokens);
+            let accepted = accepted.map(u64::from).reduce(|a, b| a + b)?;
+            Some(output as f64 / output.checked_sub(accepted)? as f64)
+        };
+        set(
+            m,
+            "acceptance_length",
+            from_timings().or(self.counters.acceptance_length(output)),
+        );
+    }
+
+    /// Sentences without figures, so that those of many trials fold into one.
+    fn warnings(&self, m: &Measurement) -> Vec<String> {
+        let completed = self.outcome.records.len() as u64;
+        let inexact = |record: &Record| match self.batch.input_tokens(record.index) {
+            None => false,
+            Some(stated) => match record.reply.input_tokens.filter(|_| !self.workload.chat()) {
+                Some(reported) => reported != stated,
+                None => !self.batch.exact(),
+            },
+        };
+        let expected_hits = completed * (u64::from(self.workload.shared_prefix) + TEMPLATE_TOKENS);
+        let judged = self.outcome.seconds >= SHORTEST_JUDGED_SECONDS;
+        let busy = judged && m.work.client_cpu > Some(BUSY_CLIENT);
+        let tolerable_lag = m
+            .metrics
+            .get("itl.median")
+            .map_or(0.0, |itl| itl / 4.0)
+            .max(5.0);
+        let late = judged && self.outcome.lag.percentile(90.0) > Some(tolerable_lag);
+        let checks = [
+            (
+                self.count(inexact) > 0,
+                "Prompts may not have exactly the stated length: the server's /tokenize is \
+                 missing or disagrees with its usage. Give a local tokenizer, or use `--prompts ids`.",
+            ),
+            (
+                self.replies().any(|reply| !reply.has_usage),
+                "The server reports no usage, so output tokens are inferred from finish reasons and chunks.",
+            ),
+            (
+                m.work.ended_early > 0,
+                "Some replies ended before the requested length.",
+            ),
+            (
+                m.work.cached_tokens > Some(expected_hits),
+                "The server took prompts from its prefix cache, so TTFT is lower than for new prompts.",
+            ),
+            (
+                self.outcome.held_back as u64 * 20 > completed,
+                "The concurrency limit held arrivals back, so the load was below the request rate.",
+            ),
+            (
+                busy,
+                "The client is the bottleneck: it used nearly a whole core, so the server may be \
+                 faster than measured. Lower the concurrency or raise the server's stream interval.",
+            ),
+            (
+                late && !busy,
+                "The client ran late, which blurs TTFT and ITL: the machine is busy. Leave it a core.",
+            ),
+        ];
+        let raised = checks.into_iter().filter(|&(holds, _)| holds);
+        raised.map(|(_, warning)| warning.to_owned()).collect()
+    }
+}

@@ -1,0 +1,372 @@
+//! The server-sent events of one completion, reduced to times and counts.
+
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// vLLM echoes the prompt's token ids in its first event.
+const MAX_LINE_BYTES: usize = 128 << 20;
+const MAX_STRAY_BYTES: usize = 4096;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// The HTTP status, if that is what failed.
+    pub status: Option<u16>,
+    pub message: String,
+}
+
+impl<T: Into<String>> From<T> for Failure {
+    fn from(message: T) -> Self {
+        Self {
+            status: None,
+            message: message.into(),
+        }
+    }
+}
+
+/// FNV-1a: the same however the text is cut into chunks, and eight bytes a stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fingerprint(pub u64);
+
+impl Default for Fingerprint {
+    fn default() -> Self {
+        Self(0xcbf2_9ce4_8422_2325)
+    }
+}
+
+impl Fingerprint {
+    pub fn add(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            self.0 = (self.0 ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        }
+    }
+}
+
+/// Times are in milliseconds.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Completed {
+    pub ttft: f64,
+    pub e2el: f64,
+    pub gaps: Vec<f32>,
+    /// Timed chunks, less an empty last one.
+    pub chunks: u32,
+    pub input_tokens: Option<u32>,
+    pub output_tokens: u32,
+    /// False where `output_tokens` is inferred.
+    pub has_usage: bool,
+    pub cached_tokens: Option<u32>,
+    /// Drafted tokens that were accepted, if the server says that it drafted any.
+    pub accepted_tokens: Option<u32>,
+    pub text: Fingerprint,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(borrow, default, deserialize_with = "first_choice")]
+    choices: Option<Choice<'a>>,
+    usage: Option<Usage>,
+    timings: Option<Timings>,
+    error: Option<IgnoredAny>,
+    #[serde(borrow)]
+    object: Option<&'a RawValue>,
+}
+
+/// Strings stay raw, so that an ordinary chunk allocates nothing.
+#[derive(Deserialize)]
+struct Choice<'a> {
+    #[serde(borrow)]
+    text: Option<&'a RawValue>,
+    #[serde(borrow)]
+    delta: Option<Delta<'a>>,
+    #[serde(borrow)]
+    finish_reason: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Delta<'a> {
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
+    #[serde(borrow)]
+    reasoning: Option<&'a RawValue>,
+    #[serde(borrow)]
+    reasoning_content: Option<&'a RawValue>,
+    #[serde(borrow)]
+    tool_calls: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Usage {
+    prompt_tokens: Option<u32>,
+    completion_tokens: Option<u32>,
+    prompt_tokens_details: Option<PromptDetails>,
+}
+
+#[derive(Deserialize)]
+struct PromptDetails {
+    cached_tokens: Option<u32>,
+}
+
+/// llama.cpp's own account. It writes -1 for what it does not know.
+#[derive(Deserialize)]
+struct Timings {
+    cache_n: Option<i32>,
+    draft_n_accepted: Option<i32>,
+}
+
+fn first_choice<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Choice<'de>>, D::Error> {
+    struct First;
+    impl<'de> Visitor<'de> for First {
+        type Value = Option<Choice<'de>>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a list of choices")
+        }
+
+        fn visit_unit<E>(self) -> Result<Self::Value, E> {
+            Ok(None)
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+            let first = list.next_element()?;
+            while first.is_some() && list.next_element::<IgnoredAny>()?.is_some() {}
+            Ok(first)
+        }
+    }
+    input.deserialize_any(First)
+}
+
+/// The message in any of the engines' error shapes, else the text itself.
+pub fn error_message(body: &str) -> String {
+    let value: Value = serde_json::from_str(body).unwrap_or_default();
+    ["/error/message", "/error", "/message", "/detail"]
+        .into_iter()
+        .find_map(|path| value.pointer(path)?.as_str())
+        .unwrap_or(body.trim())
+        .to_owned()
+}
+
+pub fn milliseconds(duration: Duration) -> f64 {
+    duration.as_secs_f64() * 1e3
+}
+
+fn in_stream_error(body: &str) -> Failure {
+    format!(
+        "the server sent an error under HTTP 200: {}",
+        error_message(body)
+    )
+    .into()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Finish {
+    Length,
+    Other,
+}
+
+pub struct Reply {
+    sent: Instant,
+    max_tokens: u32,
+    /// The start of a line whose end has not arrived.
+    partial: Vec<u8>,
+    /// Lines that are no part of an event stream, kept to explain a reply without tokens.
+    stray: String,
+    events: u64,
+    last_chunk: Option<Instant>,
+    finish: Option<Finish>,
+    done: bool,
+    seen: Completed,
+}
+
+impl Reply {
+    pub fn new(sent: Instant, max_tokens: u32) -> Self {
+        Self {
+            sent,
+            max_tokens,
+            partial: Vec::new(),
+            stray: String::new(),
+            events: 0,
+            last_chunk: None,
+            finish: None,
+            done: false,
+            seen: Completed::default(),
+        }
+    }
+
+    pub fn events(&self) -> u64 {
+        self.events
+    }
+
+    pub fn done(&self) -> bool {
+        self.done
+    }
+
+    pub fn feed(&mut self, mut bytes: &[u8], now: Instant) -> Result<(), Failure> {
+        while let Some(end) = memchr::memchr(b'\n', bytes) {
+            if self.partial.is_empty() {
+                self.line(&bytes[..end], now)?;
+            } else {
+                let mut line = std::mem::take(&mut self.partial);
+                line.extend_from_slice(&bytes[..end]);
+                self.line(&line, now)?;
+            }
+            bytes = &bytes[end + 1..];
+        }
+        self.partial.extend_from_slice(bytes);
+        if self.partial.len() > MAX_LINE_BYTES {
+            return Err(format!("a line of the reply exceeds {MAX_LINE_BYTES} bytes").into());
+        }
+        Ok(())
+    }
+
+    fn line(&mut self, line: &[u8], now: Instant) -> Result<(), Failure> {
+        let line = line.trim_ascii();
+        if line.is_empty() || line[0] == b':' || self.done {
+            return Ok(());
+        }
+        // The strict check is several times faster, and nearly always passes.
+        let line = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
+        let line = line.trim_start_matches('\u{feff}');
+        if let Some(data) = line.strip_prefix("data:") {
+            return self.data(data.trim_ascii_start(), now);
+        }
+        if let Some(error) = line.strip_prefix("error:") {
+            return Err(in_stream_error(error));
+        }
+        if self.stray.len() < MAX_STRAY_BYTES {
+            self.stray.push_str(line);
+        }
+        Ok(())
+    }
+
+    fn data(&mut self, data: &str, now: Instant) -> Result<(), Failure> {
+        if data.is_empty() {
+            return Ok(());
+        }
+        self.events += 1;
+        if data == "[DONE]" {
+            self.done = true;
+            return Ok(());
+        }
+        if self.events > 4 * u64::from(self.max_tokens) + 1024 {
+            let (events, asked) = (self.events, self.max_tokens);
+            return Err(format!(
+                "the server ignores max_tokens: {events} events for {asked} tokens"
+            )
+            .into());
+        }
+        let event: Event = serde_json::from_str(data)
+            .map_err(|error| format!("an event is no completion chunk ({error}): {data}"))?;
+        if event.error.is_some() || event.object.is_some_and(|kind| kind.get() == "\"error\"") {
+            return Err(in_stream_error(data));
+        }
+        if let Some(timings) = event.timings {
+            let known = |count: Option<i32>| u32::try_from(count?).ok();
+            self.seen.cached_tokens = known(timings.cache_n);
+            self.seen.accepted_tokens = known(timings.draft_n_accepted);
+        }
+        if let Some(usage) = event.usage {
+            let cached = usage
+                .prompt_tokens_details
+                .and_then(|details| details.cached_tokens);
+            self.seen.cached_tokens = cached.or(self.seen.cached_tokens);
+            self.seen.input_tokens = usage.prompt_tokens.or(self.seen.input_tokens);
+            if let Some(tokens) = usage.completion_tokens {
+                (self.seen.output_tokens, self.seen.has_usage) = (tokens, true);
+            }
+        }
+        event
+            .choices
+            .map_or(Ok(()), |choice| self.choice(&choice, now))
+    }
+
+    fn choice(&mut self, choice: &Choice, now: Instant) -> Result<(), Failure> {
+        match choice.finish_reason.map(RawValue::get) {
+            None | Some("\"\"") => {}
+            Some("\"length\"") => self.finish = Some(Finish::Length),
+            Some(reason @ ("\"abort\"" | "\"error\"")) => {
+                return Err(format!("the server ended the reply with the reason {reason}").into());
+            }
+            Some(_) => self.finish = Some(Finish::Other),
+        }
+        let parts = match &choice.delta {
+            Some(delta) => [
+                delta.content,
+                delta.reasoning,
+                delta.reasoning_content,
+                delta.tool_calls,
+            ],
+            None => [choice.text, None, None, None],
+        };
+        let mut parts = parts.into_iter().flatten().map(RawValue::get);
+        let text = parts.find(|raw| !["\"\"", "[]"].contains(raw));
+        if let Some(raw) = text {
+            self.add_text(raw);
+        }
+        // As in vLLM: every completion chunk is timed, but a chat chunk only if it holds text.
+        // A chat reply with no text at all is timed at its end.
+        let only_chance = self.finish.is_some() && self.last_chunk.is_none();
+        if text.is_some() || choice.delta.is_none() || only_chance {
+            self.seen.chunks += u32::from(text.is_some() || self.finish.is_none());
+            self.time_chunk(now);
+        }
+        Ok(())
+    }
+
+    /// Servers escape the same text in different ways.
+    fn add_text(&mut self, raw: &str) {
+        let unescaped = raw
+            .contains('\\')
+            .then(|| serde_json::from_str::<String>(raw).ok());
+        match unescaped.flatten() {
+            Some(text) => self.seen.text.add(text.as_bytes()),
+            None => self.seen.text.add(raw.trim_matches('"').as_bytes()),
+        }
+    }
+
+    fn time_chunk(&mut self, now: Instant) {
+        match self.last_chunk.replace(now) {
+            Some(last) => self.seen.gaps.push(milliseconds(now - last) as f32),
+            None => {
+                self.seen.ttft = milliseconds(now - self.sent);
+                self.seen
+                    .gaps
+                    .reserve_exact(self.max_tokens.min(4096) as usize);
+            }
+        }
+    }
+
+    /// `whole` says that the body ended as HTTP requires.
+    pub fn finish(mut self, whole: bool, now: Instant) -> Result<Completed, Failure> {
+        let unterminated = std::mem::take(&mut self.partial);
+        let cut_in_line = self.line(&unterminated, now).is_err();
+        let Some(last) = self.last_chunk else {
+            return Err(match self.stray.as_str() {
+                "" if !whole && !self.done => {
+                    "the stream was cut short before its first token".into()
+                }
+                "" => "the reply held no tokens".into(),
+                stray => format!("the reply is no event stream: {}", error_message(stray)).into(),
+            });
+        };
+        // Not every server sends [DONE], and the simplest send no finish reason either.
+        let concluded = self.finish.is_some() || self.seen.chunks >= self.max_tokens;
+        if !(self.done || (whole && concluded && !cut_in_line)) {
+            let (chunks, asked) = (self.seen.chunks, self.max_tokens);
+            return Err(format!(
+                "the stream was cut short after {chunks} chunks of {asked} tokens"
+            )
+            .into());
+        }
+        self.seen.e2el = milliseconds(last - self.sent);
+        if !self.seen.has_usage {
+            self.seen.output_tokens = match self.finish {
+                Some(Finish::Length) => self.max_tokens,
+                _ => self.seen.chunks,
+            };
+        }
+        Ok(self.seen)
+    }
+}
