@@ -15,6 +15,8 @@ use crate::{Error, Length};
 const MAX_FILE_BYTES: u64 = 2 << 30;
 const PROMPT_KEYS: [&str; 5] = ["prompt", "text", "question", "input", "instruction"];
 const OUTPUT_KEYS: [&str; 3] = ["output_tokens", "output_len", "max_tokens"];
+const USERS: [&str; 2] = ["human", "user"];
+const OTHER_SPEAKERS: [&str; 6] = ["system", "assistant", "gpt", "chatgpt", "bing", "bard"];
 
 #[derive(Debug, PartialEq)]
 struct Row {
@@ -89,7 +91,7 @@ impl PromptFile {
     pub fn prompt(&self, index: usize, chat: bool) -> Value {
         match &self.0[index % self.0.len()].prompt {
             Value::Array(messages) if !chat => {
-                let texts = messages.iter().map(|message| text_of(&message["content"]));
+                let texts = messages.iter().map(said);
                 texts.collect::<Vec<_>>().join("\n\n").into()
             }
             prompt => prompt.clone(),
@@ -140,32 +142,56 @@ fn field<'a>(record: &'a Value, names: &[&str]) -> Option<&'a Value> {
     })
 }
 
+fn said(turn: &Value) -> String {
+    field(turn, &["content", "value"])
+        .map(text_of)
+        .unwrap_or_default()
+}
+
+fn speaker(turn: &Value) -> String {
+    let name = field(turn, &["from", "role"]).and_then(Value::as_str);
+    name.unwrap_or_default().trim().to_lowercase()
+}
+
+fn from_user(turn: &Value) -> bool {
+    USERS.contains(&speaker(turn).as_str())
+}
+
+/// Turns that hold no prompt are skipped, unless an unknown speaker may be the user.
+fn skip(turns: &[Value]) -> Result<Option<Row>, String> {
+    let unknown = turns
+        .iter()
+        .map(speaker)
+        .find(|name| !OTHER_SPEAKERS.contains(&name.as_str()));
+    match unknown.filter(|_| !turns.iter().any(from_user)) {
+        Some(name) => Err(format!(
+            "its speaker {name:?} is unknown: call the user `human` or `user`"
+        )),
+        None => Ok(None),
+    }
+}
+
 /// `None` for a conversation in which the user says nothing, of which ShareGPT has many.
 fn row(record: &Value) -> Result<Option<Row>, String> {
     // OpenAI's batch files wrap each request.
     let record = field(record, &["body"])
         .filter(|body| body.is_object())
         .unwrap_or(record);
-    let from_user = |turn: &Value| {
-        let speaker = field(turn, &["from", "role"]).and_then(Value::as_str);
-        speaker.is_some_and(|name| ["human", "user"].contains(&name.to_lowercase().as_str()))
-    };
     let prompt =
         if let Some(Value::Array(turns)) = field(record, &["conversations", "conversation"]) {
             let first = turns.iter().find(|turn| from_user(turn));
-            match first
-                .and_then(|turn| field(turn, &["value", "content"]))
-                .map(text_of)
-            {
+            match first.map(said) {
                 Some(text) if !text.trim().is_empty() => text.into(),
-                _ => return Ok(None),
+                _ => return skip(turns),
             }
         } else if let Some(Value::Array(messages)) = field(record, &["messages"]) {
             // What follows the user's last message is the answer, which the server is to write.
             let Some(last) = messages.iter().rposition(from_user) else {
-                return Ok(None);
+                return skip(messages);
             };
-            messages[..=last].to_vec().into()
+            let mut messages = Value::from(&messages[..=last]);
+            messages.sort_all_objects();
+            messages
         } else {
             let mut texts = PROMPT_KEYS
                 .iter()
@@ -203,71 +229,4 @@ fn row(record: &Value) -> Result<Option<Row>, String> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_layout_gives_the_same_prompt() {
-        let layouts = [
-            r#"{"prompt": "Hi"}"#,
-            r#""Hi""#,
-            "\r\n{\"Prompt\": \"Hi\", \"max_tokens\": null}\r\n\r\n",
-            r#"{"instruction": "Hi", "input": ""}"#,
-            r#"{"body": {"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "No"}]}}"#,
-            r#"[{"conversations": []}, {"conversations": [{"from": "gpt", "value": "No"}, {"from": "human", "value": "Hi"}]}]"#,
-        ];
-        for text in layouts {
-            let file = PromptFile::parse(text).unwrap();
-            assert_eq!(
-                (file.0.len(), file.prompt(7, false)),
-                (1, json!("Hi")),
-                "{text}"
-            );
-        }
-    }
-
-    #[test]
-    fn the_digest_follows_the_prompts_and_not_their_encoding() {
-        let folder = tempfile::tempdir().unwrap();
-        let digest = |bytes: &[u8]| {
-            let path = folder.path().join("prompts.jsonl");
-            std::fs::write(&path, bytes).unwrap();
-            PromptFile::read(&path).unwrap().digest()
-        };
-        let clean = digest("{\"prompt\":\"é\",\"output_tokens\":8}\n".as_bytes());
-        let saved = "\u{feff}{ \"output_tokens\": 8.0, \"prompt\": \"é\" }\r\n";
-        assert_eq!(digest(saved.as_bytes()), clean);
-        assert_eq!(
-            digest(
-                &saved
-                    .encode_utf16()
-                    .flat_map(u16::to_le_bytes)
-                    .collect::<Vec<_>>()
-            ),
-            clean
-        );
-        assert_ne!(
-            digest("{\"prompt\":\"é\",\"output_tokens\":9}".as_bytes()),
-            clean
-        );
-    }
-
-    #[test]
-    fn a_mistake_names_its_place() {
-        let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
-        let cases = [
-            ("", "holds no prompt"),
-            ("{\"prompt\": \"a\"}\nplain text", "line 2"),
-            (
-                "{\"prompt\": \"a\"}\n{\"promt\": \"b\"}",
-                "record 2: it has no `prompt`",
-            ),
-            ("{\"prompt\": \"a\", \"max_tokens\": -1}", "no whole number"),
-            (&deep, "recursion limit"),
-        ];
-        for (text, expected) in cases {
-            let message = PromptFile::parse(text).unwrap_err();
-            assert!(message.contains(expected), "{message}");
-        }
-    }
-}
+mod tests;
