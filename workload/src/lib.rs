@@ -16,6 +16,8 @@ mod request;
 mod server;
 mod spec;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use error::Error;

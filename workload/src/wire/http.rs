@@ -2,7 +2,8 @@
 
 use std::time::Instant;
 
-use super::reply::{Completed, Failure, Reply, error_message};
+use super::event::error_message;
+use super::reply::{Completed, Failure, Reply};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 const MAX_ERROR_BYTES: usize = 64 << 10;
@@ -84,7 +85,12 @@ impl Response {
                     self.keep_alive = false;
                     break;
                 }
-                framing => (1, chunk_framing(framing, byte)?),
+                framing => match chunk_framing(framing, byte) {
+                    Ok(next) => (1, next),
+                    // The reply is whole, so only the connection is lost.
+                    Err(_) if self.reply.done() => (0, State::Ended),
+                    Err(failure) => return Err(failure),
+                },
             };
             self.state = next;
             bytes = &bytes[used..];
@@ -98,7 +104,7 @@ impl Response {
         let mut headers = [httparse::EMPTY_HEADER; 100];
         let mut head = httparse::Response::new(&mut headers);
         let length = match head.parse(&self.held) {
-            Ok(httparse::Status::Complete(length)) => length,
+            Ok(httparse::Status::Complete(length)) if length <= MAX_HEAD_BYTES => length,
             Ok(_) if self.held.len() <= MAX_HEAD_BYTES => return Ok((bytes.len(), State::Head)),
             _ => return Err("the reply is not HTTP: check the URL's scheme and port".into()),
         };
@@ -130,10 +136,12 @@ impl Response {
         let bytes = &bytes[..most.min(bytes.len() as u64) as usize];
         if self.status == 200 {
             self.reply.feed(bytes, now)?;
-        } else if self.held.len() < MAX_ERROR_BYTES {
-            self.held.extend_from_slice(bytes);
         } else {
-            return Err(self.refusal());
+            self.held.extend_from_slice(bytes);
+            if self.held.len() > MAX_ERROR_BYTES {
+                self.held.truncate(MAX_ERROR_BYTES);
+                return Err(self.refusal());
+            }
         }
         Ok(bytes.len())
     }

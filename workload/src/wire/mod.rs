@@ -2,10 +2,9 @@
 //! chunk, and buffers between the socket and the clock.
 
 mod connection;
+mod event;
 mod http;
 mod reply;
-#[cfg(test)]
-mod tests;
 
 pub use connection::{Connection, Dialer};
 pub use http::Response;

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use serde::Deserialize;
-use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
-use serde_json::Value;
 use serde_json::value::RawValue;
+
+use super::event::{Choice, Event, error_message};
 
 /// vLLM echoes the prompt's token ids in its first event.
 const MAX_LINE_BYTES: usize = 128 << 20;
 const MAX_STRAY_BYTES: usize = 4096;
+const MALFORMED: &str = "an event is no completion chunk";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
@@ -63,91 +63,6 @@ pub struct Completed {
     pub text: Fingerprint,
 }
 
-#[derive(Deserialize)]
-struct Event<'a> {
-    #[serde(borrow, default, deserialize_with = "first_choice")]
-    choices: Option<Choice<'a>>,
-    usage: Option<Usage>,
-    timings: Option<Timings>,
-    error: Option<IgnoredAny>,
-    #[serde(borrow)]
-    object: Option<&'a RawValue>,
-}
-
-/// Strings stay raw, so that an ordinary chunk allocates nothing.
-#[derive(Deserialize)]
-struct Choice<'a> {
-    #[serde(borrow)]
-    text: Option<&'a RawValue>,
-    #[serde(borrow)]
-    delta: Option<Delta<'a>>,
-    #[serde(borrow)]
-    finish_reason: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-struct Delta<'a> {
-    #[serde(borrow)]
-    content: Option<&'a RawValue>,
-    #[serde(borrow)]
-    reasoning: Option<&'a RawValue>,
-    #[serde(borrow)]
-    reasoning_content: Option<&'a RawValue>,
-    #[serde(borrow)]
-    tool_calls: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-struct Usage {
-    prompt_tokens: Option<u32>,
-    completion_tokens: Option<u32>,
-    prompt_tokens_details: Option<PromptDetails>,
-}
-
-#[derive(Deserialize)]
-struct PromptDetails {
-    cached_tokens: Option<u32>,
-}
-
-/// llama.cpp's own account. It writes -1 for what it does not know.
-#[derive(Deserialize)]
-struct Timings {
-    cache_n: Option<i32>,
-    draft_n_accepted: Option<i32>,
-}
-
-fn first_choice<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Choice<'de>>, D::Error> {
-    struct First;
-    impl<'de> Visitor<'de> for First {
-        type Value = Option<Choice<'de>>;
-
-        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            f.write_str("a list of choices")
-        }
-
-        fn visit_unit<E>(self) -> Result<Self::Value, E> {
-            Ok(None)
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
-            let first = list.next_element()?;
-            while first.is_some() && list.next_element::<IgnoredAny>()?.is_some() {}
-            Ok(first)
-        }
-    }
-    input.deserialize_any(First)
-}
-
-/// The message in any of the engines' error shapes, else the text itself.
-pub fn error_message(body: &str) -> String {
-    let value: Value = serde_json::from_str(body).unwrap_or_default();
-    ["/error/message", "/error", "/message", "/detail"]
-        .into_iter()
-        .find_map(|path| value.pointer(path)?.as_str())
-        .unwrap_or(body.trim())
-        .to_owned()
-}
-
 pub fn milliseconds(duration: Duration) -> f64 {
     duration.as_secs_f64() * 1e3
 }
@@ -174,6 +89,8 @@ pub struct Reply {
     /// Lines that are no part of an event stream, kept to explain a reply without tokens.
     stray: String,
     events: u64,
+    /// The current event is named `error`.
+    failing: bool,
     last_chunk: Option<Instant>,
     finish: Option<Finish>,
     done: bool,
@@ -188,6 +105,7 @@ impl Reply {
             partial: Vec::new(),
             stray: String::new(),
             events: 0,
+            failing: false,
             last_chunk: None,
             finish: None,
             done: false,
@@ -229,14 +147,16 @@ impl Reply {
         // The strict check is several times faster, and nearly always passes.
         let line = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
         let line = line.trim_start_matches('\u{feff}');
-        if let Some(data) = line.strip_prefix("data:") {
-            return self.data(data.trim_ascii_start(), now);
-        }
-        if let Some(error) = line.strip_prefix("error:") {
-            return Err(in_stream_error(error));
-        }
-        if self.stray.len() < MAX_STRAY_BYTES {
-            self.stray.push_str(line);
+        match line.split_once(':') {
+            Some(("data", data)) if !self.failing => {
+                return self.data(data.trim_ascii_start(), now);
+            }
+            Some(("data" | "error", error)) => return Err(in_stream_error(error)),
+            Some(("{\"error\"", _)) => return Err(in_stream_error(line)),
+            Some(("event", name)) => self.failing = name.trim() == "error",
+            Some(("id" | "retry", _)) => {}
+            _ if self.stray.len() < MAX_STRAY_BYTES => self.stray.push_str(line),
+            _ => {}
         }
         Ok(())
     }
@@ -257,8 +177,8 @@ impl Reply {
             )
             .into());
         }
-        let event: Event = serde_json::from_str(data)
-            .map_err(|error| format!("an event is no completion chunk ({error}): {data}"))?;
+        let event: Event =
+            serde_json::from_str(data).map_err(|error| format!("{MALFORMED} ({error}): {data}"))?;
         if event.error.is_some() || event.object.is_some_and(|kind| kind.get() == "\"error\"") {
             return Err(in_stream_error(data));
         }
@@ -341,10 +261,14 @@ impl Reply {
     /// `whole` says that the body ended as HTTP requires.
     pub fn finish(mut self, whole: bool, now: Instant) -> Result<Completed, Failure> {
         let unterminated = std::mem::take(&mut self.partial);
-        let cut_in_line = self.line(&unterminated, now).is_err();
+        let cut_in_line = match self.line(&unterminated, now) {
+            Ok(()) => false,
+            Err(failure) if failure.message.starts_with(MALFORMED) => true,
+            Err(failure) => return Err(failure),
+        };
         let Some(last) = self.last_chunk else {
             return Err(match self.stray.as_str() {
-                "" if !whole && !self.done => {
+                _ if cut_in_line || !(whole || self.done) => {
                     "the stream was cut short before its first token".into()
                 }
                 "" => "the reply held no tokens".into(),
