@@ -41,6 +41,8 @@ pub struct BuildOptions {
     pub retry_failures: bool,
     /// Inherited variables that no command may see, in the build or in [`Build::context`].
     pub hidden_env: Vec<String>,
+    /// Set in the same places. Unlike the recipe's, they do not decide what a build holds.
+    pub shown_env: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -114,6 +116,24 @@ impl Builder {
         }
     }
 
+    /// Drops a failure that an earlier run recorded, so that [`Self::obtain`] tries again.
+    pub fn forget_failure(&self, history: &History, version: &Version) -> Result<()> {
+        let key = self.key(history, version);
+        match self.state(history, version) {
+            BuildState::Failed(_) if !self.has_attempted(&key) => {
+                files::remove(&self.cache.record_path(&key))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn has_attempted(&self, key: &str) -> bool {
+        let attempted = self.attempted.lock();
+        attempted
+            .unwrap_or_else(PoisonError::into_inner)
+            .contains(key)
+    }
+
     /// Builds `version` unless that has been done, waiting if another run is building it now.
     pub fn obtain(
         &self,
@@ -127,6 +147,7 @@ impl Builder {
         let dir = self.cache.dir(&key);
         let context = Context::new(&dir)
             .without(&self.options.hidden_env)
+            .with_all(&self.options.shown_env)
             .with("PB_VERSION", &version.id)
             .with("PB_DIR", &dir)
             .with("PB_ROOT", &self.options.root);
@@ -161,15 +182,10 @@ impl Builder {
         failure.remembered = true;
         let more_time = failure.kind == FailureKind::BuildTimeout
             && self.options.timeout.as_secs_f64() > record.seconds;
-        let attempted = self
-            .attempted
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .contains(key);
         // A submodule that could not be fetched may have been a matter of credentials.
         let retry =
             self.options.retry_failures || more_time || failure.kind == FailureKind::Checkout;
-        (attempted || !retry).then_some(record)
+        (self.has_attempted(key) || !retry).then_some(record)
     }
 
     fn build(

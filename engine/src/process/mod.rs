@@ -130,12 +130,7 @@ impl Supervisor {
     }
 
     /// Runs a teardown, which no interrupt cuts short. Returns a warning if it fails.
-    pub(crate) fn tear_down(
-        &self,
-        script: &Script,
-        context: &Context,
-        log: &Path,
-    ) -> Option<String> {
+    pub fn tear_down(&self, script: &Script, context: &Context, log: &Path) -> Option<String> {
         let flag = script.flag();
         match self.run(
             script,

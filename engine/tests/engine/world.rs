@@ -79,6 +79,7 @@ impl World {
             disk_limit: u64::MAX,
             retry_failures: false,
             hidden_env: Vec::new(),
+            shown_env: Default::default(),
         };
         adjust(&mut options);
         Builder::new(
