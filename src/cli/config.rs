@@ -1,0 +1,275 @@
+//! `perfbisect.toml`. Its keys are the flags' own names, and its values go through the flags' own
+//! parsers, so the two cannot drift apart.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use clap::{Arg, ArgAction, ValueHint};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::values;
+use crate::error::{Error, Kind, Result, nearest};
+
+pub const FILE_NAME: &str = "perfbisect.toml";
+const LARGEST_BYTES: u64 = 4 << 20;
+
+#[derive(Debug, Default)]
+pub struct Config {
+    pub path: Option<PathBuf>,
+    /// By the id of the flag that each stands for.
+    pub flags: BTreeMap<String, Vec<String>>,
+    /// Kept apart, because `--env` overrules one variable and not the whole table.
+    pub env: Vec<(String, String)>,
+    /// The `[workloads.NAME]` tables.
+    pub workloads: toml::Table,
+}
+
+impl Config {
+    /// The named file, which must exist, or else the one in the current folder if there is one.
+    pub fn load(named: Option<&Path>, keys: &[Arg]) -> Result<Self> {
+        let path = named.unwrap_or(Path::new(FILE_NAME));
+        if named.is_none() && !path.exists() {
+            return Ok(Self::default());
+        }
+        Self::parse(path, &read_text(path, LARGEST_BYTES, Kind::Config)?, keys)
+    }
+
+    /// Where the file's relative paths start.
+    pub fn folder(&self) -> &Path {
+        self.path
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""))
+    }
+
+    pub fn parse(path: &Path, text: &str, keys: &[Arg]) -> Result<Self> {
+        let source = Source { path, text };
+        let not_toml = |error: toml::de::Error| {
+            let at = error.span().map_or(0, |span| span.start);
+            source.error(
+                at,
+                error.message().trim(),
+                "the file is TOML: `key = \"text\"`, one a line, with text in quotes",
+            )
+        };
+        let table = DeTable::parse(text).map_err(not_toml)?.into_inner();
+        let mut config = Self {
+            path: Some(path.to_owned()),
+            ..Self::default()
+        };
+        let mut seen = Vec::new();
+        for (key, value) in &table {
+            let id = key.get_ref().to_lowercase().replace('-', "_");
+            if seen.contains(&id) {
+                return Err(source.error(
+                    key.span().start,
+                    &format!("`{key}` is given twice"),
+                    "keep one of them",
+                ));
+            }
+            match (
+                id.as_str(),
+                keys.iter().find(|arg| arg.get_id() == id.as_str()),
+            ) {
+                ("workloads", _) => {
+                    let whole: toml::Table = text.parse().map_err(not_toml)?;
+                    let tables = whole
+                        .get(key.get_ref().as_ref())
+                        .and_then(toml::Value::as_table);
+                    config.workloads = tables.cloned().ok_or_else(|| {
+                        source.error(value.span().start, "`workloads` holds tables that define workloads", "write `[workloads.NAME]` to define one, or `workload = [\"NAME\"]` to choose some")
+                    })?;
+                }
+                ("env", _) => config.env = source.variables(value, keys)?,
+                (_, Some(arg)) => {
+                    let values = source.flag_values(arg, value, config.folder())?;
+                    config.flags.insert(id.clone(), values);
+                }
+                (_, None) => {
+                    let known = keys
+                        .iter()
+                        .map(|arg| arg.get_id().as_str())
+                        .chain(["workloads"]);
+                    let hint = match nearest(&id, known) {
+                        Some(near) => format!("did you mean `{near}`?"),
+                        None => "keys are the flags' names, at the top of the file: see `perfbisect run --help`".to_owned(),
+                    };
+                    return Err(source.error(
+                        key.span().start,
+                        &format!("unknown key `{key}`"),
+                        &hint,
+                    ));
+                }
+            }
+            seen.push(id);
+        }
+        Ok(config)
+    }
+}
+
+/// A user's text file in UTF-8, or in UTF-16 with its byte-order mark. `-` is stdin.
+pub fn read_text(path: &Path, largest_bytes: u64, kind: Kind) -> Result<String> {
+    let failed = |cause: String, hint: &str| {
+        Error::new(
+            kind,
+            format!("could not read {}: {cause}", path.display()),
+            hint,
+        )
+    };
+    let mut bytes = Vec::new();
+    let read = if path == Path::new("-") {
+        std::io::stdin()
+            .take(largest_bytes + 1)
+            .read_to_end(&mut bytes)
+    } else {
+        std::fs::File::open(path)
+            .and_then(|file| file.take(largest_bytes + 1).read_to_end(&mut bytes))
+    };
+    read.map_err(|cause| failed(cause.to_string(), "check the path"))?;
+    if bytes.len() as u64 > largest_bytes {
+        let limit = bytesize::ByteSize(largest_bytes);
+        return Err(failed(
+            format!("it is over the limit of {limit}"),
+            "check that this is the file you meant",
+        ));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+struct Source<'a> {
+    path: &'a Path,
+    text: &'a str,
+}
+
+impl Source<'_> {
+    fn error(&self, at: usize, message: &str, hint: &str) -> Error {
+        let line = self
+            .text
+            .bytes()
+            .take(at)
+            .filter(|byte| *byte == b'\n')
+            .count()
+            + 1;
+        Error::new(
+            Kind::Config,
+            format!("{}, line {line}: {message}", self.path.display()),
+            hint,
+        )
+    }
+
+    /// Numbers keep their spelling: the version `0.20` is not `0.2`.
+    fn scalar(&self, key: &str, value: &Spanned<DeValue<'_>>) -> Result<String> {
+        match value.get_ref() {
+            DeValue::String(text) => Ok(text.to_string()),
+            DeValue::Integer(_) | DeValue::Float(_) => Ok(self.text[value.span()].replace('_', "")),
+            DeValue::Boolean(_) | DeValue::Datetime(_) => Ok(self.text[value.span()].to_owned()),
+            other => Err(self.error(
+                value.span().start,
+                &format!("`{key}` cannot hold this {}", other.type_str()),
+                "write its value as text in quotes, as you would after the flag",
+            )),
+        }
+    }
+
+    fn list(&self, key: &str, value: &Spanned<DeValue<'_>>) -> Result<Vec<String>> {
+        match value.get_ref() {
+            DeValue::Array(items) => items.iter().map(|item| self.scalar(key, item)).collect(),
+            _ => Ok(vec![self.scalar(key, value)?]),
+        }
+    }
+
+    fn variables(
+        &self,
+        value: &Spanned<DeValue<'_>>,
+        keys: &[Arg],
+    ) -> Result<Vec<(String, String)>> {
+        let assignments = match value.get_ref() {
+            DeValue::Table(table) => {
+                let mut assignments = Vec::new();
+                for (name, value) in table {
+                    if keys
+                        .iter()
+                        .any(|arg| arg.get_id() == name.get_ref().replace('-', "_").as_str())
+                    {
+                        let message = format!(
+                            "`{name}` stands under `[env]`, where it would be an environment variable"
+                        );
+                        return Err(self.error(
+                            name.span().start,
+                            &message,
+                            "move it above the first `[table]`",
+                        ));
+                    }
+                    assignments.push(format!("{name}={}", self.scalar(name.get_ref(), value)?));
+                }
+                assignments
+            }
+            _ => self.list("env", value)?,
+        };
+        let refused = |cause: String| {
+            self.error(
+                value.span().start,
+                &format!("bad `env`: {cause}"),
+                "write `env = { NAME = \"value\" }`",
+            )
+        };
+        assignments
+            .iter()
+            .map(|text| values::variable(text).map_err(refused))
+            .collect()
+    }
+
+    fn flag_values(
+        &self,
+        arg: &Arg,
+        value: &Spanned<DeValue<'_>>,
+        folder: &Path,
+    ) -> Result<Vec<String>> {
+        let key = arg.get_id().as_str();
+        let mut texts = match arg.get_action() {
+            ArgAction::Append => self.list(key, value)?,
+            _ => vec![self.scalar(key, value)?],
+        };
+        for text in &mut texts {
+            if names_a_path(arg, text, folder) {
+                *text = folder.join(&text).to_string_lossy().into_owned();
+            }
+            let alone = Arg::new("value")
+                .long("value")
+                .value_parser(arg.get_value_parser().clone())
+                .value_delimiter(arg.get_value_delimiter());
+            let parsed = clap::Command::new("")
+                .arg(alone)
+                .try_get_matches_from(["", &format!("--value={text}")]);
+            if let Err(error) = parsed {
+                let choices: Vec<String> = arg
+                    .get_possible_values()
+                    .iter()
+                    .map(|choice| choice.get_name().to_owned())
+                    .collect();
+                let hint = match std::error::Error::source(&error) {
+                    Some(cause) => cause.to_string(),
+                    None if choices.is_empty() => "give it a value, or remove the line".to_owned(),
+                    None => format!("write one of: {}", choices.join(", ")),
+                };
+                return Err(self.error(
+                    value.span().start,
+                    &format!("`{key}` cannot be `{text}`"),
+                    &hint,
+                ));
+            }
+        }
+        Ok(texts)
+    }
+}
+
+/// A key such as `repo` or `prompts` holds a path only where there is something at that path.
+fn names_a_path(arg: &Arg, text: &str, folder: &Path) -> bool {
+    match arg.get_value_hint() {
+        ValueHint::DirPath | ValueHint::FilePath => true,
+        ValueHint::AnyPath => folder.join(text).exists(),
+        _ => false,
+    }
+}

@@ -1,0 +1,128 @@
+//! Flags beat the environment, which beats the file.
+//!
+//! The command line is parsed twice: once to find the file and to see what the user gave, and again
+//! with the file's values standing in as the flags' defaults.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches};
+
+use super::Cli;
+use super::config::Config;
+use super::load_options::LoadOptions;
+use super::options::{DecisionOptions, EngineOptions, HistoryOptions, RangeOptions, SideOptions};
+use crate::error::Error;
+
+/// Flags that answer the same question. One of them on the command line sets aside the file's others.
+const ALTERNATIVES: [&[&str]; 2] = [
+    &["repo", "versions", "versions_file"],
+    &["workload", "concurrency", "inferencex"],
+];
+
+/// These must work beside a config that is broken, or that belongs to another project.
+const WITHOUT_CONFIG: [&str; 3] = ["init", "demo", "sim"];
+
+pub enum Refusal {
+    /// Also how clap hands over `--help` and `--version`.
+    Flags(clap::Error),
+    File(Error),
+}
+
+/// The flags that may be set in the file.
+pub fn keys() -> Vec<Arg> {
+    let groups = [
+        HistoryOptions::augment_args,
+        RangeOptions::augment_args,
+        EngineOptions::augment_args,
+        LoadOptions::augment_args,
+        DecisionOptions::augment_args,
+        SideOptions::augment_args,
+    ];
+    let shared = groups
+        .into_iter()
+        .fold(Command::new(""), |command, add| add(command));
+    let home = Cli::command()
+        .get_arguments()
+        .find(|arg| arg.get_id() == "home")
+        .cloned();
+    shared.get_arguments().cloned().chain(home).collect()
+}
+
+pub fn parse(words: &[OsString]) -> Result<(Cli, Config), Refusal> {
+    let keys = keys();
+    let is_key =
+        |arg: &Arg| arg.get_long().is_some() && keys.iter().any(|key| key.get_id() == arg.get_id());
+    let command = each_flag(Cli::command(), &|arg| {
+        if is_key(&arg) {
+            from_environment(arg)
+        } else {
+            arg
+        }
+    });
+    let first = command
+        .clone()
+        .try_get_matches_from(words)
+        .map_err(Refusal::Flags)?;
+
+    let config = match first.subcommand_name() {
+        Some(name) if WITHOUT_CONFIG.contains(&name) => Config::default(),
+        _ => Config::load(
+            first.get_one::<PathBuf>("config").map(PathBuf::as_path),
+            &keys,
+        )
+        .map_err(Refusal::File)?,
+    };
+    let given = innermost(&first);
+    let was_given = |id: &&str| {
+        let known = given.ids().any(|known| known == id);
+        known && given.value_source(id) != Some(ValueSource::DefaultValue)
+    };
+    let set_aside = |id: &str| {
+        ALTERNATIVES
+            .iter()
+            .any(|group| group.contains(&id) && group.iter().any(was_given))
+    };
+    let command = each_flag(
+        command,
+        &|arg| match config.flags.get(arg.get_id().as_str()) {
+            Some(values) if is_key(&arg) && !set_aside(arg.get_id().as_str()) => {
+                arg.default_values(values.clone())
+            }
+            _ => arg,
+        },
+    );
+    let matches = command
+        .try_get_matches_from(words)
+        .map_err(Refusal::Flags)?;
+    Ok((
+        Cli::from_arg_matches(&matches).map_err(Refusal::Flags)?,
+        config,
+    ))
+}
+
+fn from_environment(arg: Arg) -> Arg {
+    let name = format!("PERFBISECT_{}", arg.get_id().as_str().to_uppercase());
+    // An empty variable is how a CI system spells "unset".
+    if std::env::var_os(&name).is_none_or(|value| value.is_empty()) {
+        return arg;
+    }
+    let arg = arg.env(name).hide_env(true);
+    match arg.get_action() {
+        ArgAction::SetTrue => arg.value_parser(clap::builder::BoolishValueParser::new()),
+        _ => arg,
+    }
+}
+
+fn each_flag(command: Command, change: &dyn Fn(Arg) -> Arg) -> Command {
+    command
+        .mut_args(change)
+        .mut_subcommands(|subcommand| each_flag(subcommand, change))
+}
+
+fn innermost(matches: &ArgMatches) -> &ArgMatches {
+    matches
+        .subcommand()
+        .map_or(matches, |(_, inner)| innermost(inner))
+}

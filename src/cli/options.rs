@@ -1,0 +1,134 @@
+//! The flags that several commands share. Each is also a key in `perfbisect.toml` and a
+//! `PERFBISECT_` variable.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bisect::Find;
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueHint};
+use metrics::Metric;
+
+use super::values::{self, Words};
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "History")]
+pub struct HistoryOptions {
+    /// The engine's git repository [default: the current folder]
+    #[arg(long, value_name = "PATH|URL", value_hint = ValueHint::AnyPath, value_parser = NonEmptyStringValueParser::new())]
+    pub repo: Option<String>,
+    /// Any ordered list of versions in place of a repository, oldest first
+    #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
+    pub versions: Vec<String>,
+    /// The same list from a file, one version a line
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub versions_file: Option<PathBuf>,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Range")]
+pub struct RangeOptions {
+    /// The older version, from before the change [default for a list: its first]
+    #[arg(long, value_name = "VERSION")]
+    pub good: Option<String>,
+    /// The newer version, which shows the change [default for a list: its last]
+    #[arg(long, value_name = "VERSION")]
+    pub bad: Option<String>,
+    /// The kind of change to look for
+    #[arg(long, default_value = "regression", ignore_case = true, value_parser = find())]
+    pub find: Find,
+}
+
+fn find() -> impl TypedValueParser<Value = Find> {
+    PossibleValuesParser::new(["regression", "improvement"]).map(|name| {
+        if name.eq_ignore_ascii_case("regression") {
+            Find::Regression
+        } else {
+            Find::Improvement
+        }
+    })
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Engine")]
+pub struct EngineOptions {
+    /// Builds a version, once, in its own folder; a failure makes the version untestable
+    #[arg(long, value_name = "CMD", value_parser = values::command)]
+    pub build: Option<String>,
+    /// Starts an OpenAI-compatible server on $PB_PORT, once a trial
+    #[arg(long, value_name = "CMD", value_parser = values::command)]
+    pub serve: Option<String>,
+    /// Exits 0 once the server is ready [default: ask /health, then send one request]
+    #[arg(long, value_name = "CMD", value_parser = values::command)]
+    pub ready: Option<String>,
+    /// Runs after each trial, however it ended
+    #[arg(long, value_name = "CMD", value_parser = values::command)]
+    pub teardown: Option<String>,
+    /// Measures in place of the built-in load, once a trial, and prints NAME=NUMBER lines; exit 125 means untestable
+    #[arg(long, value_name = "CMD", value_parser = values::command)]
+    pub bench: Option<String>,
+    /// The model's name in requests, and $PB_MODEL [default: the first that the server lists]
+    #[arg(long)]
+    pub model: Option<String>,
+    /// Arguments for the server, which gets them as "$@"; repeatable
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true, value_parser = values::words)]
+    pub server_args: Vec<Words>,
+    /// A variable for every trial; repeatable
+    #[arg(long, value_name = "NAME=VALUE", value_parser = values::variable)]
+    pub env: Vec<(String, String)>,
+    /// The server arguments that turn speculation on: each workload then runs without and with them
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true, value_parser = values::words)]
+    pub spec: Option<Words>,
+    /// Leave out the runs without speculation
+    #[arg(long)]
+    pub spec_only: bool,
+    /// How long one build may take
+    #[arg(long, value_name = "TIME", default_value = "4h", value_parser = values::duration)]
+    pub build_timeout: Duration,
+    /// How long a server may take to get ready
+    #[arg(long, value_name = "TIME", default_value = "20m", value_parser = values::duration)]
+    pub start_timeout: Duration,
+    /// How long the --bench command may take
+    #[arg(long, value_name = "TIME", default_value = "2h", value_parser = values::duration)]
+    pub bench_timeout: Duration,
+    /// The disk that cached builds may take; the least recently used go first
+    #[arg(long, value_name = "SIZE", default_value = "100GB", value_parser = values::size)]
+    pub disk_limit: u64,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Decision")]
+pub struct DecisionOptions {
+    /// Such as tpot, ttft.p99, throughput or your own NAME:lower; repeatable [default: the one that shows the change most cheaply]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = values::metric)]
+    pub metric: Vec<Metric>,
+    /// The smallest change that must not be missed
+    #[arg(long, value_name = "PERCENT", default_value = "2%", value_parser = values::min_effect)]
+    pub min_effect: f64,
+    /// How sure an answer must be
+    #[arg(long, value_name = "P", default_value = "0.99", value_parser = values::confidence)]
+    pub confidence: f64,
+    /// Stop as inconclusive after this much building and measuring, resumes included
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    pub budget: Option<Duration>,
+    /// Stop as inconclusive after this many trials, resumes included
+    #[arg(long, value_name = "N", default_value_t = 200)]
+    pub max_trials: usize,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Two sides")]
+pub struct SideOptions {
+    /// Server arguments for the first side only; repeatable
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true, value_parser = values::words)]
+    pub good_args: Vec<Words>,
+    /// Server arguments for the second side only; repeatable
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true, value_parser = values::words)]
+    pub bad_args: Vec<Words>,
+    /// A variable for the first side only; repeatable
+    #[arg(long, value_name = "NAME=VALUE", value_parser = values::variable)]
+    pub good_env: Vec<(String, String)>,
+    /// A variable for the second side only; repeatable
+    #[arg(long, value_name = "NAME=VALUE", value_parser = values::variable)]
+    pub bad_env: Vec<(String, String)>,
+}

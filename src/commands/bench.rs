@@ -1,0 +1,240 @@
+//! `perfbisect bench`: measures a running server, or starts a version and measures that.
+
+use bisect::Purpose;
+use metrics::{Measurement, WorkloadLabel, parity};
+use serde_json::json;
+use workload::Readiness;
+
+use super::Invocation;
+use crate::cli::load_options::LoadOptions;
+use crate::cli::options::{DecisionOptions, EngineOptions, HistoryOptions};
+use crate::error::{Error, Exit, Kind, Result};
+use crate::evidence::round::{Stage, Trial};
+use crate::lab::cells::Wish;
+use crate::lab::client::Client;
+use crate::lab::journal::{Journal, Step};
+use crate::lab::{Lab, Variant};
+use crate::report::page::Page;
+use crate::report::{Output, results, words};
+use crate::signals;
+
+pub const KIND: &str = "bench";
+
+#[derive(clap::Args, Debug)]
+pub struct Args {
+    /// A version to build, start and measure
+    #[arg(conflicts_with = "url")]
+    version: Option<String>,
+    /// A server that is running already: its root, with or without /v1
+    #[arg(long)]
+    url: Option<String>,
+    #[command(flatten)]
+    load: LoadOptions,
+    #[command(flatten)]
+    history: HistoryOptions,
+    #[command(flatten)]
+    engine: EngineOptions,
+}
+
+#[derive(Default)]
+struct Measured {
+    results: Vec<(WorkloadLabel, Measurement)>,
+    warnings: Vec<String>,
+    /// Some workload gave no result at all.
+    incomplete: bool,
+}
+
+pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
+    let Measured {
+        results,
+        mut warnings,
+        incomplete,
+    } = match &args.url {
+        Some(url) => running_server(url, args, invocation)?,
+        None => own_server(args, invocation)?,
+    };
+    let mut page = Page::default();
+    let mut exit = if incomplete {
+        Exit::Undecided
+    } else {
+        Exit::Answered
+    };
+    for (label, measurement) in &results {
+        results::familiar_block(&mut page, label, measurement);
+        if let Some(cause) = parity::unusable(measurement) {
+            warnings.push(format!(
+                "At {}, {}.",
+                words::workload(label),
+                cause.trim_end_matches('.')
+            ));
+            exit = Exit::Undecided;
+        }
+        warnings.extend(
+            measurement
+                .warnings
+                .iter()
+                .cloned()
+                .chain(measurement.thin_note("ttft.p99")),
+        );
+    }
+    if results.len() > 1 {
+        page.table(results::summary("All workloads", &results));
+    }
+    Ok(Output::new(
+        &json!({ "results": results::entries(&results) }),
+        page,
+        warnings,
+        exit,
+    ))
+}
+
+fn running_server(url: &str, args: &Args, invocation: &Invocation) -> Result<Measured> {
+    signals::catch()?;
+    let wish = Wish::new(&args.load, &invocation.config, false)?;
+    let client = Client::new(args.engine.model.as_deref(), &args.load);
+    let server = client.aim_at(url)?;
+    let hint = "start the server and wait until it is ready, or correct --url";
+    match server.readiness() {
+        Readiness::Ready => {}
+        Readiness::Loading => {
+            return Err(Error::machine(
+                format!("the server at {url} says that it is not ready"),
+                hint,
+            ));
+        }
+        Readiness::Unreachable(cause) => {
+            return Err(Error::machine(
+                format!("nothing answers at {url}: {cause}"),
+                hint,
+            ));
+        }
+    }
+    let survey = match wish
+        .needs_survey()
+        .then(|| client.survey(&server))
+        .transpose()?
+    {
+        Some(Err(cause)) => {
+            return Err(Error::new(Kind::Untestable, cause, "read the server's log"));
+        }
+        surveyed => surveyed.and_then(Result::ok),
+    };
+    // The server outlives this command, and so would the last one's prompts in its prefix cache.
+    let salt = baselines::now_ms() as u64;
+    let mut measured = Measured::default();
+    for cell in wish
+        .cells(survey.as_ref())?
+        .iter()
+        .filter(|cell| cell.shortens.is_none())
+    {
+        let activity = words::workload(&cell.label);
+        invocation
+            .progress
+            .starting(&format!("measuring {activity}"));
+        let measurement = client.measure(
+            &server,
+            &cell.workload,
+            salt,
+            &invocation.progress,
+            &activity,
+        )?;
+        let stalled = measurement.work.stalled;
+        measured.results.push((
+            WorkloadLabel {
+                spec: None,
+                ..cell.label.clone()
+            },
+            measurement,
+        ));
+        if stalled {
+            break;
+        }
+    }
+    Ok(measured)
+}
+
+fn own_server(args: &Args, invocation: &Invocation) -> Result<Measured> {
+    if args.version.is_none() && args.engine.serve.is_none() && args.engine.bench.is_none() {
+        return Err(Error::usage(
+            "there is nothing to measure",
+            "give --url of a running server, or a VERSION with --serve or --bench",
+        ));
+    }
+    let history = super::compare::open_history(&args.history, invocation, args.version.is_none())?;
+    let version = match (&args.version, history.default_ends()) {
+        (Some(name), _) => history.resolve(name)?,
+        (None, Some((_, last))) => last,
+        (None, None) => history.resolve("HEAD")?,
+    };
+    let lab = Lab::open(invocation, history, &args.engine, &args.load, false)?;
+    let mut question = lab.question(&DecisionOptions::default(), json!([KIND, version.id]))?;
+    let plan = |question| json!({ "version": version, "question": question });
+    let mut journal = Journal::open(&lab, KIND, &question.key, &plan(question.clone()), true)?;
+    let untestable = |cause: &str, log: &str| {
+        let tail = engine::log_tail(std::path::Path::new(log), 12);
+        Error::new(
+            Kind::Untestable,
+            format!("{} could not be measured: {cause}\n{tail}", version.short),
+            format!("read {log}"),
+        )
+    };
+    if !journal.pin(&version, &version.short)? {
+        let build = journal.store.builds(&journal.run.id)?.pop();
+        return Err(build.map_or_else(Error::interrupted, |build| {
+            untestable(&build.failure.unwrap_or_default(), &build.log)
+        }));
+    }
+
+    let mut trials: Vec<Trial> = Vec::new();
+    for stage in question
+        .needs_survey
+        .then_some(Stage::Fit)
+        .into_iter()
+        .chain([Stage::Bench])
+    {
+        let cells = question.cell_names();
+        let standing = "measuring".to_owned();
+        let step = Step {
+            version: &version,
+            name: &version.short,
+            variant: &Variant::default(),
+            cells: &cells,
+            stage,
+            purpose: Purpose::Search,
+            side: None,
+            standing,
+        };
+        journal.take(&step, &mut question, &trials)?;
+        journal.save_plan(&plan(question.clone()))?;
+        trials = journal.store.trials(&journal.run.id)?;
+        if trials.iter().all(|trial| trial.readings.is_empty())
+            && let Some((failure, log)) = trials
+                .iter()
+                .find_map(|trial| Some((trial.failure.as_ref()?, &trial.log)))
+        {
+            return Err(untestable(&failure.reason, log));
+        }
+    }
+    let mut measured = Measured {
+        warnings: question.notes,
+        ..Measured::default()
+    };
+    for trial in trials {
+        if let Some(failure) = trial.failure {
+            measured.incomplete = true;
+            measured.warnings.push(format!(
+                "The trial of {} ended early: {}. Its log is {}.",
+                trial.cells.join(", "),
+                failure.reason,
+                trial.log
+            ));
+        }
+        measured.results.extend(
+            trial
+                .readings
+                .into_iter()
+                .map(|reading| (reading.workload, reading.measurement)),
+        );
+    }
+    Ok(measured)
+}

@@ -1,0 +1,198 @@
+//! `perfbisect compare`: whether the second of two sides is worse than the first.
+
+use engine::History;
+use serde_json::json;
+
+use super::Invocation;
+use super::run::nothing_measured;
+use crate::cli::load_options::LoadOptions;
+use crate::cli::options::{DecisionOptions, EngineOptions, HistoryOptions, SideOptions};
+use crate::cli::values::{self, Words};
+use crate::duel::{self, Contender, KIND, Plan, PlannedSide};
+use crate::error::{Error, Result};
+use crate::lab::journal::Journal;
+use crate::lab::{self, Lab, Variant};
+use crate::report::compare::Comparison;
+use crate::report::{Output, words};
+
+#[derive(clap::Args, Debug)]
+pub struct Args {
+    /// The good side: a version, or args:ARGS for server arguments
+    #[arg(value_name = "A")]
+    first: Option<String>,
+    /// The side under suspicion [default: A again, with --bad-args or --bad-env]
+    #[arg(value_name = "B")]
+    second: Option<String>,
+    #[command(flatten)]
+    sides: SideOptions,
+    #[command(flatten)]
+    history: HistoryOptions,
+    #[command(flatten)]
+    engine: EngineOptions,
+    #[command(flatten)]
+    load: LoadOptions,
+    #[command(flatten)]
+    decision: DecisionOptions,
+    /// Measure again, even if this comparison has been made
+    #[arg(long)]
+    fresh: bool,
+}
+
+/// Stands for the engine that the commands run as they are, where no version is named.
+const UNVERSIONED: &str = "current";
+
+/// What one positional argument names.
+enum Operand<'a> {
+    Version(&'a str),
+    Arguments(Vec<String>),
+}
+
+fn operand<'a>(text: &'a str, listed: &[String]) -> Result<Operand<'a>> {
+    if listed.iter().any(|item| item.trim() == text) {
+        return Ok(Operand::Version(text));
+    }
+    match text.strip_prefix("args:") {
+        Some(args) => values::words(args)
+            .map(|words| Operand::Arguments(words.0))
+            .map_err(|cause| {
+                Error::usage(
+                    format!("`{text}` cannot be split: {cause}"),
+                    "quote the arguments as for a shell",
+                )
+            }),
+        None => Ok(Operand::Version(text.strip_prefix("rev:").unwrap_or(text))),
+    }
+}
+
+pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
+    let operands = [&args.first, &args.second]
+        .into_iter()
+        .flatten()
+        .map(|text| operand(text, &args.history.versions))
+        .collect::<Result<Vec<_>>>()?;
+    let named: Vec<&str> = operands
+        .iter()
+        .filter_map(|operand| {
+            if let Operand::Version(name) = operand {
+                Some(*name)
+            } else {
+                None
+            }
+        })
+        .collect();
+    let history = open_history(&args.history, invocation, named.is_empty())?;
+    let list_ends = history
+        .default_ends()
+        .map(|(first, last)| [first.id, last.id]);
+    let given: [&str; 2] = match (named.as_slice(), &list_ends) {
+        (&[good, bad], _) => [good, bad],
+        (&[only], _) => [only, only],
+        ([], Some([first, last])) if operands.is_empty() => [first, last],
+        (_, Some([_, last])) => [last, last],
+        (_, None) => ["HEAD", "HEAD"],
+    };
+    let contender = |index: usize, own_args: &[Words], env: &[(String, String)]| {
+        let mut args = values::flatten(own_args);
+        if let Some(Operand::Arguments(words)) = operands.get(index) {
+            args.extend(words.iter().cloned());
+        }
+        Ok::<_, Error>(Contender {
+            version: history.resolve(given[index])?,
+            variant: Variant {
+                args,
+                env: env.to_vec(),
+            },
+        })
+    };
+    let sides = &args.sides;
+    let contenders = [
+        contender(0, &sides.good_args, &sides.good_env)?,
+        contender(1, &sides.bad_args, &sides.bad_env)?,
+    ];
+    let one_version = contenders[0].version.id == contenders[1].version.id;
+    // Naming one version twice is how the noise is checked. Naming it once is a slip.
+    if operands.len() < 2 && one_version && contenders[0].variant == contenders[1].variant {
+        return Err(Error::usage(
+            "there is only one side to compare",
+            "name two versions, or give one side other arguments with --bad-args or --bad-env",
+        ));
+    }
+
+    let lab = Lab::open(invocation, history, &args.engine, &args.load, args.fresh)?;
+    contenders
+        .iter()
+        .try_for_each(|contender| lab.check(&contender.variant))?;
+    let subject = contenders
+        .each_ref()
+        .map(|contender| json!([contender.version.id, contender.variant]));
+    let plan = Plan {
+        sides: planned_sides(given, &contenders),
+        question: lab.question(&args.decision, json!([KIND, subject]))?,
+    };
+    let mut journal = Journal::open(&lab, KIND, &plan.question.key, &plan, args.fresh)?;
+    let trials_before = if journal.resumed {
+        duel::resume(&mut journal, plan, &contenders)?
+    } else {
+        0
+    };
+    let record = duel::drive(&mut journal, &contenders, &args.decision)?;
+
+    let mut comparison = Comparison::of_duel(&record);
+    if record.next().is_none() && record.trials.len() == trials_before {
+        comparison.warnings.extend(nothing_measured(&record.trials));
+    }
+    Ok(comparison.output())
+}
+
+/// With no version and no history named, there is nothing to check out.
+pub fn open_history(
+    options: &HistoryOptions,
+    invocation: &Invocation,
+    unversioned: bool,
+) -> Result<History> {
+    if unversioned
+        && options.repo.is_none()
+        && options.versions.is_empty()
+        && options.versions_file.is_none()
+    {
+        return lab::open_history(
+            &HistoryOptions {
+                versions: vec![UNVERSIONED.to_owned()],
+                ..options.clone()
+            },
+            invocation,
+        );
+    }
+    lab::open_history(options, invocation)
+}
+
+fn planned_sides(given: [&str; 2], contenders: &[Contender; 2]) -> [PlannedSide; 2] {
+    let one_version = contenders[0].version.id == contenders[1].version.id;
+    let name = |index: usize| {
+        let Contender { version, variant } = &contenders[index];
+        let called = if version.id.starts_with(given[index]) {
+            &version.short
+        } else {
+            given[index]
+        };
+        let assignments: Vec<String> = variant
+            .env
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect();
+        let extras = words::shell_line(assignments.iter().chain(&variant.args).map(String::as_str));
+        match (one_version, extras.len()) {
+            (false, _) => called.to_owned(),
+            (true, 0) if contenders[0].variant != contenders[1].variant => called.to_owned(),
+            (true, 1..=40) if contenders[0].variant != contenders[1].variant => {
+                format!("`{extras}`")
+            }
+            (true, _) => format!("side {}", ["A", "B"][index]),
+        }
+    };
+    [0, 1].map(|index| PlannedSide {
+        given: given[index].to_owned(),
+        version: contenders[index].version.id.clone(),
+        name: name(index),
+    })
+}

@@ -1,0 +1,250 @@
+//! `perfbisect doctor`: every mistake that can be found in seconds, without building anything.
+
+use bytesize::ByteSize;
+use engine::{History, Host};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Invocation, run};
+use crate::error::{Error, Exit, Result};
+use crate::lab::{self, Lab};
+use crate::report::page::{Page, Table, Tone};
+use crate::report::{Output, words};
+
+/// A CUDA build of an engine with its packages takes about this much.
+const ROOMY_DISK_BYTES: u64 = 20_000_000_000;
+const LEAST_DISK_BYTES: u64 = 100_000_000;
+
+/// The flags of `run`, so that a command line is checked by changing one word.
+pub type Args = run::Args;
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    /// `ok`, `skipped` or `failed`.
+    status: &'static str,
+    detail: String,
+    hint: Option<String>,
+}
+
+#[derive(Default)]
+struct Examination {
+    checks: Vec<Check>,
+    warnings: Vec<String>,
+    first_error: Option<Error>,
+}
+
+impl Examination {
+    fn record<T>(&mut self, name: &'static str, result: Result<(T, String)>) -> Option<T> {
+        match result {
+            Ok((value, detail)) => {
+                self.checks.push(Check {
+                    name,
+                    status: "ok",
+                    detail,
+                    hint: None,
+                });
+                Some(value)
+            }
+            Err(error) => {
+                self.checks.push(Check {
+                    name,
+                    status: "failed",
+                    detail: error.message.clone(),
+                    hint: Some(error.hint.clone()),
+                });
+                self.first_error.get_or_insert(error);
+                None
+            }
+        }
+    }
+
+    fn skip(&mut self, name: &'static str, why: &str) {
+        self.checks.push(Check {
+            name,
+            status: "skipped",
+            detail: why.to_owned(),
+            hint: None,
+        });
+    }
+}
+
+pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
+    let mut exam = Examination::default();
+    let config = invocation
+        .config
+        .path
+        .as_ref()
+        .map_or("none; `perfbisect init` writes one".to_owned(), |path| {
+            path.display().to_string()
+        });
+    exam.record("config", Ok(((), config)));
+    exam.record("machine", Ok(((), machine(&Host::detect()))));
+    let is_list = !args.history.versions.is_empty() || args.history.versions_file.is_some();
+    for program in ["sh"].into_iter().chain((!is_list).then_some("git")) {
+        let found = engine::find_program(program).ok_or_else(|| {
+            Error::machine(
+                format!("`{program}` is not installed"),
+                "install it, or add it to PATH",
+            )
+        });
+        exam.record(program, found.map(|path| ((), path.display().to_string())));
+    }
+    let home = home(invocation, &mut exam.warnings);
+    if exam.record("home", home).is_some() {
+        let history = history(args, invocation, &mut exam);
+        commands(args, invocation, history, &mut exam)?;
+    }
+    Ok(output(exam))
+}
+
+fn machine(host: &Host) -> String {
+    let devices: Vec<&str> = host
+        .devices
+        .iter()
+        .map(|device| device.model.as_str())
+        .collect();
+    let devices = if devices.is_empty() {
+        "no GPU found".to_owned()
+    } else {
+        devices.join(", ")
+    };
+    format!(
+        "{}, {}, {} of memory, {devices}",
+        host.cpu,
+        words::count(host.cores, "core"),
+        ByteSize(host.memory_bytes)
+    )
+}
+
+fn home(invocation: &Invocation, warnings: &mut Vec<String>) -> Result<((), String)> {
+    let home = invocation.open_home()?;
+    home.store()?;
+    let free = engine::free_disk(home.root())?;
+    let detail = format!(
+        "{}, {} free",
+        home.root().display(),
+        ByteSize(free).display().si()
+    );
+    if free < LEAST_DISK_BYTES {
+        return Err(Error::machine(
+            format!("the disk is full: {detail}"),
+            "free some with `perfbisect clean`, or choose another --home",
+        ));
+    }
+    warnings.extend((free < ROOMY_DISK_BYTES).then(|| format!("The home may be too small for a GPU engine's builds: {detail}. --disk-limit bounds them.")));
+    Ok(((), detail))
+}
+
+fn history(args: &Args, invocation: &Invocation, exam: &mut Examination) -> Option<History> {
+    let options = &args.history;
+    let has_ends = args.range.good.is_some() || args.range.bad.is_some();
+    if !has_ends
+        && options.repo.is_none()
+        && options.versions.is_empty()
+        && options.versions_file.is_none()
+    {
+        exam.skip(
+            "history",
+            "none is given: add --repo or --versions, and --good and --bad",
+        );
+        return None;
+    }
+    let opened = lab::open_history(options, invocation).map(|history| {
+        let detail = history.identity().to_owned();
+        (history, detail)
+    });
+    let history = exam.record("history", opened)?;
+    if has_ends || history.default_ends().is_some() {
+        let range = run::ends(&history, &args.range).map(|ends| {
+            let [good, bad] = &ends.given;
+            (
+                ends.range.note,
+                format!(
+                    "{} after {good}, up to {bad}",
+                    words::count(ends.range.versions.len() - 1, "candidate")
+                ),
+            )
+        });
+        let note = exam.record("range", range).flatten();
+        exam.warnings.extend(note);
+    } else {
+        exam.skip("range", "no ends are given: add --good and --bad");
+    }
+    Some(history)
+}
+
+fn commands(
+    args: &Args,
+    invocation: &Invocation,
+    history: Option<History>,
+    exam: &mut Examination,
+) -> Result<()> {
+    let engine = &args.engine;
+    if engine.serve.is_none() && engine.bench.is_none() && engine.build.is_none() {
+        exam.skip("commands", "none is given: add --serve or --bench");
+        return Ok(());
+    }
+    // The commands can be checked whatever became of the history.
+    let history = history.map_or_else(|| History::list(["any"]), Ok)?;
+    let opened = Lab::open(invocation, history, engine, &args.load, false)
+        .map(|lab| (lab, "they parse, and can take their arguments".to_owned()));
+    if let Some(lab) = exam.record("commands", opened) {
+        exam.warnings.extend(lab.notes.iter().cloned());
+        let names = lab.plan_cells(None).map(|cells| {
+            cells
+                .into_iter()
+                .filter(|cell| cell.shortens.is_none())
+                .map(|cell| cell.name)
+                .collect::<Vec<_>>()
+        });
+        exam.record("workloads", names.map(|names| ((), names.join(", "))));
+    }
+    Ok(())
+}
+
+fn output(exam: Examination) -> Output {
+    let mut page = Page::default();
+    let count = |status: &str| {
+        exam.checks
+            .iter()
+            .filter(|check| check.status == status)
+            .count()
+    };
+    match (count("failed"), count("skipped")) {
+        (0, 0) => page.headline(Tone::Good, "Ready to run."),
+        (0, _) => page.headline(
+            Tone::Neutral,
+            "Nothing is wrong so far, and a run needs more: see what was skipped.",
+        ),
+        (failed, _) => page.headline(
+            Tone::Bad,
+            format!("{} to mend before a run.", words::count(failed, "problem")),
+        ),
+    }
+    let rows = exam.checks.iter().flat_map(|check| {
+        let hint = check
+            .hint
+            .as_ref()
+            .map(|hint| vec![String::new(), String::new(), format!("hint: {hint}")]);
+        [vec![
+            check.name.to_owned(),
+            check.status.to_owned(),
+            check.detail.clone(),
+        ]]
+        .into_iter()
+        .chain(hint)
+    });
+    page.table(Table::new("", &["check", "status", ""], rows.collect()));
+    let mut fields = json!({ "checks": exam.checks });
+    if let Some(error) = &exam.first_error {
+        fields["error"] = json!(error);
+    }
+    Output::new(
+        &fields,
+        page,
+        exam.warnings,
+        exam.first_error
+            .map_or(Exit::Answered, |error| error.exit()),
+    )
+}

@@ -1,0 +1,107 @@
+//! `perfbisect mark`: the user's word on one version of a run.
+
+use baselines::Mark;
+use engine::{History, Supervisor};
+use serde_json::json;
+
+use super::{Invocation, find_run};
+use crate::error::{Error, Exit, Result};
+use crate::home::Home;
+use crate::hunt::{self, record::Record};
+use crate::report::page::Page;
+use crate::report::{Output, words};
+use crate::signals;
+
+#[derive(clap::Args, Debug)]
+pub struct Args {
+    /// A version between the ends
+    version: String,
+    /// good (it and all before it are cleared), bad (all after it are cleared), skip (it is untestable) or none (take a mark back)
+    mark: String,
+    /// The run's id, or the start of it [default: the latest]
+    #[arg(long)]
+    run: Option<String>,
+}
+
+fn parse_mark(word: &str) -> Option<Option<Mark>> {
+    match word.to_lowercase().as_str() {
+        "good" => Some(Some(Mark::Good)),
+        "bad" => Some(Some(Mark::Bad)),
+        "skip" | "untestable" => Some(Some(Mark::Skip)),
+        "none" => Some(None),
+        _ => None,
+    }
+}
+
+pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
+    // The other order is `git bisect`'s, which fingers remember.
+    let (name, mark) = match (parse_mark(&args.mark), parse_mark(&args.version)) {
+        (Some(mark), _) => (&args.version, mark),
+        (None, Some(mark)) => (&args.mark, mark),
+        (None, None) => {
+            return Err(Error::usage(
+                format!("`{}` is no mark", args.mark),
+                "write good, bad, skip or none",
+            ));
+        }
+    };
+    let home = invocation.open_home()?;
+    let store = home.store()?;
+    let record = Record::load(
+        &store,
+        find_run(&store, args.run.as_deref(), &[hunt::plan::KIND])?,
+    )?;
+    let (plan, id) = (&record.plan, &record.run.id);
+    let position = locate(&record, &home, name.trim())?;
+    if position == 0 || position == plan.bad() {
+        return Err(Error::usage(
+            format!("{name} is an end of run {id}"),
+            "to move an end, run again with another --good or --bad: the trials are reused",
+        ));
+    }
+    let version = &plan.versions[position].id;
+    store.set_mark(id, version, mark)?;
+
+    let mut page = Page::default();
+    let said = match mark {
+        Some(Mark::Good) => "is marked good: it and all before it are cleared",
+        Some(Mark::Bad) => "is marked bad: all after it are cleared",
+        Some(Mark::Skip) => "is skipped: it stays a suspect, and is not measured",
+        None => "has no mark",
+    };
+    page.text(format!("In run {id}, {} {said}.", plan.name(position)));
+    page.command(
+        "To go on",
+        words::shell_line(plan.question.command.iter().map(String::as_str)),
+    );
+    Ok(Output::new(
+        &json!({ "id": id, "version": version, "mark": mark }),
+        page,
+        Vec::new(),
+        Exit::Answered,
+    ))
+}
+
+fn locate(record: &Record, home: &Home, name: &str) -> Result<usize> {
+    let plan = &record.plan;
+    let named =
+        |position: &usize| plan.versions[*position].id == name || plan.name(*position) == name;
+    if let Some(position) = (0..plan.versions.len()).find(named) {
+        return Ok(position);
+    }
+    let resolved = match &plan.repo {
+        Some(repo) => History::git(&Supervisor::new(home.root())?, repo, signals::stop_flag())?
+            .resolve(name)?,
+        None => History::list(plan.versions.iter().map(|version| &version.id))?.resolve(name)?,
+    };
+    record.position(&resolved.id).ok_or_else(|| {
+        let range = format!("{} to {}", plan.name(0), plan.name(plan.bad()));
+        Error::usage(
+            format!(
+                "{name} is not in the range of run {}, {range}",
+                record.run.id
+            ),
+            "name another run with --run",
+        )
+    })
+}

@@ -1,0 +1,112 @@
+//! One file a command. Each takes its arguments and the session, and returns what it has to say.
+
+pub mod bench;
+pub mod clean;
+pub mod compare;
+pub mod demo;
+pub mod doctor;
+pub mod init;
+pub mod mark;
+pub mod report;
+pub mod run;
+pub mod status;
+
+use std::path::PathBuf;
+
+use baselines::{Run, Store};
+
+use crate::cli::config::Config;
+use crate::cli::{Cli, Command};
+use crate::error::{Error, Result};
+use crate::home::Home;
+use crate::progress::Progress;
+use crate::report::Output;
+use crate::secrets;
+
+/// What every command may draw on.
+pub struct Invocation {
+    pub home: Option<PathBuf>,
+    /// As given by `--config`.
+    pub config_path: Option<PathBuf>,
+    pub config: Config,
+    /// The command line, program first.
+    pub typed: Vec<String>,
+    pub progress: Progress,
+}
+
+impl Invocation {
+    pub fn open_home(&self) -> Result<Home> {
+        Home::open(self.home.as_deref())
+    }
+
+    /// The command line that asks the same question again, without starting afresh.
+    pub fn repeatable(&self) -> Vec<String> {
+        let mut words = vec!["perfbisect".to_owned()];
+        let mut typed = self.typed.iter().skip(1).map(|word| secrets::mask(word));
+        while let Some(word) = typed.next() {
+            match word.as_str() {
+                "--format" => drop(typed.next()),
+                "--fresh" => {}
+                other if other.starts_with("--format=") => {}
+                _ => words.push(word),
+            }
+        }
+        words
+    }
+}
+
+pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> {
+    let config_values = config.flags.values().flatten();
+    typed
+        .iter()
+        .chain(config_values)
+        .for_each(|word| secrets::remember_from(word));
+    for (name, value) in std::env::vars_os() {
+        secrets::remember_variable(&name.to_string_lossy(), &value.to_string_lossy());
+    }
+    let invocation = Invocation {
+        home: cli.home,
+        config_path: cli.config,
+        config,
+        typed,
+        progress: Progress::default(),
+    };
+    match cli.command {
+        Command::Demo(args) => demo::run(&args, &invocation),
+        Command::Init(args) => init::run(&args, &invocation),
+        Command::Doctor(args) => doctor::run(&args, &invocation),
+        Command::Run(args) => run::run(&args, &invocation),
+        Command::Status(args) => status::run(&args, &invocation),
+        Command::Report(args) => report::run(&args, &invocation),
+        Command::Mark(args) => mark::run(&args, &invocation),
+        Command::Clean(args) => clean::run(&args, &invocation),
+        Command::Bench(args) => bench::run(&args, &invocation),
+        Command::Compare(args) => compare::run(&args, &invocation),
+        Command::Sim(_) => unreachable!("main runs the simulated engine itself"),
+    }
+}
+
+/// The run of one of these kinds whose id starts with `id`, or the latest.
+fn find_run(store: &Store, id: Option<&str>, kinds: &[&str]) -> Result<Run> {
+    let wanted = id.unwrap_or_default().trim().to_lowercase();
+    let mut runs = store.runs()?;
+    runs.retain(|run| kinds.contains(&run.kind.as_str()) && run.id.starts_with(&wanted));
+    match (id, runs.len()) {
+        (None, 0) => Err(Error::usage(
+            "there is no run in this home yet",
+            "start one with `perfbisect run`, or name its home with --home",
+        )),
+        (Some(id), 0) => Err(Error::usage(
+            format!("there is no run `{id}` in this home"),
+            "`perfbisect status` lists the runs",
+        )),
+        (Some(id), 2..) => {
+            let ids: Vec<&str> = runs.iter().map(|run| run.id.as_str()).collect();
+            Err(Error::usage(
+                format!("`{id}` could be any of the runs {}", ids.join(", ")),
+                "give more of the id",
+            ))
+        }
+        _ => Ok(runs.remove(0)),
+    }
+}

@@ -1,0 +1,27 @@
+//! `perfbisect report`: a run's report, derived again from its trials.
+
+use super::status::KINDS;
+use super::{Invocation, find_run};
+use crate::duel;
+use crate::error::Result;
+use crate::hunt::assess::assess;
+use crate::hunt::record::Record;
+use crate::report::{self, Output};
+
+#[derive(clap::Args, Debug)]
+pub struct Args {
+    /// The run's id, or the start of it [default: the latest]
+    run: Option<String>,
+}
+
+pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
+    let store = invocation.open_home()?.store()?;
+    let run = find_run(&store, args.run.as_deref(), &KINDS)?;
+    if run.kind == duel::KIND {
+        return Ok(
+            report::compare::Comparison::of_duel(&duel::Record::load(&store, run)?).output(),
+        );
+    }
+    let record = Record::load(&store, run)?;
+    Ok(report::run::output(&record, &assess(&record, &[])))
+}

@@ -1,0 +1,135 @@
+//! The one error type of the commands, and the exit codes.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Scripts rely on these numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Answered = 0,
+    Regression = 1,
+    Usage = 2,
+    Undecided = 3,
+    Machine = 4,
+    Interrupted = 130,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// The command line or the input is wrong.
+    Usage,
+    Config,
+    /// The version that was asked for does not build or start.
+    Untestable,
+    /// The machine or a service failed: no version is to blame.
+    Machine,
+    InProgress,
+    Interrupted,
+}
+
+/// What went wrong and what to do next.
+#[derive(Debug, Serialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+    pub hint: String,
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self {
+            kind,
+            message: message.into(),
+            hint: hint.into(),
+        }
+    }
+
+    pub fn usage(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(Kind::Usage, message, hint)
+    }
+
+    pub fn machine(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(Kind::Machine, message, hint)
+    }
+
+    /// For a file that perfbisect itself owns. `action` completes "could not ...".
+    pub fn io(action: &str, path: &Path, cause: &std::io::Error) -> Self {
+        Self::machine(
+            format!("could not {action} {}: {cause}", path.display()),
+            "check the permissions and the free space there, or choose another place with --home",
+        )
+    }
+
+    pub fn interrupted() -> Self {
+        Self::new(
+            Kind::Interrupted,
+            "interrupted",
+            "finished trials are kept: the same command, without --fresh, goes on from here",
+        )
+    }
+
+    pub fn exit(&self) -> Exit {
+        match self.kind {
+            Kind::Usage | Kind::Config => Exit::Usage,
+            Kind::Untestable => Exit::Undecided,
+            Kind::Machine | Kind::InProgress => Exit::Machine,
+            Kind::Interrupted => Exit::Interrupted,
+        }
+    }
+}
+
+impl From<baselines::StoreError> for Error {
+    fn from(error: baselines::StoreError) -> Self {
+        let hint = match error {
+            baselines::StoreError::Newer { .. } => "upgrade perfbisect, or choose another --home",
+            _ => {
+                "check the free space and the permissions of the home folder; if store.sqlite in it is damaged, move it aside"
+            }
+        };
+        Self::machine(error.to_string(), hint)
+    }
+}
+
+/// The known word that `given` most likely misspells.
+pub fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    known
+        .into_iter()
+        .map(|word| (strsim::jaro_winkler(&given.to_lowercase(), word), word))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, word)| word)
+}
+
+impl From<engine::Error> for Error {
+    fn from(error: engine::Error) -> Self {
+        match error.kind {
+            engine::ErrorKind::BadInput => Self::usage(error.message, error.hint),
+            engine::ErrorKind::Machine => Self::machine(error.message, error.hint),
+            engine::ErrorKind::Interrupted => Self::interrupted(),
+        }
+    }
+}
+
+impl From<workload::Error> for Error {
+    fn from(error: workload::Error) -> Self {
+        match error {
+            workload::Error::Invalid(message) => Self::usage(
+                message,
+                "`perfbisect bench --help` lists the workload's flags",
+            ),
+            workload::Error::Server(message) => {
+                Self::new(Kind::Untestable, message, "read the server's log")
+            }
+            workload::Error::Machine(message) => Self::machine(
+                message,
+                "mend that on this machine, and run the same command again",
+            ),
+            workload::Error::Interrupted => Self::interrupted(),
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Builds, trials and seconds.
+
+use std::fmt;
+
+use baselines::BuildRecord;
+use serde::Serialize;
+
+use super::round::Trial;
+use crate::report::words::{count, duration};
+
+/// What a run has paid for, over all its resumes.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Cost {
+    pub builds: usize,
+    pub trials: usize,
+    pub seconds: f64,
+}
+
+impl Cost {
+    pub fn of(builds: &[BuildRecord], trials: &[Trial]) -> Self {
+        let built: Vec<f64> = builds.iter().filter_map(|build| build.seconds).collect();
+        let seconds = built
+            .iter()
+            .copied()
+            .chain(trials.iter().map(|trial| trial.seconds));
+        Self {
+            builds: built.len(),
+            trials: trials.len(),
+            seconds: seconds.fold(0.0, |sum, part| sum + part),
+        }
+    }
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}, {}, {}",
+            count(self.builds, "build"),
+            count(self.trials, "trial"),
+            duration(self.seconds)
+        )
+    }
+}

@@ -1,0 +1,7 @@
+//! Stored trials, put into the terms that the statistics take. Nothing here runs or prints.
+
+pub mod cost;
+pub mod question;
+pub mod round;
+pub mod series;
+pub mod sides;

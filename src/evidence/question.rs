@@ -1,0 +1,99 @@
+//! The part of a stored plan that a search and a comparison share.
+//!
+//! The store keeps this as JSON: a field is never renamed, and a new one needs a default.
+
+use std::collections::BTreeMap;
+
+use baselines::Conditions;
+use bisect::Settings;
+use metrics::Metric;
+use serde::{Deserialize, Serialize};
+
+use super::round::Trial;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Question {
+    /// What a later command must share with this one to resume it.
+    pub key: String,
+    pub cells: Vec<PlannedCell>,
+    /// The cells are provisional until a first start has shown what the server can do.
+    pub needs_survey: bool,
+    pub survey: Option<Survey>,
+    /// Those that the user named. With none, the standard ones are tried.
+    pub metrics: Vec<Metric>,
+    pub own_bench: bool,
+    pub min_effect: f64,
+    pub confidence: f64,
+    pub seed: u64,
+    /// Warnings that do not come from any trial.
+    pub notes: Vec<String>,
+    /// Digests of the user's own scripts when the run began, by path.
+    pub scripts: BTreeMap<String, String>,
+    /// The command line of the latest invocation.
+    pub command: Vec<String>,
+    /// The limit at which the latest invocation stopped short of an answer.
+    pub stopped: Option<String>,
+    /// Failures of the ends before this step are set aside: the user ran the command again, having
+    /// perhaps mended the cause.
+    pub retry_from_step: u32,
+}
+
+/// A workload of the matrix, with or without speculation.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlannedCell {
+    pub name: String,
+    pub conditions: Conditions,
+    /// The cell that this one is a cheaper form of. It is measured only in that one's place.
+    pub shortens: Option<String>,
+}
+
+/// What the good side's server can do. Both sides' workloads are sized from it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Survey {
+    pub accepts_chat: bool,
+}
+
+impl Question {
+    pub fn cell_names(&self) -> Vec<String> {
+        self.cells
+            .iter()
+            .filter(|cell| cell.shortens.is_none())
+            .map(|cell| cell.name.clone())
+            .collect()
+    }
+
+    pub fn awaits_survey(&self) -> bool {
+        self.needs_survey && self.survey.is_none()
+    }
+
+    pub fn settings(&self) -> Settings {
+        Settings {
+            min_effect: self.min_effect,
+            confidence: self.confidence,
+            seed: self.seed,
+            ..Settings::default()
+        }
+    }
+
+    pub fn retry_after(&mut self, trials: &[Trial]) {
+        self.retry_from_step = trials.last().map_or(0, |trial| trial.step + 1);
+    }
+
+    /// Takes what may differ from one invocation of the same question to the next.
+    pub fn resume(&mut self, asked_again: Self) {
+        let changed = self
+            .scripts
+            .iter()
+            .filter(|(path, digest)| asked_again.scripts.get(*path) != Some(digest));
+        let warnings = changed.map(|(path, _)| {
+            format!("{path} has changed since this run began, and its earlier trials still count. If the change affects them, use --fresh.")
+        });
+        for note in warnings.chain(asked_again.notes).collect::<Vec<_>>() {
+            if !self.notes.contains(&note) {
+                self.notes.push(note);
+            }
+        }
+        self.command = asked_again.command;
+        self.stopped = None;
+    }
+}

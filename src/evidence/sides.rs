@@ -1,0 +1,338 @@
+//! The rounds of two sides: which series they give, and whether the sides did the same work.
+
+use baselines::{FailureKind, Reading};
+use bisect::{CompareStep, Comparison, PairedTrial, Purpose, Settings, Side};
+use metrics::{Measurement, parity};
+
+use super::question::Question;
+use super::round::{Round, Trial};
+use super::series::{SeriesId, judged};
+
+/// One failure may be bad luck.
+const FAILURES_TO_GIVE_UP: usize = 2;
+/// Tokens a chunk may differ by this share before ITL means another thing on each side.
+const SAME_CHUNKING: f64 = 0.2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tolerance {
+    /// A side that has worked at all may fail now and then: a search can do without those trials.
+    Flaky,
+    /// One failed request spoils the comparison, so that a gate never passes a version that drops some.
+    Strict,
+}
+
+/// Why the sides cannot be compared in one workload.
+#[derive(Clone, Debug)]
+pub struct Mismatch {
+    pub cell: String,
+    /// A clause.
+    pub reason: String,
+    /// The trial that failed. Without one, both sides worked, and did different work.
+    pub failed: Option<Trial>,
+}
+
+impl Mismatch {
+    pub fn failure_kind(&self) -> Option<FailureKind> {
+        let trial = self.failed.as_ref()?;
+        Some(
+            trial
+                .failure
+                .as_ref()
+                .map_or(FailureKind::Requests, |failure| failure.kind),
+        )
+    }
+
+    pub fn hint(&self) -> &'static str {
+        match self.failure_kind() {
+            None => {
+                "Make both sides do the same work, for instance with --prompts or --extra-body, before their speed is compared."
+            }
+            Some(FailureKind::Start) => {
+                "Check that --serve listens on $PB_PORT, or allow more time with --start-timeout. The same command tries again."
+            }
+            Some(FailureKind::Requests) => {
+                "Mend the cause, send a load that both sides can serve, or raise --stall-timeout for a slow server. The same command tries again."
+            }
+            Some(FailureKind::Bench | FailureKind::Untestable) => {
+                "Mend --bench, or choose a version that it can measure. The same command tries again."
+            }
+        }
+    }
+}
+
+pub struct Sides<'a> {
+    /// Oldest first.
+    pub rounds: Vec<(Side, Round<'a>)>,
+    pub series: Vec<SeriesId>,
+    primary: Vec<bool>,
+    pub mismatches: Vec<Mismatch>,
+}
+
+/// How the work behind two sets of readings differs, as a clause.
+pub fn different_work(good: &[&Reading], bad: &[&Reading]) -> Option<String> {
+    let reason = parity::compare(measurements(good), measurements(bad))
+        .reasons
+        .into_iter()
+        .next()?;
+    let mut characters = reason.trim_end_matches('.').chars();
+    Some(
+        characters
+            .next()?
+            .to_lowercase()
+            .chain(characters)
+            .collect(),
+    )
+}
+
+fn measurements<'r>(readings: &[&'r Reading]) -> Vec<&'r Measurement> {
+    readings
+        .iter()
+        .map(|reading| &reading.measurement)
+        .collect()
+}
+
+impl<'a> Sides<'a> {
+    pub fn new(
+        rounds: Vec<(Side, Round<'a>)>,
+        names: [&str; 2],
+        question: &Question,
+        tolerance: Tolerance,
+    ) -> Self {
+        let mut sides = Self {
+            rounds,
+            series: Vec::new(),
+            primary: Vec::new(),
+            mismatches: Vec::new(),
+        };
+        for cell in question.cells.iter().map(|cell| cell.name.as_str()) {
+            let readings = [Side::Good, Side::Bad].map(|side| sides.usable(cell, side));
+            for reading in readings.iter().flatten() {
+                for (metric, primary) in judged(reading, question) {
+                    let series = SeriesId {
+                        cell: cell.to_owned(),
+                        label: reading.workload.clone(),
+                        metric,
+                    };
+                    let redefined = series.metric.name().starts_with("itl")
+                        && question.metrics.is_empty()
+                        && other_chunking(&readings);
+                    if !redefined && !sides.series.contains(&series) {
+                        sides.series.push(series);
+                        sides.primary.push(primary);
+                    }
+                }
+            }
+            let failed = [Side::Good, Side::Bad]
+                .into_iter()
+                .zip(names)
+                .find_map(|(side, name)| sides.failure(cell, side, name, tolerance));
+            let other_work = || {
+                readings[0].iter().find_map(|first| {
+                    let [good, bad] = readings.each_ref().map(|side| {
+                        side.iter()
+                            .copied()
+                            .filter(|reading| reading.workload == first.workload)
+                            .collect::<Vec<_>>()
+                    });
+                    Some(Mismatch {
+                        cell: cell.to_owned(),
+                        reason: different_work(&good, &bad)?,
+                        failed: None,
+                    })
+                })
+            };
+            sides.mismatches.extend(failed.or_else(other_work));
+        }
+        sides
+    }
+
+    fn on(&self, side: Side) -> impl Iterator<Item = &Round<'a>> {
+        self.rounds
+            .iter()
+            .filter(move |(on, _)| *on == side)
+            .map(|(_, round)| round)
+    }
+
+    fn usable(&self, cell: &str, side: Side) -> Vec<&'a Reading> {
+        let worked = self
+            .on(side)
+            .filter(|round| round.outcome_of(cell) == Some(Ok(())));
+        worked
+            .flat_map(Round::readings)
+            .filter(|reading| reading.cell == cell)
+            .collect()
+    }
+
+    fn failure(
+        &self,
+        cell: &str,
+        side: Side,
+        name: &str,
+        tolerance: Tolerance,
+    ) -> Option<Mismatch> {
+        let failed = |round: &Round<'a>| {
+            let cause = round.outcome_of(cell)?.err()?;
+            Some(Mismatch {
+                cell: cell.to_owned(),
+                reason: format!("on {name}, {cause}"),
+                failed: round.trial_of(cell).cloned(),
+            })
+        };
+        let failures: Vec<Mismatch> = self.on(side).filter_map(failed).collect();
+        let of_kind = |kind| {
+            failures
+                .iter()
+                .rfind(|failure| failure.failure_kind() == Some(kind))
+        };
+        let never_worked =
+            failures.len() >= FAILURES_TO_GIVE_UP && self.usable(cell, side).is_empty();
+        let decisive = of_kind(FailureKind::Untestable)
+            .or(of_kind(FailureKind::Requests).filter(|_| tolerance == Tolerance::Strict))
+            .or(failures.last().filter(|_| never_worked));
+        decisive.cloned()
+    }
+
+    pub fn is_comparable(&self, cell: &str) -> bool {
+        self.mismatches.iter().all(|mismatch| mismatch.cell != cell)
+    }
+
+    /// The series as the statistics take them.
+    pub fn weighed(&self, excluded: impl Fn(&SeriesId) -> bool) -> Vec<bisect::Series> {
+        let weigh = |(series, primary): (&SeriesId, &bool)| bisect::Series {
+            secondary: !primary || !self.is_comparable(&series.cell),
+            seconds: self.seconds_alone(series),
+            excluded: excluded(series),
+            ..bisect::Series::new(series.metric.better())
+        };
+        self.series.iter().zip(&self.primary).map(weigh).collect()
+    }
+
+    pub fn paired(&self) -> Vec<PairedTrial> {
+        let measured = self
+            .rounds
+            .iter()
+            .filter(|(_, round)| round.pairing().purpose != Purpose::Search);
+        let value = |series: &SeriesId, round| {
+            series
+                .value(round)
+                .ok()
+                .filter(|_| self.is_comparable(&series.cell))
+        };
+        measured
+            .map(|(side, round)| PairedTrial {
+                side: *side,
+                values: self
+                    .series
+                    .iter()
+                    .map(|series| value(series, round))
+                    .collect(),
+                purpose: round.pairing().purpose,
+                machine: round.machine(),
+                sitting: round.sitting,
+            })
+            .collect()
+    }
+
+    pub fn next_step(&self, settings: &Settings) -> CompareStep {
+        if self.series.is_empty() {
+            return CompareStep::Measure {
+                side: Side::Good,
+                purpose: Purpose::Reproduce { pair: 0 },
+            };
+        }
+        bisect::compare(settings, &self.weighed(|_| false), &self.paired())
+    }
+
+    pub fn so_far(&self, settings: &Settings) -> Comparison {
+        bisect::compare_so_far(settings, &self.weighed(|_| false), &self.paired())
+    }
+
+    pub fn values(&self, series: &SeriesId, side: Side) -> Vec<f64> {
+        self.on(side)
+            .filter_map(|round| series.value(round).ok())
+            .collect()
+    }
+
+    /// The bad side's median over the good side's.
+    pub fn ratio(&self, series: &SeriesId) -> Option<f64> {
+        Some(
+            metrics::median(&self.values(series, Side::Bad))?
+                / metrics::median(&self.values(series, Side::Good))?,
+        )
+    }
+
+    /// What a trial of this series' workload alone takes.
+    pub fn seconds_alone(&self, series: &SeriesId) -> f64 {
+        self.median_over_rounds(|round| round.seconds_alone(&series.cell))
+    }
+
+    /// The part of that which is load, and not starting the server.
+    pub fn load_seconds(&self, series: &SeriesId) -> f64 {
+        self.median_over_rounds(|round| Some(series.usable_reading(round).ok()?.seconds))
+    }
+
+    fn median_over_rounds(&self, value: impl Fn(&Round<'a>) -> Option<f64>) -> f64 {
+        metrics::median(
+            &self
+                .rounds
+                .iter()
+                .filter_map(|(_, round)| value(round))
+                .collect::<Vec<_>>(),
+        )
+        .unwrap_or(0.0)
+    }
+
+    /// The metrics in which a change must be ruled out, each once.
+    pub fn primary_metrics(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        for (series, _) in self
+            .series
+            .iter()
+            .zip(&self.primary)
+            .filter(|(_, primary)| **primary)
+        {
+            if !names.contains(&series.metric.name()) {
+                names.push(series.metric.name());
+            }
+        }
+        names
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for series in self
+            .series
+            .chunk_by(|a, b| a.cell == b.cell && a.label == b.label)
+        {
+            let [good, bad] = [Side::Good, Side::Bad].map(|side| {
+                self.on(side)
+                    .filter_map(|round| series[0].usable_reading(round).ok())
+                    .collect::<Vec<_>>()
+            });
+            warnings.extend(parity::compare(measurements(&good), measurements(&bad)).warnings);
+            for reading in good.iter().chain(&bad) {
+                warnings.extend(reading.measurement.warnings.iter().cloned());
+                warnings.extend(
+                    series
+                        .iter()
+                        .filter_map(|series| reading.measurement.thin_note(series.metric.name())),
+                );
+            }
+        }
+        warnings
+    }
+}
+
+fn other_chunking(readings: &[Vec<&Reading>; 2]) -> bool {
+    let chunk = |side: &Vec<&Reading>| {
+        metrics::median(
+            &side
+                .iter()
+                .filter_map(|reading| reading.measurement.work.tokens_per_chunk)
+                .collect::<Vec<_>>(),
+        )
+    };
+    chunk(&readings[0])
+        .zip(chunk(&readings[1]))
+        .is_some_and(|(good, bad)| (good - bad).abs() > SAME_CHUNKING * good.max(bad))
+}

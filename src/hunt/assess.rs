@@ -1,0 +1,349 @@
+//! From a run's record to where it stands and what to measure next. Nothing here runs or prints,
+//! so a resumed run goes on exactly as an unbroken one would.
+//!
+//! The stages: scout every workload and metric on the two ends; try a shorter form of the one that
+//! shows the gap most cheaply; search on it; measure the culprit across all workloads.
+
+use bisect::{CompareStep, Outcome, Progress, Purpose, ScoutStep, Side, Step, Verdict};
+use metrics::Direction;
+
+use super::record::Record;
+use super::trail::Trail;
+use crate::evidence::round::{Round, Stage};
+use crate::evidence::series::SeriesId;
+use crate::evidence::sides::{Mismatch, Sides};
+
+/// Enough to show in which workloads a confirmed culprit matters, and no more.
+const MATRIX_ROUNDS: usize = 4;
+/// A shorter workload is tried in this order, which cancels a steady drift.
+const SHORTENING_ORDER: [Side; 4] = [Side::Good, Side::Bad, Side::Bad, Side::Good];
+/// Trying a shorter workload costs four trials, which only a load this long repays.
+const SECONDS_WORTH_SHORTENING: f64 = 10.0;
+/// The share of the gap that a shorter workload must keep.
+const SURVIVING_SHARE: f64 = 0.7;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub version: usize,
+    pub cells: Vec<String>,
+    pub stage: Stage,
+    pub purpose: Purpose,
+}
+
+/// How far the question has been answered.
+pub enum Standing<'a> {
+    /// This end does not build.
+    EndUnbuilt(usize),
+    /// In no workload can the ends be compared: `Assessment::mismatches` says why.
+    NothingComparable,
+    /// The ends are still being compared, or no gap was shown and not all was ruled out.
+    Scouting,
+    NoGap {
+        ruled_out: f64,
+    },
+    /// The search placed the change where the line of versions skips commits.
+    OutsideTheLine {
+        position: usize,
+    },
+    Searching {
+        trail: Trail<'a>,
+        verdict: Box<Verdict>,
+    },
+}
+
+pub struct Assessment<'a> {
+    /// `None` once the run is finished.
+    pub next: Option<Request>,
+    pub progress: Option<Progress>,
+    pub standing: Standing<'a>,
+    /// Every workload and metric, from the good end to the bad end.
+    pub ends: Sides<'a>,
+    /// Workloads in which the ends did not do the same work.
+    pub mismatches: Vec<Mismatch>,
+    /// Every workload and metric, across the largest culprit.
+    pub matrix: Option<Sides<'a>>,
+    /// Series that scouting picked and in which the search then ruled a gap out.
+    pub cleared: Vec<(SeriesId, Verdict)>,
+}
+
+/// `build_seconds` gives, for each version, what is still to pay before its first trial.
+pub fn assess<'a>(record: &'a Record, build_seconds: &[f64]) -> Assessment<'a> {
+    let plan = &record.plan;
+    let assessor = Assessor {
+        record,
+        rounds: record.rounds(),
+    };
+    let all_on_ends = assessor.sides(0, plan.bad(), |stage| {
+        !matches!(stage, Stage::Matrix { .. })
+    });
+    let mut assessment = Assessment {
+        next: None,
+        progress: None,
+        standing: Standing::Scouting,
+        mismatches: all_on_ends.mismatches.clone(),
+        ends: all_on_ends,
+        matrix: None,
+        cleared: Vec::new(),
+    };
+    let failed = record.failed_builds();
+    match [0, plan.bad()]
+        .into_iter()
+        .find(|end| failed.contains_key(end))
+    {
+        Some(end) => assessment.standing = Standing::EndUnbuilt(end),
+        None => assessor.follow_the_gap(&mut assessment, build_seconds),
+    }
+    assessment
+}
+
+struct Assessor<'a> {
+    record: &'a Record,
+    rounds: Vec<Round<'a>>,
+}
+
+impl<'a> Assessor<'a> {
+    fn sides(&self, good: usize, bad: usize, wanted: impl Fn(&Stage) -> bool) -> Sides<'a> {
+        let sided = self
+            .rounds
+            .iter()
+            .filter(|round| wanted(&round.pairing().stage))
+            .filter_map(|round| match self.record.position(round.version())? {
+                at if at == good => Some((Side::Good, *round)),
+                at if at == bad => Some((Side::Bad, *round)),
+                _ => None,
+            });
+        self.record.sides(sided.collect(), [good, bad])
+    }
+
+    fn follow_the_gap(&self, assessment: &mut Assessment<'a>, build_seconds: &[f64]) {
+        let plan = &self.record.plan;
+        let mut cells = plan.question.cell_names();
+        cells.retain(|cell| {
+            assessment
+                .mismatches
+                .iter()
+                .all(|mismatch| mismatch.cell != *cell)
+        });
+        if cells.is_empty() {
+            assessment.standing = Standing::NothingComparable;
+            return;
+        }
+        if plan.question.awaits_survey() {
+            assessment.next = Some(Request {
+                version: 0,
+                cells,
+                stage: Stage::Fit,
+                purpose: Purpose::Search,
+            });
+            return;
+        }
+        loop {
+            let attempt = assessment.cleared.len();
+            let scouted =
+                |stage: &Stage| matches!(stage, Stage::Scout { attempt: made } if *made <= attempt);
+            let ends = self.sides(0, plan.bad(), scouted);
+            let excluded = |series: &SeriesId| {
+                !cells.contains(&series.cell)
+                    || assessment
+                        .cleared
+                        .iter()
+                        .any(|(cleared, _)| cleared == series)
+            };
+            let (step, only_series) = match ends.series.as_slice() {
+                [] => (
+                    ScoutStep::Measure {
+                        side: Side::Good,
+                        purpose: Purpose::Reproduce { pair: 0 },
+                    },
+                    false,
+                ),
+                [only] if !excluded(only) => (ScoutStep::Focus(0), true),
+                _ => (
+                    bisect::scout(
+                        &plan.settings(Direction::Lower),
+                        &ends.weighed(excluded),
+                        &ends.paired(),
+                    )
+                    .step,
+                    false,
+                ),
+            };
+            let focus = match step {
+                ScoutStep::Focus(index) => ends.series[index].clone(),
+                ScoutStep::Measure { side, purpose } => {
+                    let version = if side == Side::Good { 0 } else { plan.bad() };
+                    assessment.next = Some(Request {
+                        version,
+                        cells,
+                        stage: Stage::Scout { attempt },
+                        purpose,
+                    });
+                    return;
+                }
+                ScoutStep::NoGap { ruled_out } => {
+                    let cleared = assessment
+                        .cleared
+                        .iter()
+                        .filter_map(|(_, verdict)| verdict.ruled_out);
+                    assessment.standing = Standing::NoGap {
+                        ruled_out: cleared.fold(ruled_out, f64::max),
+                    };
+                    return;
+                }
+                ScoutStep::Inconclusive => return,
+            };
+            let series = match self.cheapest_form(&focus, &ends, &assessment.mismatches) {
+                Form::Settled(series) => series,
+                Form::Undecided(request) => {
+                    assessment.next = Some(request);
+                    return;
+                }
+            };
+            let informs = |stage: &Stage| match stage {
+                Stage::Search { series: searched } | Stage::Shorten { series: searched } => {
+                    *searched == series
+                }
+                other => scouted(other),
+            };
+            let rounds = self
+                .rounds
+                .iter()
+                .filter(|round| informs(&round.pairing().stage));
+            let trail = Trail::new(self.record, series.clone(), rounds.copied());
+            let (settings, candidates, trials) = (
+                plan.settings(series.metric.better()),
+                trail.candidates(build_seconds),
+                trail.trials(),
+            );
+            let decision = bisect::search(&settings, &candidates, &trials);
+            assessment.progress = Some(decision.progress);
+            let verdict = match decision.step {
+                Step::Measure { version, purpose } => {
+                    let cells = vec![series.cell.clone()];
+                    assessment.next = Some(Request {
+                        version,
+                        cells,
+                        stage: Stage::Search { series },
+                        purpose,
+                    });
+                    Box::new(bisect::verdict_so_far(&settings, &candidates, &trials))
+                }
+                Step::Done(verdict) if verdict.outcome == Outcome::NoRegression && !only_series => {
+                    assessment.cleared.push((focus, *verdict));
+                    assessment.progress = None;
+                    continue;
+                }
+                Step::Done(verdict) => {
+                    if verdict.outcome == Outcome::Found && cells != [series.cell] {
+                        self.across_the_matrix(assessment, &verdict, cells);
+                    }
+                    verdict
+                }
+            };
+            let across_a_jump = |jump: &&usize| {
+                verdict
+                    .culprits
+                    .iter()
+                    .any(|culprit| culprit.suspects.contains(jump))
+            };
+            assessment.standing = match plan.jumps.iter().find(across_a_jump) {
+                Some(&position) => Standing::OutsideTheLine { position },
+                None => Standing::Searching { trail, verdict },
+            };
+            return;
+        }
+    }
+
+    fn cheapest_form(&self, full: &SeriesId, ends: &Sides<'a>, mismatches: &[Mismatch]) -> Form {
+        let plan = &self.record.plan;
+        let shorter = plan
+            .question
+            .cells
+            .iter()
+            .find(|cell| cell.shortens.as_ref() == Some(&full.cell));
+        let (load, alone) = (ends.load_seconds(full), ends.seconds_alone(full));
+        // Tails and first waves need all their requests.
+        let worth_trying =
+            load >= SECONDS_WORTH_SHORTENING && load >= alone / 2.0 && !full.is_tail();
+        let Some(shorter) = shorter.filter(|cell| {
+            worth_trying && mismatches.iter().all(|mismatch| mismatch.cell != cell.name)
+        }) else {
+            return Form::Settled(full.clone());
+        };
+        let series = SeriesId {
+            cell: shorter.name.clone(),
+            ..full.clone()
+        };
+        let stage = Stage::Shorten {
+            series: series.clone(),
+        };
+        let tried = self.sides(0, plan.bad(), |made| *made == stage);
+        if let Some(side) = SHORTENING_ORDER.get(tried.rounds.len()) {
+            let version = if *side == Side::Good { 0 } else { plan.bad() };
+            let purpose = Purpose::Reproduce {
+                pair: tried.rounds.len() as u32 / 2,
+            };
+            return Form::Undecided(Request {
+                version,
+                cells: vec![series.cell],
+                stage,
+                purpose,
+            });
+        }
+        let [good, bad] = [Side::Good, Side::Bad].map(|side| tried.values(&series, side));
+        let survives = ends.ratio(full).is_some_and(|gap| {
+            let keeps_the_gap =
+                |(good, bad): (&f64, &f64)| (bad / good).ln() / gap.ln() >= SURVIVING_SHARE;
+            good.len() + bad.len() == SHORTENING_ORDER.len()
+                && good.iter().zip(&bad).all(keeps_the_gap)
+        });
+        Form::Settled(if survives { series } else { full.clone() })
+    }
+
+    fn across_the_matrix(
+        &self,
+        assessment: &mut Assessment<'a>,
+        verdict: &Verdict,
+        cells: Vec<String>,
+    ) {
+        let plan = &self.record.plan;
+        let Some(largest) = verdict
+            .culprits
+            .iter()
+            .max_by(|a, b| a.share.total_cmp(&b.share))
+        else {
+            return;
+        };
+        let (before, after) = (largest.suspects.start() - 1, *largest.suspects.end());
+        if (before, after) == (0, plan.bad()) {
+            // Scouting has measured just these two.
+            return;
+        }
+        let stage = Stage::Matrix {
+            culprit: plan.versions[after].id.clone(),
+        };
+        let matrix = self.sides(before, after, |made| *made == stage);
+        let unbuilt = self.record.failed_builds();
+        let may_go_on = matrix.rounds.len() < MATRIX_ROUNDS
+            && !unbuilt.contains_key(&before)
+            && !unbuilt.contains_key(&after);
+        if may_go_on
+            && let CompareStep::Measure { side, purpose } =
+                matrix.next_step(&plan.settings(Direction::Lower))
+        {
+            let version = if side == Side::Good { before } else { after };
+            assessment.next = Some(Request {
+                version,
+                cells,
+                stage,
+                purpose,
+            });
+        }
+        assessment.matrix = Some(matrix);
+    }
+}
+
+enum Form {
+    Settled(SeriesId),
+    Undecided(Request),
+}

@@ -1,0 +1,359 @@
+//! Where a run stands, in words: its outcome, the reason, and what to try next.
+
+use baselines::FailureKind;
+use bisect::{Doubt, Find, Finding, Kind, Reason, Verdict};
+use metrics::Direction;
+use serde::Serialize;
+
+use super::assess::{Assessment, Standing};
+use super::record::Record;
+use crate::evidence::series::SeriesId;
+use crate::report::rows::{self, Row};
+use crate::report::words::{self, count, percent, signed_percent};
+
+pub const LESS_NOISE: &str = "To lower the noise, send more --requests, stop other work on the machine and fix its clocks; or raise --min-effect.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Found,
+    NoRegression,
+    Inconclusive,
+    NotComparable,
+}
+
+pub struct Conclusion {
+    pub outcome: Outcome,
+    /// One sentence that can stand alone as the answer.
+    pub reason: String,
+    pub hint: Option<String>,
+    pub ruled_out: Option<f64>,
+    /// The log whose end shows the cause.
+    pub log: Option<String>,
+}
+
+impl Conclusion {
+    fn new(outcome: Outcome, reason: String) -> Self {
+        Self {
+            outcome,
+            reason,
+            hint: None,
+            ruled_out: None,
+            log: None,
+        }
+    }
+
+    fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    pub fn of(record: &Record, assessment: &Assessment<'_>) -> Self {
+        let conclusion = match &assessment.standing {
+            Standing::EndUnbuilt(end) => unbuilt(record, *end),
+            Standing::NothingComparable => nothing_comparable(assessment),
+            Standing::Scouting => scouting(record, assessment),
+            Standing::NoGap { ruled_out } => no_gap(record, assessment, *ruled_out),
+            Standing::OutsideTheLine { position } => outside_the_line(record, *position),
+            Standing::Searching { trail, verdict } => searching(record, &trail.series, verdict),
+        };
+        // A workload that could not be compared may be the one that regressed.
+        match (conclusion.outcome, assessment.mismatches.first()) {
+            (Outcome::NoRegression, Some(_)) => nothing_comparable(assessment),
+            (Outcome::Inconclusive, _) if assessment.next.is_some() => {
+                conclusion.cut_short(record, assessment)
+            }
+            _ => conclusion,
+        }
+    }
+
+    fn cut_short(mut self, record: &Record, assessment: &Assessment<'_>) -> Self {
+        let more = assessment.progress.map(|progress| {
+            format!(
+                " About {} more should settle it.",
+                count(progress.trials_left, "trial")
+            )
+        });
+        let (cause, remedy) = match &record.plan.question.stopped {
+            Some(limit) => (
+                limit.as_str(),
+                "The same command with a larger --budget or --max-trials continues from here.",
+            ),
+            None => (
+                "The run is not finished",
+                "The same command continues from here.",
+            ),
+        };
+        self.reason = format!("{} {cause}.", self.reason);
+        self.hint(format!("{remedy}{}", more.unwrap_or_default()))
+    }
+}
+
+fn unbuilt(record: &Record, end: usize) -> Conclusion {
+    let (side, flag) = if end == 0 {
+        ("good", "--good")
+    } else {
+        ("bad", "--bad")
+    };
+    let builds = record.failed_builds();
+    let cause = builds[&end].failure.as_deref().unwrap_or_default();
+    let reason = format!(
+        "The {side} end, {}, does not build: {cause}.",
+        record.plan.name(end)
+    );
+    let hint = format!(
+        "Mend --build, or move {flag} to a version that builds. The same command tries the build again."
+    );
+    Conclusion {
+        log: Some(builds[&end].log.clone()),
+        ..Conclusion::new(Outcome::Inconclusive, reason).hint(hint)
+    }
+}
+
+fn outside_the_line(record: &Record, position: usize) -> Conclusion {
+    let (before, after) = (record.plan.name(position - 1), record.plan.name(position));
+    let reason = format!(
+        "The change lies between {before} and {after}, in commits that are not on the first-parent line to the bad end."
+    );
+    Conclusion::new(Outcome::Inconclusive, reason).hint(format!(
+        "Search the branch that {before} is on, starting from its merge base with {after}."
+    ))
+}
+
+fn nothing_comparable(assessment: &Assessment<'_>) -> Conclusion {
+    let Some(mismatch) = assessment.mismatches.first() else {
+        return Conclusion::new(
+            Outcome::Inconclusive,
+            "No workload was measured.".to_owned(),
+        );
+    };
+    let outcome = if matches!(mismatch.failure_kind(), None | Some(FailureKind::Requests)) {
+        Outcome::NotComparable
+    } else {
+        Outcome::Inconclusive
+    };
+    let reason = format!("The ends cannot be compared: {}.", mismatch.reason);
+    Conclusion {
+        log: mismatch.failed.as_ref().map(|trial| trial.log.clone()),
+        ..Conclusion::new(outcome, reason).hint(mismatch.hint())
+    }
+}
+
+fn rows_of_ends(record: &Record, assessment: &Assessment<'_>) -> Vec<Row> {
+    rows::of_sides(&assessment.ends, &record.plan.settings(Direction::Lower))
+}
+
+fn scouting(record: &Record, assessment: &Assessment<'_>) -> Conclusion {
+    let reason = format!(
+        "A gap between {} is neither shown nor ruled out.",
+        ends(record)
+    );
+    let conclusion = Conclusion::new(Outcome::Inconclusive, reason);
+    if rows_of_ends(record, assessment)
+        .iter()
+        .any(|row| row.doubt == Some(Doubt::TooNoisy))
+    {
+        return conclusion.hint(LESS_NOISE);
+    }
+    conclusion.hint("Name the metric that matters with --metric, or the workload with --workload.")
+}
+
+fn no_gap(record: &Record, assessment: &Assessment<'_>, ruled_out: f64) -> Conclusion {
+    let opposite = if record.plan.find == Find::Regression {
+        rows::Verdict::Improved
+    } else {
+        rows::Verdict::Regressed
+    };
+    let held_to_it = assessment.ends.primary_metrics().join(" or ");
+    let workloads = record.plan.question.cell_names().len();
+    let scope = if workloads > 1 {
+        format!(", in each of {workloads} workloads")
+    } else {
+        String::new()
+    };
+    let reason = format!(
+        "{} a {} of {} or more in {held_to_it} is ruled out{scope}.",
+        nothing_found(record),
+        sought(record),
+        at_least(ruled_out)
+    );
+    let moved_the_other_way = rows_of_ends(record, assessment)
+        .iter()
+        .any(|row| row.verdict == opposite);
+    Conclusion {
+        ruled_out: Some(ruled_out),
+        ..Conclusion::new(Outcome::NoRegression, reason)
+    }
+    .hint(after_no_gap(record, moved_the_other_way))
+}
+
+fn searching(record: &Record, series: &SeriesId, verdict: &Verdict) -> Conclusion {
+    let metric = series.metric.name();
+    let gap = verdict
+        .gap
+        .as_ref()
+        .map(words::change)
+        .unwrap_or_else(|| "an unknown amount".to_owned());
+    let open = |reason: String| Conclusion::new(Outcome::Inconclusive, reason);
+    let nothing = |reason: String| {
+        let conclusion = Conclusion::new(
+            Outcome::NoRegression,
+            format!("{} {reason}", nothing_found(record)),
+        );
+        Conclusion {
+            ruled_out: verdict.ruled_out,
+            ..conclusion
+        }
+        .hint(after_no_gap(record, verdict.reason == Reason::OppositeGap))
+    };
+    let bound = format!(
+        "a {} of {} or more",
+        sought(record),
+        at_least(verdict.ruled_out.unwrap_or(record.plan.question.min_effect))
+    );
+    match verdict.reason {
+        Reason::Confirmed => Conclusion::new(Outcome::Found, found(record, series, verdict)),
+        Reason::NoGap => nothing(format!("{bound} in {metric} is ruled out.")),
+        Reason::BelowMinEffect => nothing(format!(
+            "{metric} moved by {gap}, and {bound} is ruled out."
+        )),
+        Reason::OppositeGap => nothing(format!(
+            "{metric} moved the other way, by {gap}, so {bound} is ruled out."
+        )),
+        Reason::GapUnsettled => open(format!(
+            "A gap in {metric} between {} is neither shown nor ruled out.",
+            ends(record)
+        ))
+        .hint(LESS_NOISE),
+        Reason::NotNarrowed => open(format!(
+            "{metric} moved by {gap} between {}, and the place is not yet known.",
+            ends(record)
+        ))
+        .hint(LESS_NOISE),
+        Reason::NotConfirmed => open(format!(
+            "{metric} moved by {gap} between {}, and no suspect is confirmed.",
+            ends(record)
+        ))
+        .hint(LESS_NOISE),
+        Reason::RemainderOpen => open(format!(
+            "{} Part of the gap is still unexplained.",
+            found(record, series, verdict)
+        ))
+        .hint(LESS_NOISE),
+        Reason::EndUntestable => {
+            open("An end is untestable, or fails too often to measure.".to_owned())
+                .hint("Read its log, and move --good or --bad to a version that works.")
+        }
+        Reason::ZeroBaseline => open(format!(
+            "{metric} is zero at the good end, so a change is no fraction of it."
+        ))
+        .hint("Search on a metric that is never zero."),
+        Reason::ContradictoryMarks => open(
+            "The marks leave no suspect: a version marked good is not before one marked bad."
+                .to_owned(),
+        )
+        .hint("Take one back with `perfbisect mark VERSION none`."),
+        Reason::TooFewVersions => open("There are fewer than two versions to compare.".to_owned()),
+    }
+}
+
+fn found(record: &Record, series: &SeriesId, verdict: &Verdict) -> String {
+    let plan = &record.plan;
+    let metric = series.metric.name();
+    let who = |finding: &Finding| {
+        let (first, last) = (*finding.suspects.start(), *finding.suspects.end());
+        let span = format!(
+            "{} versions from {} to {}",
+            last - first + 1,
+            plan.name(first),
+            plan.name(last)
+        );
+        match (finding.kind, first == last) {
+            (Kind::Ramp, _) => format!("a slow ramp over the {span}"),
+            (Kind::Step, false) => format!("one of the {span}"),
+            (Kind::Step, true) => plan.versions[first].short.clone(),
+        }
+    };
+    match verdict.culprits.as_slice() {
+        [only] => {
+            let subject = plan.versions[*only.suspects.start()]
+                .subject
+                .as_ref()
+                .filter(|_| only.suspects.start() == only.suspects.end());
+            let subject = subject
+                .map(|subject| format!(" \"{}\"", words::shorten(subject, 72)))
+                .unwrap_or_default();
+            let verb = if only.change.estimate > 0.0 {
+                "raised"
+            } else {
+                "lowered"
+            };
+            format!(
+                "Found: {}{subject} {verb} {metric} by {}.",
+                who(only),
+                percent(only.change.estimate.abs())
+            )
+        }
+        several => {
+            let each: Vec<String> = several
+                .iter()
+                .map(|finding| {
+                    format!(
+                        "{} ({})",
+                        who(finding),
+                        signed_percent(finding.change.estimate)
+                    )
+                })
+                .collect();
+            format!(
+                "Found {} changes to {metric}: {}.",
+                several.len(),
+                each.join(", ")
+            )
+        }
+    }
+}
+
+fn ends(record: &Record) -> String {
+    format!(
+        "{} and {}",
+        record.plan.name(0),
+        record.plan.name(record.plan.bad())
+    )
+}
+
+fn sought(record: &Record) -> &'static str {
+    if record.plan.find == Find::Regression {
+        "loss"
+    } else {
+        "gain"
+    }
+}
+
+fn nothing_found(record: &Record) -> String {
+    let what = if record.plan.find == Find::Regression {
+        "regression"
+    } else {
+        "improvement"
+    };
+    format!("No {what} between {}:", ends(record))
+}
+
+/// Rounded up, so that it never claims to rule out more than the trials do.
+pub fn at_least(bound: f64) -> String {
+    percent(((bound * 1000.0 - 1e-6).ceil() / 1000.0).max(0.001))
+}
+
+fn after_no_gap(record: &Record, moved_the_other_way: bool) -> &'static str {
+    match (moved_the_other_way, record.plan.find) {
+        (true, Find::Regression) => {
+            "The later end is the better one. `--find improvement` names the change that made it so."
+        }
+        (true, Find::Improvement) => {
+            "The later end is the worse one. Without `--find improvement`, the search names the change that made it so."
+        }
+        (false, _) => {
+            "If someone saw a gap, state their exact load and server arguments: many regressions show in one corner only."
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! From the flags to the matrix: which workloads, with and without speculation, and which of them
+//! can share a server start.
+
+use std::collections::BTreeMap;
+
+use metrics::WorkloadLabel;
+use serde_json::{Value, json};
+use workload::Workload;
+
+use crate::cli::config::Config;
+use crate::cli::load_options::LoadOptions;
+use crate::cli::values;
+use crate::error::{Error, Result};
+use crate::evidence::question::Survey;
+
+/// The workloads as the user asked for them, before any server has been seen.
+pub struct Wish {
+    workloads: Vec<Workload>,
+    /// False where `--bench` measures and no load was stated: its load is then its own affair.
+    stated: bool,
+    own_bench: bool,
+    spec: Option<Vec<String>>,
+    spec_only: bool,
+}
+
+/// One workload, with or without speculation.
+#[derive(Clone, Debug)]
+pub struct Cell {
+    pub name: String,
+    pub workload: Workload,
+    pub label: WorkloadLabel,
+    /// The workload's own, then those that turn speculation on.
+    pub server_args: Vec<String>,
+    pub shortens: Option<String>,
+}
+
+impl Wish {
+    pub fn new(load: &LoadOptions, _config: &Config, own_bench: bool) -> Result<Self> {
+        let base = load.apply_to(Workload::default());
+        let mut workloads: Vec<Workload> = Vec::new();
+        for &concurrency in &load.concurrency {
+            if workloads
+                .iter()
+                .all(|workload| workload.concurrency != concurrency)
+            {
+                workloads.push(Workload {
+                    concurrency,
+                    ..base.clone()
+                });
+            }
+        }
+        if workloads.is_empty() {
+            workloads.push(base);
+        }
+        workloads.iter().try_for_each(Workload::validate)?;
+        Ok(Self {
+            workloads,
+            stated: !own_bench || load.state_a_size(),
+            own_bench,
+            spec: None,
+            spec_only: false,
+        })
+    }
+
+    pub fn with_speculation(self, args: Option<&values::Words>, only: bool) -> Result<Self> {
+        if only && args.is_none() {
+            return Err(Error::usage(
+                "--spec-only needs the arguments that turn speculation on",
+                "give them with --spec ARGS",
+            ));
+        }
+        Ok(Self {
+            spec: args.map(|args| args.0.clone()),
+            spec_only: only,
+            ..self
+        })
+    }
+
+    pub fn needs_survey(&self) -> bool {
+        let chat_is_open =
+            |workload: &Workload| workload.prompts.is_none() && workload.chat_template.is_none();
+        !self.own_bench && self.spec.is_some() && self.workloads.iter().any(chat_is_open)
+    }
+
+    /// All that decides the cells, but for the survey.
+    pub fn key(&self) -> Result<Value> {
+        let workloads = self
+            .workloads
+            .iter()
+            .map(Workload::key)
+            .collect::<Result<Vec<_>, _>>()?;
+        Ok(json!([workloads, self.spec, self.spec_only]))
+    }
+
+    /// Without a survey that it needs, these are provisional.
+    pub fn cells(&self, survey: Option<&Survey>) -> Result<Vec<Cell>> {
+        let modes = [
+            (!self.spec_only).then_some(None),
+            self.spec.as_deref().map(Some),
+        ];
+        let mut cells = Vec::new();
+        for spec in modes.into_iter().flatten() {
+            for workload in &self.workloads {
+                // The same prompts without speculation and with it, so that the two can be set side by side.
+                let workload = match self.spec {
+                    Some(_) => {
+                        workload.for_speculation(survey.is_some_and(|survey| survey.accepts_chat))
+                    }
+                    None => workload.clone(),
+                };
+                cells.push(self.cell(workload, spec)?);
+            }
+        }
+        Ok(cells)
+    }
+
+    fn cell(&self, workload: Workload, spec: Option<&[String]>) -> Result<Cell> {
+        let name = workload
+            .name
+            .clone()
+            .unwrap_or_else(|| format!("c{}", workload.concurrency));
+        let own_args = values::words(&workload.server_args).map_err(|cause| {
+            Error::usage(
+                format!("the server_args of workload `{name}` cannot be split: {cause}"),
+                "quote them as for a shell",
+            )
+        })?;
+        let label = if self.stated {
+            workload.label()
+        } else {
+            WorkloadLabel::default()
+        };
+        let name = if self.stated {
+            name
+        } else {
+            "bench".to_owned()
+        };
+        Ok(Cell {
+            name: if spec.is_some() {
+                format!("{name}+spec")
+            } else {
+                name
+            },
+            label: WorkloadLabel {
+                spec: Some(spec.is_some()),
+                ..label
+            },
+            server_args: own_args
+                .0
+                .into_iter()
+                .chain(spec.unwrap_or_default().iter().cloned())
+                .collect(),
+            workload,
+            shortens: None,
+        })
+    }
+}
+
+impl Cell {
+    /// A cold workload must be the first thing that its server sees.
+    pub fn can_share_a_start_with(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.workload, &other.workload);
+        self.server_args == other.server_args
+            && ours.env == theirs.env
+            && ours.gpus == theirs.gpus
+            && !ours.cold
+            && !theirs.cold
+    }
+}
+
+pub const WORKLOAD_VARIABLES: [&str; 4] = [
+    "PB_CONCURRENCY",
+    "PB_INPUT_LEN",
+    "PB_OUTPUT_LEN",
+    "PB_REQUEST_RATE",
+];
+
+/// The workload's variables; for several workloads the largest of each, to size a server by.
+pub fn variables<'a>(
+    cells: impl Iterator<Item = &'a Cell> + Clone,
+) -> BTreeMap<&'static str, String> {
+    let workloads = cells.map(|cell| &cell.workload);
+    let largest =
+        |value: fn(&Workload) -> u32| workloads.clone().map(value).max().unwrap_or(0).to_string();
+    let rate = workloads
+        .clone()
+        .map(|workload| workload.request_rate.unwrap_or(f64::INFINITY))
+        .fold(0.0, f64::max);
+    let values = [
+        largest(|workload| workload.concurrency),
+        largest(|workload| {
+            workload
+                .input_len
+                .max()
+                .saturating_add(workload.shared_prefix)
+        }),
+        largest(|workload| workload.output_len.max()),
+        rate.to_string(),
+    ];
+    let gpus = workloads
+        .clone()
+        .filter_map(|workload| workload.gpus)
+        .max()
+        .map(|count| ("PB_GPUS", count.to_string()));
+    WORKLOAD_VARIABLES
+        .into_iter()
+        .zip(values)
+        .chain(gpus)
+        .collect()
+}

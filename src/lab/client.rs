@@ -1,0 +1,117 @@
+//! The built-in load, aimed at one running server.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use metrics::Measurement;
+use workload::{Control, Phase, Readiness, Server, Workload};
+
+use crate::cli::load_options::LoadOptions;
+use crate::error::Result;
+use crate::evidence::question::Survey;
+use crate::progress::Progress;
+use crate::{secrets, signals};
+
+/// How to talk to a server, whichever one it is.
+pub struct Client {
+    model: Option<String>,
+    api_key: Option<String>,
+    tokenizer: Option<PathBuf>,
+    pub seed: u64,
+}
+
+impl Client {
+    pub fn new(model: Option<&str>, load: &LoadOptions) -> Self {
+        let api_key = std::env::var(&load.api_key_env).ok();
+        api_key.iter().for_each(|key| secrets::remember(key.trim()));
+        Self {
+            model: model.map(str::to_owned),
+            api_key,
+            tokenizer: load.tokenizer.clone(),
+            seed: load.seed,
+        }
+    }
+
+    pub fn tokenizer(&self) -> Option<&PathBuf> {
+        self.tokenizer.as_ref()
+    }
+
+    fn with_key(&self, url: &str) -> Result<Server> {
+        Ok(Server::new(url)?.with_api_key(self.api_key.as_deref().unwrap_or_default())?)
+    }
+
+    /// Cheap, and sends no prompt.
+    pub fn probe(&self, url: &str) -> Result<Readiness> {
+        Ok(self.with_key(url)?.readiness())
+    }
+
+    /// Sends nothing yet.
+    pub fn aim_at(&self, url: &str) -> Result<Server> {
+        let mut server = self.with_key(url)?;
+        if let Some(model) = &self.model {
+            server = server.with_model(model);
+        }
+        if let Some(path) = &self.tokenizer {
+            server = server.with_tokenizer(path)?;
+        }
+        Ok(server)
+    }
+
+    /// `salt` changes the prompts' words and nothing else. `activity` leads the progress line.
+    pub fn measure(
+        &self,
+        server: &Server,
+        workload: &Workload,
+        salt: u64,
+        progress: &Progress,
+        activity: &str,
+    ) -> Result<Measurement> {
+        let show = |now: workload::Progress| {
+            let phase = match now.phase {
+                Phase::Prompts => "making prompts",
+                Phase::Warmup => "warming up",
+                Phase::Measuring => "measuring",
+            };
+            progress.doing(&format!(
+                "{activity}: {phase}, {} of {}",
+                now.done, now.total
+            ));
+        };
+        let control = Control {
+            salt,
+            progress: &show,
+            ..Control::new(self.seed, signals::stop_flag())
+        };
+        Ok(workload::measure(server, workload, &control)?)
+    }
+
+    /// The inner error is the server's own failure.
+    pub fn first_request(
+        server: &Server,
+        workload: &Workload,
+        most: Duration,
+    ) -> Result<Result<(), String>> {
+        let timeout = Duration::from_secs_f64(workload.stall_timeout).min(most);
+        own_failure(workload::first_request(
+            server,
+            workload.chat_template == Some(true),
+            timeout,
+            signals::stop_flag(),
+        ))
+    }
+
+    /// The inner error is the server's own failure.
+    pub fn survey(&self, server: &Server) -> Result<Result<Survey, String>> {
+        own_failure(
+            workload::accepts_chat(server, signals::stop_flag())
+                .map(|accepts_chat| Survey { accepts_chat }),
+        )
+    }
+}
+
+fn own_failure<T>(result: Result<T, workload::Error>) -> Result<Result<T, String>> {
+    match result {
+        Err(workload::Error::Server(cause)) => Ok(Err(cause)),
+        other => Ok(Ok(other?)),
+    }
+}

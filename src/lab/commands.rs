@@ -1,0 +1,124 @@
+//! The user's commands, checked before anything is built.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use engine::Script;
+
+use super::cells::WORKLOAD_VARIABLES;
+use crate::cli::options::EngineOptions;
+use crate::error::{Error, Result};
+
+pub struct Commands {
+    pub build: Option<Script>,
+    pub serve: Option<Script>,
+    pub ready: Option<Script>,
+    pub teardown: Option<Script>,
+    pub bench: Option<Script>,
+}
+
+impl Commands {
+    pub fn new(options: &EngineOptions) -> Result<Self> {
+        let script = |flag: &str, text: &Option<String>| {
+            text.as_deref()
+                .map(|text| Script::new(flag, text))
+                .transpose()
+        };
+        let commands = Self {
+            build: script("--build", &options.build)?,
+            serve: script("--serve", &options.serve)?,
+            ready: script("--ready", &options.ready)?,
+            teardown: script("--teardown", &options.teardown)?,
+            bench: script("--bench", &options.bench)?,
+        };
+        if commands.serve.is_none() && commands.bench.is_none() {
+            return Err(Error::usage(
+                "there is nothing to measure: neither --serve nor --bench is given",
+                "give --serve a command that starts the engine on $PB_PORT, or --bench one that prints lines such as tpot=12.5",
+            ));
+        }
+        if commands.serve.is_none() && commands.ready.is_some() {
+            return Err(Error::usage(
+                "--ready waits for a server, and there is no --serve",
+                "add --serve, or drop --ready",
+            ));
+        }
+        Ok(commands)
+    }
+
+    fn for_trials(&self) -> impl Iterator<Item = &Script> {
+        [&self.serve, &self.ready, &self.teardown, &self.bench]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Each command parses, and the programs that it is sure to need are installed.
+    pub fn check(&self, root: &Path, sets_path: bool) -> Result<()> {
+        for script in self.build.iter().chain(self.for_trials()) {
+            script.check_syntax()?;
+        }
+        // A build may install what the trials run.
+        let knowable = self
+            .for_trials()
+            .filter(|_| self.build.is_none() && !sets_path);
+        match self
+            .build
+            .iter()
+            .chain(knowable)
+            .find_map(|script| script.missing_program(root))
+        {
+            Some(program) => Err(Error::machine(
+                format!("`{program}` is not installed, and a command needs it"),
+                "install it, or correct its name or path",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// The command that gets the server's arguments, with them.
+    pub fn taking(&self, args: &[String]) -> Result<Script> {
+        let script = self
+            .serve
+            .as_ref()
+            .or(self.bench.as_ref())
+            .expect("`new` requires one of them");
+        Ok(script.clone().with_args(args)?)
+    }
+
+    /// Digests of the user's own scripts that the trials run, by path.
+    pub fn script_digests(&self, root: &Path) -> BTreeMap<String, String> {
+        let files = self
+            .for_trials()
+            .flat_map(|script| script.script_files(root));
+        files
+            .filter_map(|path| {
+                Some((
+                    path.display().to_string(),
+                    baselines::digest(&std::fs::read(&path).ok()?),
+                ))
+            })
+            .collect()
+    }
+
+    pub fn use_root(&self) -> bool {
+        self.for_trials()
+            .any(|script| script.text().contains("PB_ROOT"))
+    }
+
+    /// Then the server is sized for one workload, and no other can share its start.
+    pub fn serve_reads_the_workload(&self, root: &Path) -> bool {
+        self.serve.as_ref().is_some_and(|serve| {
+            WORKLOAD_VARIABLES
+                .iter()
+                .any(|name| mentions(serve, root, name))
+        })
+    }
+}
+
+/// Whether a command, or a script of the user's own that it runs, holds this word.
+pub fn mentions(script: &Script, root: &Path, word: &str) -> bool {
+    let in_file = |path| {
+        std::fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(word))
+    };
+    script.text().contains(word) || script.script_files(root).into_iter().any(in_file)
+}

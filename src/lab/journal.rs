@@ -1,0 +1,445 @@
+//! Builds and trials made for one run, each committed to the store as it ends.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use baselines::{BuildRecord, Run, Store};
+use bisect::{Purpose, Side};
+use engine::{Build, BuildState, CpuMeter, Version};
+use serde::Serialize;
+
+use super::cells::Cell;
+use super::own_bench::NO_NUMBER;
+use super::trial::{Order, Outcome};
+use super::{Lab, Variant};
+use crate::cli::options::DecisionOptions;
+use crate::error::{Error, Result};
+use crate::evidence::cost::Cost;
+use crate::evidence::question::Question;
+use crate::evidence::round::{Pairing, Stage, Trial};
+use crate::evidence::series::judged;
+use crate::home::RunLock;
+use crate::report::words;
+use crate::{secrets, signals};
+
+/// How long the machine is watched for other work, and how seldom, so that it costs about 1%.
+const WATCH: Duration = Duration::from_millis(200);
+const WATCH_EVERY: Duration = Duration::from_secs(20);
+/// Shares of the machine beyond which others disturb a measurement.
+const BUSY_SHARE: f64 = 0.25;
+const STOLEN_SHARE: f64 = 0.05;
+
+/// One request of a search or a comparison.
+pub struct Step<'a> {
+    pub version: &'a Version,
+    /// How progress lines call it.
+    pub name: &'a str,
+    pub variant: &'a Variant,
+    pub cells: &'a [String],
+    pub stage: Stage,
+    pub purpose: Purpose,
+    pub side: Option<Side>,
+    /// Where the whole job stands.
+    pub standing: String,
+}
+
+pub struct Journal<'a> {
+    pub lab: &'a Lab<'a>,
+    pub store: Store,
+    pub run: Run,
+    /// The run was there already.
+    pub resumed: bool,
+    /// Builds that must stay in the cache while the run lasts.
+    pinned: HashMap<String, Build>,
+    last_watch: Instant,
+    _lock: RunLock,
+}
+
+impl<'a> Journal<'a> {
+    /// Takes up the newest run that asked this question or, with `fresh` or without one, starts one.
+    pub fn open(
+        lab: &'a Lab<'a>,
+        kind: &str,
+        key: &str,
+        plan: &impl Serialize,
+        fresh: bool,
+    ) -> Result<Self> {
+        let lock = lab.home.lock_run(key)?;
+        let store = lab.home.store()?;
+        let earlier = store.run_with_key(key)?.filter(|_| !fresh);
+        let resumed = earlier.is_some();
+        let run = match earlier {
+            Some(run) => run,
+            None => store.create_run(kind, key, &masked(plan), !fresh)?,
+        };
+        Ok(Self {
+            lab,
+            store,
+            run,
+            resumed,
+            pinned: HashMap::new(),
+            last_watch: Instant::now(),
+            _lock: lock,
+        })
+    }
+
+    pub fn save_plan(&self, plan: &impl Serialize) -> Result<()> {
+        Ok(self.store.update_plan(&self.run.id, &masked(plan))?)
+    }
+
+    /// Builds a version that is needed again and again. False if it does not build.
+    pub fn pin(&mut self, version: &Version, name: &str) -> Result<bool> {
+        if !self.pinned.contains_key(&version.id) {
+            // Nothing can go on without it, so an earlier failure is not taken on trust.
+            self.lab
+                .builder
+                .forget_failure(&self.lab.history, version)?;
+            let build = self.build(version, name)?;
+            self.pinned
+                .extend(build.map(|build| (version.id.clone(), build)));
+        }
+        Ok(self.pinned.contains_key(&version.id))
+    }
+
+    /// What the pinned builds took, whenever that was.
+    pub fn pinned_build_seconds(&self) -> Option<f64> {
+        self.pinned
+            .values()
+            .map(|build| build.seconds)
+            .reduce(f64::min)
+    }
+
+    fn build(&self, version: &Version, name: &str) -> Result<Option<Build>> {
+        let (lab, progress) = (self.lab, self.lab.progress);
+        let compiles = lab.commands.build.is_some();
+        if compiles && lab.builder.state(&lab.history, version) == BuildState::Absent {
+            progress.starting(&format!("building {name}"));
+        }
+        let (build, log, seconds, failure) =
+            match lab
+                .builder
+                .obtain(&lab.history, version, signals::stop_flag())?
+            {
+                Ok(build) => {
+                    let (log, seconds) = (
+                        build.log.clone(),
+                        (!build.cached && compiles).then_some(build.seconds),
+                    );
+                    (Some(build), log, seconds, None)
+                }
+                Err(failure) => (
+                    None,
+                    failure.log,
+                    (!failure.remembered).then_some(failure.seconds),
+                    Some(failure.reason),
+                ),
+            };
+        match (&failure, seconds) {
+            (Some(reason), _) => progress.say(&format!("{name} is untestable: {reason}")),
+            (None, Some(seconds)) => {
+                progress.say(&format!("built {name} in {}", words::duration(seconds)))
+            }
+            (None, None) => {}
+        }
+        if seconds.is_some() {
+            secrets::scrub_log(&log);
+        }
+        let version = secrets::mask(&version.id);
+        self.store.add_build(
+            &self.run.id,
+            &BuildRecord {
+                version,
+                seconds,
+                log: log.display().to_string(),
+                failure,
+            },
+        )?;
+        Ok(build)
+    }
+
+    /// Why the step must not be started, where a limit says so.
+    pub fn limit_before(
+        &self,
+        step: &Step<'_>,
+        question: &Question,
+        cost: Cost,
+        limits: &DecisionOptions,
+    ) -> Result<Option<String>> {
+        let matrix = self.lab.wish.cells(question.survey.as_ref())?;
+        if cost.trials + self.starts(step, &matrix).len() > limits.max_trials {
+            return Ok(Some(format!(
+                "The limit of {} is reached",
+                words::count(limits.max_trials, "trial")
+            )));
+        }
+        let spent = limits
+            .budget
+            .filter(|budget| cost.seconds >= budget.as_secs_f64());
+        Ok(spent.map(|budget| {
+            format!(
+                "The budget of {} is spent",
+                humantime::format_duration(budget)
+            )
+        }))
+    }
+
+    fn starts<'c>(&self, step: &Step<'_>, matrix: &'c [Cell]) -> Vec<Vec<&'c Cell>> {
+        let wanted = matrix.iter().filter(|cell| step.cells.contains(&cell.name));
+        match step.stage {
+            Stage::Fit => vec![wanted.collect()],
+            _ => self.lab.starts(wanted),
+        }
+    }
+
+    /// Makes the step's trials, but for those that `earlier` shows an interrupted invocation to have
+    /// made. A survey's answer goes into `question`, which the caller then saves.
+    pub fn take(
+        &mut self,
+        step: &Step<'_>,
+        question: &mut Question,
+        earlier: &[Trial],
+    ) -> Result<()> {
+        signals::check()?;
+        let standing = self.lab.progress.standing(&step.standing);
+        let matrix = self.lab.wish.cells(question.survey.as_ref())?;
+        let starts = self.starts(step, &matrix);
+        if starts.is_empty() {
+            return Err(Error::usage(
+                "this run's workloads are not the ones that it began with",
+                "start it again with --fresh",
+            ));
+        }
+        let pairing = Pairing {
+            stage: step.stage.clone(),
+            purpose: step.purpose,
+            side: step.side,
+            starts: starts.len(),
+        };
+        let version = secrets::mask(&step.version.id);
+        let last_step = earlier
+            .chunk_by(|a, b| a.step == b.step)
+            .last()
+            .unwrap_or_default();
+        let goes_on = last_step.len() < starts.len()
+            && last_step
+                .first()
+                .is_some_and(|trial| trial.version == version && trial.pairing == pairing);
+        let number = last_step
+            .first()
+            .map_or(0, |trial| trial.step + u32::from(!goes_on));
+        let done = if goes_on { last_step.len() } else { 0 };
+
+        let Some(build) = self.build(step.version, step.name)? else {
+            return Ok(());
+        };
+        for (count, cells) in (earlier.len() + 1..).zip(&starts[done..]) {
+            let logs = self.lab.home.trial_logs(&self.run.id);
+            std::fs::create_dir_all(&logs).map_err(|cause| Error::io("create", &logs, &cause))?;
+            let log = logs.join(format!("trial-{count:03}.log"));
+            std::fs::write(&log, "").map_err(|cause| Error::io("write", &log, &cause))?;
+            let activity = format!("trial {count}, {}", step.name);
+            let order = Order {
+                build: &build,
+                variant: step.variant,
+                cells,
+                matrix: &matrix,
+                survey: step.stage == Stage::Fit,
+                log: &log,
+                activity: &activity,
+            };
+            let (started_at, begun) = (baselines::now_ms(), Instant::now());
+            let outcome = self.watched(&order);
+            secrets::scrub_log(&log);
+            let Outcome {
+                mut readings,
+                mut failure,
+                survey,
+            } = outcome?;
+            failure
+                .iter_mut()
+                .for_each(|failure| failure.reason = secrets::mask(&failure.reason));
+            for measurement in readings.iter_mut().map(|reading| &mut reading.measurement) {
+                measurement
+                    .warnings
+                    .iter_mut()
+                    .chain(&mut measurement.work.first_error)
+                    .for_each(|text| *text = secrets::mask(text));
+            }
+            let trial = Trial {
+                run: self.run.id.clone(),
+                version: version.clone(),
+                step: number,
+                pairing: pairing.clone(),
+                cells: cells.iter().map(|cell| cell.name.clone()).collect(),
+                started_at,
+                seconds: begun.elapsed().as_secs_f64(),
+                host: self.lab.host.name.clone(),
+                device: self.lab.host.cpu.clone(),
+                log: log.display().to_string(),
+                failure,
+                readings,
+            };
+            let is_first_result = earlier.iter().all(|trial| trial.readings.is_empty());
+            if is_first_result
+                && trial
+                    .failure
+                    .as_ref()
+                    .is_some_and(|failure| failure.reason.starts_with(NO_NUMBER))
+            {
+                return Err(no_number(&trial, step.name));
+            }
+            self.store.add_trial(&trial)?;
+            let standing = standing
+                .as_ref()
+                .map(|standing| format!("  [{standing}]"))
+                .unwrap_or_default();
+            self.lab.progress.say(&format!(
+                "{activity}: {} in {}{standing}",
+                in_brief(&trial, question),
+                words::duration(trial.seconds)
+            ));
+            if let Some(survey) = survey {
+                question.cells = self.lab.plan_cells(Some(&survey))?;
+                question.survey = Some(survey);
+            }
+        }
+        Ok(())
+    }
+
+    /// The trial, with a warning on its readings if the machine had other work.
+    fn watched(&mut self, order: &Order<'_>) -> Result<Outcome> {
+        let mut warnings = Vec::new();
+        if self.last_watch.elapsed() >= WATCH_EVERY {
+            let idle = CpuMeter::start();
+            std::thread::sleep(WATCH);
+            self.last_watch = Instant::now();
+            let cores = self.lab.host.cores;
+            let busy = idle
+                .read()
+                .filter(|usage| usage.other_cores > (BUSY_SHARE * cores as f64).max(0.75));
+            warnings.extend(busy.map(|usage| format!("The machine is busy: other programs used {:.1} of its {cores} cores just before a trial.", usage.other_cores)));
+        }
+        let meter = CpuMeter::start();
+        let mut outcome = self.lab.trial(order)?;
+        let throttled = meter
+            .read()
+            .filter(|usage| usage.seconds >= 1.0 && usage.steal > STOLEN_SHARE);
+        warnings.extend(throttled.map(|usage| {
+            format!(
+                "The machine is throttled: its hypervisor took {} of the CPU during a trial.",
+                words::percent(usage.steal)
+            )
+        }));
+        outcome
+            .readings
+            .iter_mut()
+            .for_each(|reading| reading.measurement.warnings.extend(warnings.clone()));
+        Ok(outcome)
+    }
+}
+
+fn masked(plan: &impl Serialize) -> serde_json::Value {
+    let mut plan = serde_json::json!(plan);
+    secrets::mask_json(&mut plan);
+    plan
+}
+
+/// A command that has never printed a number is wrong, and no version is to blame for that.
+fn no_number(trial: &Trial, name: &str) -> Error {
+    let reason = trial
+        .failure
+        .as_ref()
+        .map_or(NO_NUMBER, |failure| &failure.reason);
+    let tail = engine::log_tail(std::path::Path::new(&trial.log), 5);
+    let printed = if tail.is_empty() {
+        "It printed nothing.".to_owned()
+    } else {
+        format!("The end of {}:\n{tail}", trial.log)
+    };
+    Error::usage(
+        format!("on {name}, {reason}. {printed}"),
+        "make it print a line such as tpot=12.5 on stdout, or exit 125 for a version that it cannot measure",
+    )
+}
+
+/// Refuses a question that names a metric which the trials do not give, or can name none.
+pub fn check_metrics(question: &Question, trials: &[Trial]) -> Result<()> {
+    let finished = crate::evidence::round::rounds(trials);
+    let Some(round) = finished
+        .iter()
+        .find(|round| !round.had_a_failure() && round.readings().next().is_some())
+    else {
+        return Ok(());
+    };
+    let mut given: Vec<&str> = round
+        .readings()
+        .flat_map(|reading| reading.measurement.metrics.keys())
+        .map(String::as_str)
+        .collect();
+    given.sort_unstable();
+    given.dedup();
+    let listed = words::shorten(&given.join(", "), 400);
+    if let Some(missing) = question
+        .metrics
+        .iter()
+        .find(|metric| !given.contains(&metric.name()))
+    {
+        let hint = match missing.name() {
+            "goodput" if !question.own_bench => {
+                "state its limits, as in --goodput ttft:500,tpot:50".to_owned()
+            }
+            "acceptance_length" if !question.own_bench => {
+                "turn speculation on with --spec, on a server that exposes its counters".to_owned()
+            }
+            _ => format!("choose one that it gave with --metric: {listed}"),
+        };
+        return Err(Error::usage(
+            format!("the trial gave no number for `{}`", missing.name()),
+            hint,
+        ));
+    }
+    if round
+        .readings()
+        .all(|reading| judged(reading, question).is_empty())
+    {
+        let example = given
+            .iter()
+            .find(|name| **name != "startup")
+            .unwrap_or(&"NAME");
+        return Err(Error::usage(
+            format!("--bench printed no standard metric, only: {listed}"),
+            format!("say which to use and which way is better, as in --metric {example}:lower"),
+        ));
+    }
+    Ok(())
+}
+
+fn in_brief(trial: &Trial, question: &Question) -> String {
+    if let Some(failure) = &trial.failure {
+        return format!("failed, as {}", words::shorten(&failure.reason, 160));
+    }
+    let [reading] = trial.readings.as_slice() else {
+        return match trial.readings.len() {
+            0 => "surveyed the server".to_owned(),
+            count => format!("{count} workloads"),
+        };
+    };
+    let searched = match &trial.pairing.stage {
+        Stage::Search { series } | Stage::Shorten { series } => Some(series.metric.clone()),
+        _ => judged(reading, question)
+            .into_iter()
+            .next()
+            .map(|(metric, _)| metric),
+    };
+    let value = searched.and_then(|metric| {
+        Some(format!(
+            "{} {}",
+            metric.name(),
+            words::quantity(
+                *reading.measurement.metrics.get(metric.name())?,
+                metric.unit()
+            )
+        ))
+    });
+    value.unwrap_or_else(|| "measured".to_owned())
+}

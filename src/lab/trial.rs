@@ -1,0 +1,265 @@
+//! One trial: a fresh server start, its workloads, and the end of everything that it started.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use baselines::{Failure, FailureKind, Reading};
+use engine::{Build, Context, Probe, ServerSpec};
+use metrics::{Measurement, WorkloadLabel, parity};
+use workload::Readiness;
+
+use super::cells::{self, Cell};
+use super::client::Client;
+use super::{Lab, Variant};
+use crate::error::{Error, Result};
+use crate::evidence::question::Survey;
+use crate::signals;
+
+/// Each try is a new process, which would otherwise compete with the starting server.
+const PAUSE_BETWEEN_READY_COMMANDS: Duration = Duration::from_millis(50);
+
+pub struct Order<'a> {
+    pub build: &'a Build,
+    pub variant: &'a Variant,
+    /// They can share a start.
+    pub cells: &'a [&'a Cell],
+    /// The whole matrix, since a server is sized the same whichever of its workloads it gets.
+    pub matrix: &'a [Cell],
+    /// Ask what the server can do, in place of measuring.
+    pub survey: bool,
+    pub log: &'a Path,
+    /// Leads the progress line.
+    pub activity: &'a str,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub readings: Vec<Reading>,
+    pub failure: Option<Failure>,
+    pub survey: Option<Survey>,
+}
+
+impl Outcome {
+    fn fail(&mut self, kind: FailureKind, reason: String) {
+        self.failure = Some(Failure { kind, reason });
+    }
+}
+
+impl Lab<'_> {
+    /// A version's own failure is in the outcome. An error means that the trial does not count.
+    pub(super) fn trial(&self, order: &Order<'_>) -> Result<Outcome> {
+        let first = order.cells[0];
+        let sized_for = order
+            .matrix
+            .iter()
+            .filter(|cell| self.share_a_start(first, cell));
+        let context = order
+            .build
+            .context()
+            .with_all(cells::variables(sized_for))
+            .with_all(self.env(first, order.variant));
+        let script = self.commands.taking(&self.args(first, order.variant))?;
+        let mut outcome = Outcome::default();
+        let warning = if self.commands.serve.is_some() {
+            let teardown = self.commands.teardown.clone();
+            // Only a server that something can stop may outlive its command.
+            let may_detach = teardown.is_some();
+            let spec = ServerSpec {
+                serve: script,
+                teardown,
+                context,
+                log: order.log.to_owned(),
+                may_detach,
+            };
+            self.progress
+                .doing(&format!("{}: starting the server", order.activity));
+            let mut server = engine::Server::start(&self.supervisor, spec)?;
+            self.against(&mut server, order, &mut outcome)?;
+            server.shut_down(signals::stop_flag())?
+        } else {
+            let context = context.with_port(engine::fresh_port()?);
+            let measured = self.own_bench(&script, &context, order, &mut outcome);
+            let warning = self
+                .commands
+                .teardown
+                .as_ref()
+                .and_then(|script| self.supervisor.tear_down(script, &context, order.log));
+            measured?;
+            warning
+        };
+        outcome
+            .readings
+            .iter_mut()
+            .for_each(|reading| reading.measurement.warnings.extend(warning.clone()));
+        // A shutdown signals every process at once, and what then fails is not the version.
+        if outcome.failure.is_some() {
+            signals::check()?;
+        }
+        Ok(outcome)
+    }
+
+    fn against(
+        &self,
+        server: &mut engine::Server,
+        order: &Order<'_>,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let stop = signals::stop_flag();
+        let startup = match server.wait_ready(self.options.start_timeout, stop, |server| {
+            self.probe(server, order.log)
+        })? {
+            Ok(seconds) => seconds,
+            Err(failure) => {
+                outcome.fail(FailureKind::Start, failure.reason);
+                return Ok(());
+            }
+        };
+        let target = self.client.aim_at(&server.url())?;
+        let workload = &order.cells[0].workload;
+        // An engine can say that it is healthy and then die on its first prompt.
+        let proven = if workload.cold || self.commands.ready.is_some() {
+            Ok(())
+        } else {
+            Client::first_request(&target, workload, self.options.start_timeout)?
+        };
+        match (proven, &self.commands.bench) {
+            (Err(cause), _) => outcome.fail(FailureKind::Requests, cause),
+            (Ok(()), Some(bench)) => self.own_bench(bench, server.context(), order, outcome)?,
+            (Ok(()), None) if order.survey => match self.client.survey(&target)? {
+                Ok(survey) => outcome.survey = Some(survey),
+                Err(cause) => outcome.fail(FailureKind::Requests, cause),
+            },
+            (Ok(()), None) => self.built_in_load(&target, order, outcome)?,
+        }
+        if let Some(failure) = &mut outcome.failure
+            && let Some(death) = server.died(stop)?
+        {
+            failure.reason = format!("{} ({})", death.reason, failure.reason);
+        }
+        for reading in &mut outcome.readings {
+            reading
+                .measurement
+                .metrics
+                .entry("startup".to_owned())
+                .or_insert(startup);
+        }
+        Ok(())
+    }
+
+    fn probe(&self, server: &engine::Server, log: &Path) -> Result<Probe, Error> {
+        let Some(ready) = &self.commands.ready else {
+            return Ok(match self.client.probe(&server.url())? {
+                Readiness::Ready => Probe::Ready,
+                Readiness::Loading => Probe::NotYet("it still says that it is loading".to_owned()),
+                Readiness::Unreachable(cause) => {
+                    Probe::NotYet(format!("nothing answers on $PB_PORT ({cause})"))
+                }
+            });
+        };
+        let finished = self.supervisor.run(
+            ready,
+            server.context(),
+            log,
+            self.options.start_timeout,
+            signals::stop_flag(),
+        )?;
+        if finished.success() {
+            return Ok(Probe::Ready);
+        }
+        // It is meant to fail while the server is not there, so only a missing program is trouble.
+        if finished.ending == engine::Ending::Exit(127)
+            && let Some(error) = finished.trouble(ready)
+        {
+            return Err(error.into());
+        }
+        std::thread::sleep(PAUSE_BETWEEN_READY_COMMANDS);
+        Ok(Probe::NotYet(format!("--ready {}", finished.ending)))
+    }
+
+    fn built_in_load(
+        &self,
+        target: &workload::Server,
+        order: &Order<'_>,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        for cell in order.cells {
+            let begun = Instant::now();
+            let activity = if order.matrix.len() > 1 {
+                format!("{}, {}", order.activity, cell.name)
+            } else {
+                order.activity.to_owned()
+            };
+            let measurement =
+                self.client
+                    .measure(target, &cell.workload, 0, self.progress, &activity)?;
+            let unusable = parity::unusable(&measurement);
+            let is_gone = unusable.is_some()
+                && (measurement.work.stalled || target.readiness() != Readiness::Ready);
+            outcome.readings.push(self.reading(
+                cell,
+                order,
+                cell.label.clone(),
+                measurement,
+                begun.elapsed().as_secs_f64(),
+            )?);
+            if let Some(cause) = unusable.filter(|_| is_gone || order.cells.len() == 1) {
+                outcome.fail(FailureKind::Requests, cause);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn own_bench(
+        &self,
+        bench: &engine::Script,
+        context: &Context,
+        order: &Order<'_>,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        self.progress
+            .doing(&format!("{}: running --bench", order.activity));
+        let (cell, begun) = (order.cells[0], Instant::now());
+        match self.run_bench(bench, context, order.log)? {
+            Err(failure) => outcome.failure = Some(failure),
+            Ok(results) => {
+                let seconds = begun.elapsed().as_secs_f64() / results.len() as f64;
+                for (printed, measurement) in results {
+                    let label = if printed == WorkloadLabel::default() {
+                        cell.label.clone()
+                    } else {
+                        WorkloadLabel {
+                            spec: cell.label.spec,
+                            ..printed
+                        }
+                    };
+                    outcome.readings.push(self.reading(
+                        cell,
+                        order,
+                        label,
+                        measurement,
+                        seconds,
+                    )?);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn reading(
+        &self,
+        cell: &Cell,
+        order: &Order<'_>,
+        workload: WorkloadLabel,
+        measurement: Measurement,
+        seconds: f64,
+    ) -> Result<Reading> {
+        Ok(Reading {
+            cell: cell.name.clone(),
+            conditions: self.conditions(cell, order.variant)?,
+            workload,
+            seconds,
+            measurement,
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! Results as documents. Each report is one model, which gives both its JSON and its page.
+
+pub mod compare;
+pub mod page;
+mod plot;
+pub mod results;
+pub mod rows;
+pub mod run;
+mod run_page;
+mod text;
+pub mod words;
+
+use std::io::Write;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::error::{Error, Exit};
+use crate::secrets;
+use page::Page;
+
+/// Raised only if a key ever changes its meaning.
+const SCHEMA: u32 = 1;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// What a command has to say, in every format.
+pub struct Output {
+    fields: Value,
+    page: Page,
+    pub warnings: Vec<String>,
+    pub exit: Exit,
+}
+
+impl Output {
+    /// `fields` serialises to an object, whose keys join `schema` and `warnings`.
+    pub fn new(fields: &impl Serialize, page: Page, warnings: Vec<String>, exit: Exit) -> Self {
+        let fields = serde_json::to_value(fields).expect("reports have only text keys");
+        Self {
+            fields,
+            page,
+            warnings,
+            exit,
+        }
+    }
+
+    pub fn render(&self, format: Format) -> String {
+        // Each trial repeats a warning with figures of its own. The first stands for them all.
+        let wording = |warning: &str| -> Vec<String> {
+            let is_figure = |word: &&str| {
+                word.starts_with(|c: char| c.is_ascii_digit() || c == '(')
+                    && !word.contains(char::is_alphabetic)
+            };
+            warning
+                .split(' ')
+                .filter(|word| !is_figure(word))
+                .map(str::to_owned)
+                .collect()
+        };
+        let mut seen = std::collections::HashSet::new();
+        let warnings: Vec<String> = self
+            .warnings
+            .iter()
+            .filter(|warning| seen.insert(wording(warning)))
+            .cloned()
+            .collect();
+        match format {
+            Format::Json => document(&self.fields, &warnings),
+            Format::Text => secrets::mask(&text::render(&self.page, &warnings)),
+        }
+    }
+
+    /// A reader that has gone away, as `head` does, changes nothing about the answer.
+    pub fn print(&self, format: Format) -> Exit {
+        match anstream::stdout().write_all(self.render(format).as_bytes()) {
+            Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+                let error = Error::machine(
+                    format!("could not write the result: {cause}"),
+                    "send it somewhere with free space",
+                );
+                print_error(&error, Format::Text)
+            }
+            _ => self.exit,
+        }
+    }
+}
+
+/// A script reads the error from stdout, and the person watching it from stderr.
+pub fn print_error(error: &Error, format: Format) -> Exit {
+    if format == Format::Json {
+        drop(std::io::stdout().write_all(document(&json!({ "error": error }), &[]).as_bytes()));
+    }
+    let red = anstyle::AnsiColor::Red.on_default().bold();
+    let lines = |text: &str| {
+        secrets::mask(text)
+            .lines()
+            .map(words::plain)
+            .collect::<Vec<_>>()
+            .join("\n    ")
+    };
+    drop(writeln!(
+        anstream::stderr(),
+        "{red}error:{red:#} {}\n hint: {}",
+        lines(&error.message),
+        lines(&error.hint)
+    ));
+    error.exit()
+}
+
+fn document(fields: &Value, warnings: &[String]) -> String {
+    let mut document = serde_json::Map::from_iter([("schema".to_owned(), json!(SCHEMA))]);
+    document.extend(fields.as_object().cloned().unwrap_or_default());
+    document.insert("warnings".to_owned(), json!(warnings));
+    let mut document = Value::Object(document);
+    secrets::mask_json(&mut document);
+    format!("{document:#}\n")
+}

@@ -1,0 +1,151 @@
+//! Every workload and metric on two sides, as `compare` and a run's matrix show them.
+
+use bisect::{Doubt, Judgement, Side};
+use metrics::{Change, WorkloadLabel};
+use serde::Serialize;
+
+use super::page::Table;
+use super::words;
+use crate::evidence::sides::Sides;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Regressed,
+    Improved,
+    Unchanged,
+    Inconclusive,
+    NotComparable,
+}
+
+impl From<Judgement> for Verdict {
+    fn from(judgement: Judgement) -> Self {
+        match judgement {
+            Judgement::Regressed => Self::Regressed,
+            Judgement::Improved => Self::Improved,
+            Judgement::Unchanged => Self::Unchanged,
+            Judgement::Inconclusive => Self::Inconclusive,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Row {
+    pub workload: WorkloadLabel,
+    pub metric: String,
+    pub unit: &'static str,
+    pub verdict: Verdict,
+    pub change: Option<Change>,
+    /// Medians over the trials of each side.
+    pub before: Option<f64>,
+    pub after: Option<f64>,
+    /// A regression of this size or more is ruled out.
+    pub ruled_out: Option<f64>,
+    #[serde(skip)]
+    pub doubt: Option<Doubt>,
+}
+
+impl Row {
+    pub fn new(
+        workload: &WorkloadLabel,
+        metric: &metrics::Metric,
+        judged: &bisect::Row,
+        values: [&[f64]; 2],
+    ) -> Self {
+        Self {
+            workload: workload.clone(),
+            metric: metric.name().to_owned(),
+            unit: metric.unit(),
+            verdict: judged.verdict.into(),
+            change: judged.change,
+            before: metrics::median(values[0]),
+            after: metrics::median(values[1]),
+            ruled_out: judged.ruled_out,
+            doubt: judged.doubt,
+        }
+    }
+
+    fn verdict_in_words(&self) -> &'static str {
+        match (self.verdict, self.doubt) {
+            (Verdict::Regressed, _) => "REGRESSED",
+            (Verdict::Improved, _) => "improved",
+            (Verdict::Unchanged, _) => "no regression",
+            (Verdict::NotComparable, _) => "not comparable",
+            (Verdict::Inconclusive, Some(Doubt::TooNoisy)) => "too noisy to say",
+            (Verdict::Inconclusive, Some(Doubt::NoValues)) => "no value on one side",
+            (Verdict::Inconclusive, Some(Doubt::ZeroBaseline)) => "starts from zero",
+            (Verdict::Inconclusive, _) => "unsettled",
+        }
+    }
+}
+
+/// The rows as things stand, by workload and then in the metrics' usual order.
+pub fn of_sides(sides: &Sides<'_>, settings: &bisect::Settings) -> Vec<Row> {
+    let comparison = sides.so_far(settings);
+    let rows = sides
+        .series
+        .iter()
+        .zip(&comparison.rows)
+        .map(|(series, judged)| {
+            let [good, bad] = [Side::Good, Side::Bad].map(|side| sides.values(series, side));
+            let mut row = Row::new(&series.label, &series.metric, judged, [&good, &bad]);
+            if sides
+                .mismatches
+                .iter()
+                .any(|mismatch| mismatch.cell == series.cell)
+            {
+                row.verdict = Verdict::NotComparable;
+            }
+            row
+        });
+    rows.collect()
+}
+
+pub fn table(title: &str, names: [&str; 2], rows: &[Row]) -> Table {
+    let several = rows.iter().any(|row| row.workload != rows[0].workload);
+    let mut previous = None;
+    let line = |row: &Row| {
+        let label = words::workload(&row.workload);
+        let repeated = previous.replace(label.clone()).as_ref() == Some(&label);
+        let workload = if repeated {
+            String::new()
+        } else {
+            words::workload_in_brief(&row.workload)
+        };
+        let value = |value: Option<f64>| {
+            value
+                .map(|value| words::quantity(value, row.unit))
+                .unwrap_or_default()
+        };
+        let cells = [
+            workload,
+            row.metric.clone(),
+            value(row.before),
+            value(row.after),
+            row.change
+                .map(|change| words::signed_percent(change.estimate))
+                .unwrap_or_default(),
+            row.change
+                .as_ref()
+                .and_then(words::interval)
+                .unwrap_or_default(),
+            row.verdict_in_words().to_owned(),
+        ];
+        cells.into_iter().skip(usize::from(!several)).collect()
+    };
+    let [before, after] = names.map(|name| format!(">{}", words::shorten(name, 20)));
+    let header = [
+        "workload",
+        "metric",
+        &before,
+        &after,
+        ">change",
+        "95% interval",
+        "",
+    ];
+    Table::new(
+        title,
+        &header[usize::from(!several)..],
+        rows.iter().map(line).collect(),
+    )
+}

@@ -1,0 +1,452 @@
+//! The report of a run: the model that its JSON and its page are made from.
+
+use std::collections::BTreeSet;
+
+use baselines::Mark;
+use bisect::{Find, Finding, Kind, Verdict};
+use engine::Version;
+use metrics::{Change, Direction, Metric, WorkloadLabel};
+use serde::Serialize;
+
+use super::rows::{self, Row};
+use super::{Output, run_page, words};
+use crate::error::Exit;
+use crate::evidence::cost::Cost;
+use crate::evidence::sides::Sides;
+use crate::hunt::assess::{Assessment, Standing};
+use crate::hunt::conclusion::{Conclusion, Outcome};
+use crate::hunt::record::Record;
+use crate::hunt::trail::Trail;
+
+/// The figures that stand beside a culprit, after the one that was searched on.
+const BEFORE_AND_AFTER: [&str; 7] = [
+    "ttft.median",
+    "ttft.p99",
+    "tpot.median",
+    "itl.median",
+    "e2el.median",
+    "throughput",
+    "acceptance_length",
+];
+
+#[derive(Serialize)]
+pub struct RunReport {
+    pub id: String,
+    pub outcome: Outcome,
+    pub reason: String,
+    /// False while the same command would measure more.
+    pub finished: bool,
+    pub simulated: bool,
+    pub find: Find,
+    pub good: End,
+    pub bad: End,
+    pub metric: Option<String>,
+    pub workload: Option<WorkloadLabel>,
+    /// From the good end to the bad end.
+    pub gap: Option<Change>,
+    pub ruled_out: Option<f64>,
+    pub noise: Option<f64>,
+    pub culprits: Vec<Culprit>,
+    pub recoveries: Vec<Culprit>,
+    pub unexplained: Option<f64>,
+    pub narrowed: Option<Narrowed>,
+    pub untestable: Vec<Untestable>,
+    /// Every workload and metric, from the good end to the bad end.
+    pub scouting: Vec<Row>,
+    /// Every workload and metric, across the largest culprit.
+    pub matrix: Vec<Row>,
+    /// Those that were measured, tried, marked or named above, oldest first.
+    pub versions: Vec<Measured>,
+    pub cost: Cost,
+    pub reused_trials: usize,
+    pub first_trial_at: Option<String>,
+    pub last_trial_at: Option<String>,
+    pub command: String,
+    pub hint: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct End {
+    pub given: String,
+    pub version: String,
+}
+
+#[derive(Serialize)]
+pub struct Culprit {
+    pub kind: Kind,
+    pub suspects: Vec<String>,
+    pub probability: f64,
+    pub change: Change,
+    pub share: f64,
+    /// The last version without the change.
+    pub parent: String,
+    pub before_after: Vec<BeforeAfter>,
+}
+
+/// Medians over all trials of the parent and of the last suspect.
+#[derive(Serialize)]
+pub struct BeforeAfter {
+    pub metric: String,
+    pub unit: &'static str,
+    pub before: f64,
+    pub after: f64,
+}
+
+#[derive(Serialize)]
+pub struct Narrowed {
+    pub suspects: Vec<String>,
+    pub probability: f64,
+}
+
+#[derive(Serialize)]
+pub struct Untestable {
+    pub version: String,
+    /// Absent only for a version that the user skipped.
+    pub log: Option<String>,
+    pub reason: String,
+}
+
+#[derive(Serialize)]
+pub struct Measured {
+    pub version: String,
+    pub name: String,
+    /// The good end is 0.
+    pub position: usize,
+    pub subject: Option<String>,
+    pub author: Option<String>,
+    pub date: Option<String>,
+    pub pr: Option<u64>,
+    pub url: Option<String>,
+    pub mark: Option<Mark>,
+    /// Of the metric that was searched on, oldest first.
+    pub values: Vec<f64>,
+}
+
+pub fn output(record: &Record, assessment: &Assessment<'_>) -> Output {
+    let conclusion = Conclusion::of(record, assessment);
+    let report = RunReport::new(record, assessment, &conclusion);
+    let exit = match report.outcome {
+        Outcome::Found | Outcome::NoRegression => Exit::Answered,
+        Outcome::Inconclusive | Outcome::NotComparable => Exit::Undecided,
+    };
+    let page = run_page::page(&report, record, &conclusion);
+    Output::new(&report, page, warnings(record, assessment), exit)
+}
+
+impl RunReport {
+    fn new(record: &Record, assessment: &Assessment<'_>, conclusion: &Conclusion) -> Self {
+        let plan = &record.plan;
+        let (trail, verdict) = match &assessment.standing {
+            Standing::Searching { trail, verdict } => (Some(trail), Some(verdict.as_ref())),
+            _ => (None, None),
+        };
+        let ids = |range: &std::ops::RangeInclusive<usize>| {
+            plan.versions[range.clone()]
+                .iter()
+                .map(|version| version.id.clone())
+                .collect()
+        };
+        let named = |findings: Option<&Vec<Finding>>| -> Vec<Culprit> {
+            let culprit = |(finding, trail): (&Finding, &Trail<'_>)| Culprit {
+                kind: finding.kind,
+                suspects: ids(&finding.suspects),
+                probability: finding.probability,
+                change: finding.change,
+                share: finding.share,
+                parent: plan.versions[finding.suspects.start() - 1].id.clone(),
+                before_after: before_and_after(trail, finding),
+            };
+            findings
+                .into_iter()
+                .flatten()
+                .filter_map(|finding| Some((finding, trail?)))
+                .map(culprit)
+                .collect()
+        };
+        let settings = plan.settings(Direction::Lower);
+        let untestable = untestable(record, assessment);
+        // Where nothing was searched, the first series stands for the comparison of the ends.
+        let series = trail
+            .map(|trail| &trail.series)
+            .or(assessment.ends.series.first());
+        let scouting = rows::of_sides(&assessment.ends, &settings);
+        let end = |given: &str, version: &Version| End {
+            given: given.to_owned(),
+            version: version.id.clone(),
+        };
+        Self {
+            id: record.run.id.clone(),
+            outcome: conclusion.outcome,
+            reason: conclusion.reason.clone(),
+            finished: assessment.next.is_none(),
+            simulated: plan.simulated,
+            find: plan.find,
+            good: end(&plan.good_given, &plan.versions[0]),
+            bad: end(&plan.bad_given, &plan.versions[plan.bad()]),
+            metric: series
+                .map(|series| &series.metric)
+                .or(plan.question.metrics.first())
+                .map(|metric| metric.name().to_owned()),
+            workload: series.map(|series| series.label.clone()),
+            gap: verdict.map_or(scouting.first().and_then(|row| row.change), |verdict| {
+                verdict.gap
+            }),
+            ruled_out: conclusion.ruled_out,
+            noise: verdict.and_then(|verdict| verdict.noise),
+            culprits: named(verdict.map(|verdict| &verdict.culprits)),
+            recoveries: named(verdict.map(|verdict| &verdict.recoveries)),
+            unexplained: verdict.and_then(|verdict| verdict.unexplained),
+            narrowed: verdict
+                .and_then(|verdict| verdict.narrowed.as_ref())
+                .map(|narrowed| Narrowed {
+                    suspects: ids(&narrowed.suspects),
+                    probability: narrowed.probability,
+                }),
+            versions: versions(record, trail, verdict, &untestable),
+            untestable,
+            scouting,
+            matrix: assessment
+                .matrix
+                .as_ref()
+                .map(|matrix| rows::of_sides(matrix, &settings))
+                .unwrap_or_default(),
+            cost: record.cost(),
+            reused_trials: trail.map_or(0, |trail| {
+                trail.points.iter().filter(|point| point.reused).count()
+            }),
+            first_trial_at: record
+                .trials
+                .first()
+                .and_then(|trial| words::timestamp(trial.started_at)),
+            last_trial_at: record
+                .trials
+                .last()
+                .and_then(|trial| words::timestamp(trial.started_at)),
+            command: words::shell_line(plan.question.command.iter().map(String::as_str)),
+            hint: conclusion.hint.clone(),
+        }
+    }
+
+    pub fn version(&self, id: &str) -> Option<&Measured> {
+        self.versions.iter().find(|version| version.version == id)
+    }
+}
+
+fn before_and_after(trail: &Trail<'_>, finding: &Finding) -> Vec<BeforeAfter> {
+    let searched = &trail.series.metric;
+    let others = BEFORE_AND_AFTER
+        .iter()
+        .filter_map(|name| name.parse::<Metric>().ok())
+        .filter(|metric| metric != searched);
+    let row = |metric: Metric| {
+        let median = |position: usize| {
+            let points = trail.at(position).filter(|point| point.value.is_ok());
+            let readings =
+                points.filter_map(|point| trail.series.usable_reading(&point.round).ok());
+            let values: Vec<f64> = readings
+                .filter_map(|reading| reading.measurement.metrics.get(metric.name()).copied())
+                .collect();
+            metrics::median(&values)
+        };
+        let (before, after) = (
+            median(finding.suspects.start() - 1)?,
+            median(*finding.suspects.end())?,
+        );
+        Some(BeforeAfter {
+            metric: metric.name().to_owned(),
+            unit: metric.unit(),
+            before,
+            after,
+        })
+    };
+    [searched.clone()]
+        .into_iter()
+        .chain(others)
+        .filter_map(row)
+        .collect()
+}
+
+fn untestable(record: &Record, assessment: &Assessment<'_>) -> Vec<Untestable> {
+    let mut causes = std::collections::BTreeMap::new();
+    for mismatch in &assessment.mismatches {
+        if let (Standing::NothingComparable, Some(trial)) = (&assessment.standing, &mismatch.failed)
+        {
+            causes.extend(
+                record
+                    .position(&trial.version)
+                    .map(|at| (at, (Some(trial.log.clone()), mismatch.reason.clone()))),
+            );
+        }
+    }
+    if let Standing::Searching { trail, verdict } = &assessment.standing {
+        for point in &trail.points {
+            if let (Err(reason), true) = (
+                &point.value,
+                verdict.given_up.contains(&point.position) || point.round.declared_untestable(),
+            ) {
+                let log = point
+                    .round
+                    .trial_of(&trail.series.cell)
+                    .map(|trial| trial.log.clone());
+                causes.insert(point.position, (log, reason.clone()));
+            }
+        }
+    }
+    for (version, _) in record.marks.iter().filter(|(_, mark)| **mark == Mark::Skip) {
+        causes.extend(
+            record
+                .position(version)
+                .map(|at| (at, (None, "skipped with `perfbisect mark`".to_owned()))),
+        );
+    }
+    for (at, build) in record.failed_builds() {
+        causes.insert(
+            at,
+            (
+                Some(build.log.clone()),
+                build.failure.clone().unwrap_or_default(),
+            ),
+        );
+    }
+    let entry = |(at, (log, reason)): (usize, _)| Untestable {
+        version: record.plan.versions[at].id.clone(),
+        log,
+        reason,
+    };
+    causes.into_iter().map(entry).collect()
+}
+
+fn versions(
+    record: &Record,
+    trail: Option<&Trail<'_>>,
+    verdict: Option<&Verdict>,
+    untestable: &[Untestable],
+) -> Vec<Measured> {
+    let plan = &record.plan;
+    let mut positions = BTreeSet::from([0, plan.bad()]);
+    positions.extend(
+        trail
+            .iter()
+            .flat_map(|trail| &trail.points)
+            .map(|point| point.position),
+    );
+    let by_id = untestable
+        .iter()
+        .map(|entry| &entry.version)
+        .chain(record.marks.keys());
+    positions.extend(by_id.filter_map(|version| record.position(version)));
+    if let Some(verdict) = verdict {
+        for finding in verdict.culprits.iter().chain(&verdict.recoveries) {
+            positions.extend([
+                finding.suspects.start() - 1,
+                *finding.suspects.start(),
+                *finding.suspects.end(),
+            ]);
+            positions.extend(
+                finding
+                    .suspects
+                    .clone()
+                    .filter(|_| finding.kind == Kind::Step),
+            );
+        }
+        positions.extend(
+            verdict
+                .narrowed
+                .iter()
+                .flat_map(|narrowed| [*narrowed.suspects.start(), *narrowed.suspects.end()]),
+        );
+    }
+    let measured = |position: usize| {
+        let version = &plan.versions[position];
+        Measured {
+            version: version.id.clone(),
+            name: plan.name(position).to_owned(),
+            position,
+            subject: version.subject.clone(),
+            author: version.author.clone(),
+            date: version.date.clone(),
+            pr: version.pr,
+            url: plan.web.as_ref().map(|web| match version.pr {
+                Some(number) => format!("{web}/pull/{number}"),
+                None => format!("{web}/commit/{}", version.id),
+            }),
+            mark: record.marks.get(&version.id).copied(),
+            values: trail
+                .iter()
+                .flat_map(|trail| trail.at(position))
+                .filter_map(|point| point.value.clone().ok())
+                .collect(),
+        }
+    };
+    positions.into_iter().map(measured).collect()
+}
+
+fn warnings(record: &Record, assessment: &Assessment<'_>) -> Vec<String> {
+    let plan = &record.plan;
+    let mut warnings = plan.question.notes.clone();
+    if !matches!(assessment.standing, Standing::NothingComparable) {
+        warnings.extend(assessment.mismatches.iter().map(|mismatch| {
+            format!(
+                "Workload {} was left out: {}.",
+                mismatch.cell, mismatch.reason
+            )
+        }));
+    }
+    warnings.extend(assessment.ends.warnings());
+    if let Standing::Searching { trail, verdict } = &assessment.standing {
+        for finding in &verdict.culprits {
+            warnings.extend(across(record, trail, finding).warnings());
+        }
+        let flaky: BTreeSet<usize> = trail
+            .points
+            .iter()
+            .filter(|point| point.value.is_err())
+            .map(|point| point.position)
+            .collect();
+        for position in flaky
+            .into_iter()
+            .filter(|position| trail.at(*position).any(|point| point.value.is_ok()))
+        {
+            let failures: Vec<&String> = trail
+                .at(position)
+                .filter_map(|point| point.value.as_ref().err())
+                .collect();
+            let (name, trials) = (
+                plan.name(position),
+                words::count(trail.at(position).count(), "trial"),
+            );
+            warnings.push(format!(
+                "{name} failed in {} of {trials}: {}.",
+                failures.len(),
+                failures[0]
+            ));
+        }
+    }
+    for (version, mark) in record.marks.iter().filter(|(_, mark)| **mark != Mark::Skip) {
+        let mark = if *mark == Mark::Good { "good" } else { "bad" };
+        warnings.extend(record.position(version).map(|at| {
+            format!(
+                "{} is marked {mark} by hand, which overrules its measurements.",
+                plan.name(at)
+            )
+        }));
+    }
+    warnings
+}
+
+/// The search's own trials on either side of a finding.
+fn across<'a>(record: &'a Record, trail: &Trail<'a>, finding: &Finding) -> Sides<'a> {
+    let (before, after) = (finding.suspects.start() - 1, *finding.suspects.end());
+    let sided = |side, position| {
+        trail
+            .at(position)
+            .filter(|point| !point.reused)
+            .map(move |point| (side, point.round))
+    };
+    record.sides(
+        sided(bisect::Side::Good, before)
+            .chain(sided(bisect::Side::Bad, after))
+            .collect(),
+        [before, after],
+    )
+}

@@ -1,0 +1,319 @@
+//! A run's report for a person: the answer first, then the evidence, then the cost.
+
+use baselines::Mark;
+use bisect::Kind;
+
+use super::page::{Page, Table, Tone};
+use super::run::{Culprit, Measured, RunReport};
+use super::words::{self, count, percent};
+use super::{plot, rows};
+use crate::hunt::conclusion::{Conclusion, Outcome};
+use crate::hunt::record::Record;
+
+/// A longer list is cut on the page. The JSON holds all of it.
+const LONGEST_LIST: usize = 20;
+
+pub fn page(report: &RunReport, record: &Record, conclusion: &Conclusion) -> Page {
+    let mut page = Page::default();
+    let label = if report.simulated { "[simulated] " } else { "" };
+    match report.outcome {
+        Outcome::Found => page.headline(Tone::Neutral, format!("{label}{}", report.reason)),
+        Outcome::NoRegression => page.headline(Tone::Good, format!("{label}{}", report.reason)),
+        Outcome::Inconclusive => page.headline(
+            Tone::Doubt,
+            format!("{label}Inconclusive. {}", report.reason),
+        ),
+        Outcome::NotComparable => page.headline(
+            Tone::Doubt,
+            format!("{label}Not comparable. {}", report.reason),
+        ),
+    }
+    if let Some(log) = &conclusion.log {
+        page.log(log);
+    }
+    let several = report.culprits.len() + report.recoveries.len() > 1;
+    for (role, findings) in [
+        ("Culprit", &report.culprits),
+        ("Recovery", &report.recoveries),
+    ] {
+        for (number, culprit) in (1..).zip(findings) {
+            if several {
+                page.headline(Tone::Neutral, format!("{role} {number}"));
+            }
+            finding(&mut page, report, culprit);
+        }
+    }
+    narrowed(&mut page, report);
+    let plan = &record.plan;
+    let largest = report
+        .culprits
+        .iter()
+        .max_by(|a, b| a.share.total_cmp(&b.share));
+    if let (Some(culprit), false) = (largest, report.matrix.is_empty()) {
+        let names = [
+            &culprit.parent,
+            &culprit.suspects[culprit.suspects.len() - 1],
+        ]
+        .map(|id| name(report, id));
+        page.table(rows::table(
+            "The culprit in every workload",
+            names,
+            &report.matrix,
+        ));
+    } else if largest.is_none() || plan.question.cell_names().len() > 1 {
+        page.table(rows::table(
+            "The two ends",
+            [plan.name(0), plan.name(plan.bad())],
+            &report.scouting,
+        ));
+    }
+    if let Some(metric) = &report.metric {
+        let rows: Vec<plot::Row> = report
+            .versions
+            .iter()
+            .filter_map(|version| plotted(report, version))
+            .collect();
+        page.verbatim(
+            format!("{metric} by version, oldest first (a dot is a trial)"),
+            plot::dots(&rows),
+        );
+    }
+    untestable(&mut page, report);
+    summary(&mut page, report, record);
+    if let Some(hint) = &report.hint {
+        page.text(hint);
+    }
+    page.command(
+        if report.finished {
+            "To repeat it (--fresh measures again)"
+        } else {
+            "To go on"
+        },
+        &report.command,
+    );
+    page
+}
+
+fn name<'r>(report: &'r RunReport, id: &'r str) -> &'r str {
+    report.version(id).map_or(id, |version| &version.name)
+}
+
+fn finding(page: &mut Page, report: &RunReport, culprit: &Culprit) {
+    let suspects: Vec<&Measured> = culprit
+        .suspects
+        .iter()
+        .filter_map(|id| report.version(id))
+        .collect();
+    let mut facts = Vec::new();
+    if let ([only], Kind::Step) = (suspects.as_slice(), culprit.kind) {
+        let author = [&only.author, &only.date]
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(", ");
+        facts.extend([
+            (
+                if only.subject.is_some() {
+                    "commit"
+                } else {
+                    "version"
+                },
+                only.version.clone(),
+            ),
+            ("subject", only.subject.clone().unwrap_or_default()),
+            ("author", author),
+            (
+                "PR",
+                only.pr
+                    .map(|number| format!("#{number}"))
+                    .unwrap_or_default(),
+            ),
+            ("link", only.url.clone().unwrap_or_default()),
+        ]);
+    }
+    let metric = report.metric.as_deref().unwrap_or_default();
+    facts.extend([
+        (
+            "change",
+            format!("{metric} {}", words::change(&culprit.change)),
+        ),
+        (
+            "workload",
+            report
+                .workload
+                .as_ref()
+                .map(words::workload)
+                .unwrap_or_default(),
+        ),
+        ("probability", words::probability(culprit.probability)),
+        (
+            "share",
+            format!("{:.0}% of the gap between the ends", culprit.share * 100.0),
+        ),
+    ]);
+    page.facts(facts);
+    match culprit.kind {
+        Kind::Ramp => page.text("The change builds up across these versions. No one of them explains it, so none is blamed."),
+        Kind::Step if suspects.len() > 1 => {
+            let row = |version: &&Measured| {
+                let text = |text: &Option<String>| words::shorten(text.as_deref().unwrap_or_default(), 60);
+                vec![version.name.clone(), text(&version.subject), text(&version.author)]
+            };
+            let title = format!("Any of these {} may be to blame: all but the last are untestable", suspects.len());
+            page.table(Table::new(title, &["version", "subject", "author"], cut(suspects.iter().map(row).collect())));
+        }
+        Kind::Step => {}
+    }
+    let [before, after] = [
+        &culprit.parent,
+        &culprit.suspects[culprit.suspects.len() - 1],
+    ]
+    .map(|id| format!(">{}", words::shorten(name(report, id), 20)));
+    let rows = culprit.before_after.iter().map(|row| {
+        let change = (row.before != 0.0)
+            .then(|| words::signed_percent((row.after - row.before) / row.before.abs()));
+        vec![
+            row.metric.clone(),
+            words::quantity(row.before, row.unit),
+            words::quantity(row.after, row.unit),
+            change.unwrap_or_default(),
+        ]
+    });
+    page.table(Table::new(
+        "Before and after (medians of all their trials)",
+        &["metric", &before, &after, ">change"],
+        rows.collect(),
+    ));
+}
+
+fn narrowed(page: &mut Page, report: &RunReport) {
+    let Some(narrowed) = &report.narrowed else {
+        return;
+    };
+    let place = match narrowed.suspects.as_slice() {
+        [] => return,
+        [only] => format!("at {}", name(report, only)),
+        all @ [first, .., last] => format!(
+            "among the {} versions from {} to {}",
+            all.len(),
+            name(report, first),
+            name(report, last)
+        ),
+    };
+    let probability = words::probability(narrowed.probability);
+    page.text(format!("The narrowest honest range: a change lies {place}, with probability {probability}. That is not confirmed, and blames nobody."));
+}
+
+fn plotted(report: &RunReport, version: &Measured) -> Option<plot::Row> {
+    let among = |findings: &[Culprit]| {
+        findings
+            .iter()
+            .find(|finding| finding.suspects.contains(&version.version))
+            .map(|finding| (finding.kind, finding.suspects.len()))
+    };
+    let untestable = report
+        .untestable
+        .iter()
+        .any(|entry| entry.version == version.version);
+    let notes = [
+        (version.position == 0).then_some("good end"),
+        (version.version == report.bad.version).then_some("bad end"),
+        among(&report.culprits).map(|found| match found {
+            (Kind::Ramp, _) => "on the ramp",
+            (Kind::Step, 1) => "◀ culprit",
+            (Kind::Step, _) => "◀ suspect",
+        }),
+        among(&report.recoveries).map(|_| "◀ recovery"),
+        untestable.then_some("untestable"),
+        version.mark.and_then(|mark| match mark {
+            Mark::Good => Some("marked good"),
+            Mark::Bad => Some("marked bad"),
+            Mark::Skip => None,
+        }),
+    ];
+    (untestable || !version.values.is_empty()).then(|| plot::Row {
+        label: version.name.clone(),
+        values: version.values.clone(),
+        note: notes.into_iter().flatten().collect::<Vec<_>>().join(", "),
+    })
+}
+
+fn untestable(page: &mut Page, report: &RunReport) {
+    let mut lines = Vec::new();
+    for entry in report.untestable.iter().take(LONGEST_LIST) {
+        lines.push(format!(
+            "{}: {}",
+            name(report, &entry.version),
+            words::shorten(&entry.reason, 200)
+        ));
+        lines.extend(entry.log.as_ref().map(|log| format!("  {log}")));
+    }
+    lines.extend(more(report.untestable.len()));
+    page.verbatim("Untestable", lines);
+}
+
+fn cut(mut rows: Vec<Vec<String>>) -> Vec<Vec<String>> {
+    let rest = more(rows.len());
+    rows.truncate(LONGEST_LIST);
+    rows.extend(rest.map(|rest| vec![String::new(), rest, String::new()]));
+    rows
+}
+
+fn more(all: usize) -> Option<String> {
+    (all > LONGEST_LIST)
+        .then(|| format!("and {} more, listed by --format json", all - LONGEST_LIST))
+}
+
+fn summary(page: &mut Page, report: &RunReport, record: &Record) {
+    let plan = &record.plan;
+    let reused = if report.reused_trials > 0 {
+        format!(
+            "; {} reused from earlier runs",
+            count(report.reused_trials, "trial")
+        )
+    } else {
+        String::new()
+    };
+    let gap = report
+        .gap
+        .as_ref()
+        .zip(report.metric.as_ref())
+        .map(|(gap, metric)| format!("{metric} {}", words::change(gap)));
+    let unexplained = report.unexplained.filter(|share| share.abs() >= 0.1);
+    let workload = report
+        .workload
+        .as_ref()
+        .filter(|_| report.culprits.is_empty() && plan.question.cell_names().len() == 1);
+    page.facts(vec![
+        (
+            "range",
+            format!(
+                "{} to {}, {}",
+                plan.name(0),
+                plan.name(plan.bad()),
+                count(plan.bad(), "candidate")
+            ),
+        ),
+        (
+            "workload",
+            workload.map(words::workload).unwrap_or_default(),
+        ),
+        ("gap", gap.unwrap_or_default()),
+        (
+            "unexplained",
+            unexplained
+                .map(|share| format!("{:.0}% of the gap", share * 100.0))
+                .unwrap_or_default(),
+        ),
+        (
+            "noise",
+            report
+                .noise
+                .map(|noise| format!("{} from one trial to the next", percent(noise)))
+                .unwrap_or_default(),
+        ),
+        ("cost", format!("{}{reused}", report.cost)),
+        ("run", report.id.clone()),
+    ]);
+}

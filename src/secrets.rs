@@ -1,0 +1,208 @@
+//! Keeps keys, tokens and passwords out of the store, the logs and the reports.
+//!
+//! A secret is known by where it stands (`HF_TOKEN=...`, `--api-key ...`, `user:password@host`), by
+//! its shape (`hf_...`, `ghp_...`), or by having been seen in such a place before.
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+pub const MASK: &str = "***";
+
+/// A shorter value, such as `1` or `EMPTY`, would be found all over harmless text.
+const SHORTEST_REMEMBERED: usize = 6;
+
+/// The end of a name that holds a secret. `TOKENS` and `TOKENIZER` do not match, nor does a token
+/// of the model's vocabulary, such as `--eos-token`, which `names_a_secret` sets aside.
+const SECRET_NAME: &str =
+    r"(?:token|secret|password|passwd|credentials?|(?:api|access|secret|private)[-_]?keys?)";
+
+/// Each has the secret as its group `secret`, and may have the name that it stands under as `name`.
+static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    let value = r#"(?:\[?\\?["'])?(?<secret>[^\s"'\\$*,;&\[\]{}()-][^\s"'\\,;&\]})]*)"#;
+    [
+        format!(r#"(?<name>(?i-u:[\w-]*{SECRET_NAME}))(?:=|\\?["'] ?: ?){value}"#),
+        format!(r"(?<name>(?i-u:--[\w-]*{SECRET_NAME}))[ \t]+{value}"),
+        format!(r"(?i-u:\bbearer|authorization: *(?:basic|token)) +{value}"),
+        r"://(?<secret>[^/\s@:*$]*:[^/\s@$]+|[^/\s@:*$]{16,})@".to_owned(),
+        r"(?-u)\b(?<secret>hf_[A-Za-z0-9]{20,}|gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|(?:sk|nvapi|glpat)-[\w-]{20,}|AKIA[0-9A-Z]{16})".to_owned(),
+    ]
+    .iter()
+    .map(|pattern| Regex::new(pattern).expect("the patterns are fixed and tested"))
+    .collect()
+});
+
+static REMEMBERED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+fn names_a_secret(name: &str) -> bool {
+    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!("(?i){SECRET_NAME}$")).expect("the pattern is fixed and tested")
+    });
+    static VOCABULARY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(?:^|[-_])(?:[be]o[stg]|pad|unk|sep|mask|stop|per|first|next|last|draft|image|special|output|input|new|inter)[-_]?token$")
+            .expect("the pattern is fixed and tested")
+    });
+    SECRET.is_match(name) && !VOCABULARY.is_match(name)
+}
+
+fn secret_in<'t>(found: &Captures<'t>) -> Option<regex::Match<'t>> {
+    let named = found
+        .name("name")
+        .is_none_or(|name| names_a_secret(name.as_str()));
+    found.name("secret").filter(|_| named)
+}
+
+/// From now on this value is masked wherever it stands.
+pub fn remember(secret: &str) {
+    let mut remembered = REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+    if secret.len() >= SHORTEST_REMEMBERED && !remembered.iter().any(|known| known == secret) {
+        remembered.push(secret.to_owned());
+        remembered.sort_by_key(|known| std::cmp::Reverse(known.len()));
+    }
+}
+
+/// Remembers the secrets in a command or in arguments, which an engine may echo in any form.
+pub fn remember_from(text: &str) {
+    for found in PATTERNS
+        .iter()
+        .flat_map(|pattern| pattern.captures_iter(text))
+    {
+        if let Some(secret) = secret_in(&found) {
+            remember(secret.as_str());
+        }
+    }
+}
+
+pub fn remember_variable(name: &str, value: &str) {
+    if names_a_secret(name) {
+        remember(value)
+    } else {
+        remember_from(value)
+    }
+}
+
+pub fn mask_variable(name: &str, value: &str) -> String {
+    if names_a_secret(name) {
+        MASK.to_owned()
+    } else {
+        mask(value)
+    }
+}
+
+pub fn mask(text: &str) -> String {
+    let mut text = text.to_owned();
+    for secret in REMEMBERED
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .iter()
+    {
+        text = text.replace(secret, MASK);
+    }
+    for pattern in PATTERNS.iter() {
+        let masked = pattern.replace_all(&text, |found: &Captures<'_>| {
+            let whole = found.get_match();
+            match secret_in(found) {
+                Some(secret) => format!(
+                    "{}{MASK}{}",
+                    &text[whole.start()..secret.start()],
+                    &text[secret.end()..whole.end()]
+                ),
+                None => whole.as_str().to_owned(),
+            }
+        });
+        if let Cow::Owned(masked) = masked {
+            text = masked;
+        }
+    }
+    text
+}
+
+/// Masks each text inside a document, so that the document stays well formed.
+pub fn mask_json(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = mask(text),
+        Value::Array(items) => items.iter_mut().for_each(mask_json),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                match field {
+                    Value::String(text) => *text = mask_variable(name, text),
+                    _ => mask_json(field),
+                }
+            }
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}
+
+/// Masks a log whose writer has ended. A log that cannot be rewritten is left as it is.
+pub fn scrub_log(path: &Path) {
+    let Ok(bytes) = std::fs::read(path) else {
+        return;
+    };
+    let text = String::from_utf8_lossy(&bytes);
+    let masked = mask(&text);
+    if masked != text
+        && let Err(cause) = std::fs::write(path, masked)
+    {
+        tracing::warn!(%cause, path = %path.display(), "could not mask a log");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_masked_by_place_and_by_shape() {
+        for (text, masked) in [
+            ("HF_TOKEN=abc serve", "HF_TOKEN=*** serve"),
+            (
+                "serve --api-key 'k3y' --port 1",
+                "serve --api-key '***' --port 1",
+            ),
+            ("--api-key=k3y", "--api-key=***"),
+            (
+                "{'api_key': ['k3y'], 'port': 1}",
+                "{'api_key': ['***'], 'port': 1}",
+            ),
+            (r#"{"password":"k3y"}"#, r#"{"password":"***"}"#),
+            (
+                "-H 'Authorization: Bearer k3y'",
+                "-H 'Authorization: Bearer ***'",
+            ),
+            (
+                "https://me:pw@example.com/x.git",
+                "https://***@example.com/x.git",
+            ),
+            ("got hf_abcdefghijklmnopqrstuvwx.", "got ***."),
+        ] {
+            assert_eq!(mask(text), masked);
+            assert_eq!(mask(masked), masked);
+        }
+    }
+
+    #[test]
+    fn an_engine_s_ordinary_words_are_left_alone() {
+        for text in [
+            "--max-num-batched-tokens 8192 --tokenizer big --eos-token 2",
+            "ms_per_token=12.5 TOKENIZERS_PARALLELISM=false",
+            "--api-key \"$KEY\" --hf-token --verbose",
+            "ssh://git@example.com/x.git",
+        ] {
+            assert_eq!(mask(text), text);
+        }
+    }
+
+    #[test]
+    fn a_secret_once_seen_is_masked_wherever_it_is_echoed() {
+        remember_from("--api-key opensesame");
+        remember_variable("MY_SECRET", "two words, oddly");
+        assert_eq!(
+            mask("using opensesame and two words, oddly"),
+            "using *** and ***"
+        );
+    }
+}

@@ -1,0 +1,46 @@
+//! Ctrl-C, SIGTERM and SIGHUP ask for a stop, so that servers are ended before perfbisect is.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::error::{Error, Result};
+
+static STOP: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+/// Call before the first child process is started. Until then a signal simply ends the process.
+pub fn catch() -> Result<()> {
+    let hangup = (!hangup_is_ignored()).then_some(SIGHUP);
+    for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
+        signal_hook::flag::register(signal, Arc::clone(&STOP)).map_err(|cause| {
+            Error::machine(
+                format!("could not catch signal {signal}: {cause}"),
+                "run perfbisect where it may handle signals",
+            )
+        })?;
+    }
+    Ok(())
+}
+
+/// A run started under `nohup` is meant to outlive its terminal.
+fn hangup_is_ignored() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    // Where the system does not say, leave the signal as it was inherited.
+    ignored.is_none_or(|mask| mask & (1 << (SIGHUP - 1)) != 0)
+}
+
+pub fn stop_flag() -> &'static AtomicBool {
+    &STOP
+}
+
+pub fn check() -> Result<()> {
+    if STOP.load(Ordering::Relaxed) {
+        Err(Error::interrupted())
+    } else {
+        Ok(())
+    }
+}
