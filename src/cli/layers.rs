@@ -15,7 +15,7 @@ use super::load_options::LoadOptions;
 use super::options::{DecisionOptions, EngineOptions, HistoryOptions, RangeOptions, SideOptions};
 use crate::error::Error;
 
-/// Flags that answer the same question. One of them on the command line sets aside the file's others.
+/// Flags that answer the same question. One of them in a layer sets aside the others in those below.
 const ALTERNATIVES: [&[&str]; 2] = [
     &["repo", "versions", "versions_file"],
     &["workload", "concurrency", "inferencex"],
@@ -54,17 +54,15 @@ pub fn parse(words: &[OsString]) -> Result<(Cli, Config), Refusal> {
     let keys = keys();
     let is_key =
         |arg: &Arg| arg.get_long().is_some() && keys.iter().any(|key| key.get_id() == arg.get_id());
-    let command = each_flag(Cli::command(), &|arg| {
+    let first = each_flag(Cli::command(), &|arg| {
         if is_key(&arg) {
             from_environment(arg)
         } else {
             arg
         }
-    });
-    let first = command
-        .clone()
-        .try_get_matches_from(words)
-        .map_err(Refusal::Flags)?;
+    })
+    .try_get_matches_from(words)
+    .map_err(Refusal::Flags)?;
 
     let config = match first.subcommand_name() {
         Some(name) if WITHOUT_CONFIG.contains(&name) => Config::default(),
@@ -75,24 +73,29 @@ pub fn parse(words: &[OsString]) -> Result<(Cli, Config), Refusal> {
         .map_err(Refusal::File)?,
     };
     let given = innermost(&first);
-    let was_given = |id: &&str| {
-        let known = given.ids().any(|known| known == id);
-        known && given.value_source(id) != Some(ValueSource::DefaultValue)
+    let source = |id: &str| {
+        given
+            .ids()
+            .any(|known| known == id)
+            .then(|| given.value_source(id))
+            .flatten()
     };
-    let set_aside = |id: &str| {
-        ALTERNATIVES
-            .iter()
-            .any(|group| group.contains(&id) && group.iter().any(was_given))
+    let set_aside = |id: &str, layer: ValueSource| {
+        let group = ALTERNATIVES.iter().find(|group| group.contains(&id));
+        group.is_some_and(|group| group.iter().any(|other| source(other) > Some(layer)))
     };
-    let command = each_flag(
-        command,
-        &|arg| match config.flags.get(arg.get_id().as_str()) {
-            Some(values) if is_key(&arg) && !set_aside(arg.get_id().as_str()) => {
+    let command = each_flag(Cli::command(), &|arg| {
+        let id = arg.get_id().to_string();
+        if !is_key(&arg) || set_aside(&id, ValueSource::EnvVariable) {
+            return arg;
+        }
+        match (from_environment(arg), config.flags.get(&id)) {
+            (arg, Some(values)) if !set_aside(&id, ValueSource::DefaultValue) => {
                 arg.default_values(values.clone())
             }
-            _ => arg,
-        },
-    );
+            (arg, _) => arg,
+        }
+    });
     let matches = command
         .try_get_matches_from(words)
         .map_err(Refusal::Flags)?;
