@@ -74,8 +74,13 @@ impl Lab<'_> {
             self.progress
                 .doing(&format!("{}: starting the server", order.activity));
             let mut server = engine::Server::start(&self.supervisor, spec)?;
-            self.against(&mut server, order, &mut outcome)?;
-            server.shut_down(signals::stop_flag())?
+            let measured = self.against(&mut server, order, &mut outcome);
+            // Dropping it would end it too, but with the full grace even after Ctrl-C.
+            let ended = server.shut_down(signals::stop_flag());
+            if let (Err(_), Ok(Some(warning))) = (&measured, &ended) {
+                self.progress.say(warning);
+            }
+            measured.and(ended.map_err(Error::from))?
         } else {
             let context = context.with_port(engine::fresh_port()?);
             let measured = self.own_bench(&script, &context, order, &mut outcome);
