@@ -2,11 +2,13 @@
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use baselines::Store;
 use etcetera::BaseStrategy;
 
 use crate::error::{Error, Kind, Result};
+use crate::secrets;
 
 pub struct Home {
     root: PathBuf,
@@ -52,6 +54,25 @@ impl Home {
         self.root.join("runs").join(run)
     }
 
+    /// Masks the logs written since then. It is for those that were cut short, by an error or a
+    /// kill, before they could be masked in the usual way.
+    pub fn scrub_logs(&self, since: SystemTime) {
+        // A file's time is coarser than the clock.
+        let is_recent = |time: SystemTime| time + Duration::from_secs(2) >= since;
+        let mut folders = vec![self.root.join("logs"), self.root.join("runs")];
+        while let Some(folder) = folders.pop() {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                match entry.metadata() {
+                    Ok(about) if about.is_dir() => folders.push(entry.path()),
+                    Ok(about) if about.is_file() && about.modified().is_ok_and(is_recent) => {
+                        secrets::scrub_log(&entry.path())
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
     /// Runs that ask different questions have different keys, and go on side by side.
     pub fn lock_run(&self, key: &str) -> Result<RunLock> {
         let path = self.root.join("run-locks").join(key);
@@ -60,9 +81,7 @@ impl Home {
         for _ in 0..5 {
             match file.try_lock() {
                 Ok(()) => return Ok(RunLock { _held: file }),
-                Err(TryLockError::WouldBlock) => {
-                    std::thread::sleep(std::time::Duration::from_millis(20))
-                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
                 Err(TryLockError::Error(cause)) => return Err(Error::io("lock", &path, &cause)),
             }
         }

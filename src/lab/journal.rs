@@ -1,7 +1,7 @@
 //! Builds and trials made for one run, each committed to the store as it ends.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use baselines::{BuildRecord, Run, Store};
 use bisect::{Purpose, Side};
@@ -115,11 +115,12 @@ impl<'a> Journal<'a> {
         if compiles && lab.builder.state(&lab.history, version) == BuildState::Absent {
             progress.starting(&format!("building {name}"));
         }
+        let begun = SystemTime::now();
+        let obtained = lab
+            .builder
+            .obtain(&lab.history, version, signals::stop_flag());
         let (build, log, seconds, failure) =
-            match lab
-                .builder
-                .obtain(&lab.history, version, signals::stop_flag())?
-            {
+            match obtained.inspect_err(|_| lab.home.scrub_logs(begun))? {
                 Ok(build) => {
                     let (log, seconds) = (
                         build.log.clone(),

@@ -144,6 +144,9 @@ impl<'a> Lab<'a> {
             root,
         };
         lab.check(&Variant::default())?;
+        if orphans.processes + orphans.teardowns > 0 {
+            lab.home.scrub_logs(std::time::UNIX_EPOCH);
+        }
         Ok(lab)
     }
 
