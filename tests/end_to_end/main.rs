@@ -1,0 +1,15 @@
+//! The `perfbisect` binary, driven as a user drives it. `world` is what the topics share.
+
+mod bad_ends;
+mod bad_input;
+mod bench;
+mod commands;
+mod config;
+mod demo;
+mod finding;
+mod housekeeping;
+mod processes;
+mod real;
+mod resuming;
+mod secrets;
+mod world;

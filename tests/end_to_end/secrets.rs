@@ -1,0 +1,119 @@
+//! Keys and tokens reach the engine, and no store, log or report.
+
+use rustix::process::Signal;
+
+use crate::world::{BENCH, Outcome, SERVE, SMALL_LOAD, World, step};
+
+/// Every secret of these tests starts with it.
+const MARK: &str = "opensesame";
+
+#[track_caller]
+fn assert_no_secret(world: &World, outcomes: &[Outcome]) {
+    for outcome in outcomes {
+        assert!(!outcome.to_string().contains(MARK), "{outcome}");
+    }
+    for (path, bytes) in world.files("home") {
+        assert!(
+            !String::from_utf8_lossy(&bytes).contains(MARK),
+            "{} holds a secret",
+            path.display()
+        );
+    }
+}
+
+#[test]
+fn secrets_reach_the_commands_and_nothing_that_is_kept() {
+    let world = World::new();
+    world.write(
+        "perfbisect.toml",
+        "env = { REGISTRY_PASSWORD = 'opensesame-file' }",
+    );
+    let all = r#"echo "got $HF_TOKEN $REGISTRY_PASSWORD $INHERITED_SECRET" "$@""#;
+    let run = world
+        .run_on_list(&step(6, 3))
+        .env("INHERITED_SECRET", "opensesame-inherited")
+        .args("--env HF_TOKEN=opensesame-flag --server-args '--api-key opensesame-argument'")
+        .flag("--build", r#"PIP_TOKEN=opensesame-inline; echo "$PIP_TOKEN $INHERITED_SECRET"; [ "$PB_VERSION" != v2 ]"#)
+        .flag("--bench", &format!(r#"{all} >"$WORLD/given"; {all} >&2; {BENCH}"#));
+    let outcomes = [
+        run.args("--verbose").json().exits(0),
+        run.text(),
+        world.perfbisect("report").text(),
+        world.perfbisect("status").json(),
+    ];
+    assert_eq!(
+        world.lines("given"),
+        ["got opensesame-flag opensesame-file opensesame-inherited --api-key opensesame-argument"]
+    );
+    assert_no_secret(&world, &outcomes);
+}
+
+#[test]
+fn a_log_that_is_quoted_in_an_error_holds_no_secret() {
+    for command in ["--build", "--bench", "--serve"] {
+        let world = World::new();
+        let run = world.run_on_list(&step(2, 1)).env("HF_TOKEN", "opensesame");
+        let outcome = run
+            .flag(command, r#"echo "refused $HF_TOKEN" >&2; exit 1"#)
+            .text()
+            .exits(3)
+            .prints(&["refused ***"]);
+        assert_no_secret(&world, &[outcome]);
+    }
+}
+
+#[test]
+fn a_stopped_run_leaves_no_secret_in_a_log() {
+    let world = World::new();
+    let leak = r#"echo "using $HF_TOKEN" >&2"#;
+    let run = world.run_on_list(&step(2, 1)).env("HF_TOKEN", "opensesame");
+    let in_a_trial = world
+        .hold_trial(1, &run.flag("--bench", &format!("{leak}; {BENCH}")))
+        .stop_with(Signal::INT);
+    let mut building = run
+        .flag(
+            "--build",
+            &format!(r#"{leak}; touch "$WORLD/building"; sleep 120"#),
+        )
+        .start();
+    building.wait_until(|| world.path("building").exists());
+    assert_no_secret(&world, &[in_a_trial, building.stop_with(Signal::INT)]);
+}
+
+#[test]
+fn the_next_run_masks_the_log_of_a_killed_one() {
+    let world = World::new();
+    let run = world.run_on_list(&step(2, 1)).env("HF_TOKEN", "opensesame");
+    let leaking = run.flag(
+        "--bench",
+        &format!(r#"echo "using $HF_TOKEN" >&2; {BENCH}"#),
+    );
+    let mut running = world.hold_trial(1, &leaking);
+    running.wait_until(|| {
+        world
+            .files("home/runs")
+            .iter()
+            .any(|(_, log)| log.starts_with(b"using"))
+    });
+    running.stop_with(Signal::KILL);
+    assert_no_secret(&world, &[run.text().exits(0)]);
+}
+
+#[test]
+fn the_api_key_reaches_the_server() {
+    let world = World::new();
+    let serve = format!(r#"echo "key is $REAL_API_KEY"; {SERVE} --set "api_key=$REAL_API_KEY""#);
+    let bench = world
+        .perfbisect("bench --versions only")
+        .args(SMALL_LOAD)
+        .flag("--serve", &serve)
+        .env("REAL_API_KEY", "opensesame");
+    let accepted = bench.args("--api-key-env REAL_API_KEY").json().exits(0);
+    assert_eq!(accepted.document()["results"][0]["completed"], 2);
+    let refused = bench.env("OPENAI_API_KEY", "opensesame-wrong").json();
+    assert!(
+        refused.code != Some(0) && refused.stdout.contains("401"),
+        "{refused}"
+    );
+    assert_no_secret(&world, &[accepted, refused]);
+}
