@@ -48,11 +48,7 @@ impl Config {
         let source = Source { path, text };
         let not_toml = |error: toml::de::Error| {
             let at = error.span().map_or(0, |span| span.start);
-            source.error(
-                at,
-                error.message().trim(),
-                "the file is TOML: `key = \"text\"`, one a line, with text in quotes",
-            )
+            source.error(at, error.message().trim(), syntax_hint(text))
         };
         let table = DeTable::parse(text).map_err(not_toml)?.into_inner();
         let mut config = Self {
@@ -106,6 +102,19 @@ impl Config {
             seen.push(id);
         }
         Ok(config)
+    }
+}
+
+/// Pasting leaves marks that an editor does not show, and that the TOML parser does not name.
+fn syntax_hint(text: &str) -> &'static str {
+    if text.trim_start().starts_with("```") {
+        "remove the Markdown fence around the text"
+    } else if text.contains('\u{a0}') {
+        "the file holds a no-break space, as web pages have: type a plain space in its place"
+    } else if text.contains('\r') && !text.contains('\n') {
+        "its lines end in CR alone: save it with LF or CRLF"
+    } else {
+        "the file is TOML: `key = \"text\"`, one a line, with text in quotes"
     }
 }
 

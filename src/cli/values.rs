@@ -43,6 +43,12 @@ pub fn command(text: &str) -> Result<String, String> {
     if text.trim().is_empty() || text.contains('\0') {
         return Err("give a shell command".to_owned());
     }
+    if text.contains('\u{a0}') && !text.contains(['\'', '"']) {
+        return Err(
+            "it holds a no-break space, which a shell takes for a letter: type a plain space"
+                .to_owned(),
+        );
+    }
     Ok(text.replace("\r\n", "\n"))
 }
 
