@@ -12,7 +12,8 @@ use crate::evidence::question::Question;
 use crate::evidence::round::{Stage, Trial, rounds};
 use crate::evidence::sides::{Sides, Tolerance};
 use crate::lab::Variant;
-use crate::lab::journal::{Journal, Step, check_metrics};
+use crate::lab::checks::check_metrics;
+use crate::lab::journal::{Journal, Step};
 
 pub const KIND: &str = "compare";
 

@@ -2,13 +2,12 @@
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use baselines::Store;
 use etcetera::BaseStrategy;
 
 use crate::error::{Error, Kind, Result};
-use crate::secrets;
 
 pub struct Home {
     root: PathBuf,
@@ -52,25 +51,6 @@ impl Home {
 
     pub fn trial_logs(&self, run: &str) -> PathBuf {
         self.root.join("runs").join(run)
-    }
-
-    /// Masks the logs written since then. It is for those that were cut short, by an error or a
-    /// kill, before they could be masked in the usual way.
-    pub fn scrub_logs(&self, since: SystemTime) {
-        // A file's time is coarser than the clock.
-        let is_recent = |time: SystemTime| time + Duration::from_secs(2) >= since;
-        let mut folders = vec![self.root.join("logs"), self.root.join("runs")];
-        while let Some(folder) = folders.pop() {
-            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-                match entry.metadata() {
-                    Ok(about) if about.is_dir() => folders.push(entry.path()),
-                    Ok(about) if about.is_file() && about.modified().is_ok_and(is_recent) => {
-                        secrets::scrub_log(&entry.path())
-                    }
-                    _ => {}
-                }
-            }
-        }
     }
 
     /// Runs that ask different questions have different keys, and go on side by side.

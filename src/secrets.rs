@@ -4,7 +4,6 @@
 //! its shape (`hf_...`, `ghp_...`), or by having been seen in such a place before.
 
 use std::borrow::Cow;
-use std::path::Path;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use regex::{Captures, Regex};
@@ -134,20 +133,6 @@ pub fn mask_json(value: &mut Value) {
             }
         }
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
-    }
-}
-
-/// Masks a log whose writer has ended. A log that cannot be rewritten is left as it is.
-pub fn scrub_log(path: &Path) {
-    let Ok(bytes) = std::fs::read(path) else {
-        return;
-    };
-    let text = String::from_utf8_lossy(&bytes);
-    let masked = mask(&text);
-    if masked != text
-        && let Err(cause) = std::fs::write(path, masked)
-    {
-        tracing::warn!(%cause, path = %path.display(), "could not mask a log");
     }
 }
 

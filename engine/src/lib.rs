@@ -25,7 +25,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use failure::{Failure, FailureKind};
 pub use history::{History, Range, Version, without_credentials};
 pub use host::{CpuMeter, CpuUse, Device, Host, free_disk};
-pub use log::log_tail;
+pub use log::{log_tail, mask_logs_with};
 pub use process::{Ending, Finished, Orphans, Supervisor, clean_up_orphans};
 pub use script::{Script, find_program};
 pub use server::{Probe, Server, ServerSpec, fresh_port};

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use crate::error::{IoContext, Result};
 use crate::files;
@@ -12,6 +13,18 @@ const MAX_LOG_BYTES: u64 = 32 << 20;
 const TAIL_BYTES: usize = 64 << 10;
 const MAX_LINE_CHARS: usize = 1000;
 const GAP_NOTICE: &[u8] = b"\n[perfbisect: the log grew too long; its middle is left out]\n";
+
+static MASK: OnceLock<fn(&str) -> String> = OnceLock::new();
+
+/// From now on, whole lines pass through `mask` before they reach a log or a process record.
+pub fn mask_logs_with(mask: fn(&str) -> String) {
+    MASK.get_or_init(|| mask);
+}
+
+pub(crate) fn masked(text: &str) -> String {
+    MASK.get()
+        .map_or_else(|| text.to_owned(), |mask| mask(text))
+}
 
 /// Appends to a file, keeping the start and the end of output that has no bounds.
 pub(crate) struct Log {
@@ -48,7 +61,10 @@ impl Log {
         })
     }
 
-    pub fn append(&mut self, bytes: &[u8]) {
+    /// A secret that is cut in two would escape the mask, so give this whole lines.
+    pub fn append(&mut self, lines: &[u8]) {
+        let text = masked(&String::from_utf8_lossy(lines));
+        let bytes = text.as_bytes();
         self.tail.extend(bytes);
         self.tail
             .drain(..self.tail.len().saturating_sub(TAIL_BYTES));

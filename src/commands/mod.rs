@@ -56,6 +56,7 @@ impl Invocation {
 }
 
 pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> {
+    engine::mask_logs_with(secrets::mask);
     let config_values = config.flags.values().flatten();
     typed
         .iter()

@@ -9,7 +9,8 @@ use super::record::Record;
 use crate::cli::options::DecisionOptions;
 use crate::error::Result;
 use crate::lab::Variant;
-use crate::lab::journal::{Journal, Step, check_metrics};
+use crate::lab::checks::check_metrics;
+use crate::lab::journal::{Journal, Step};
 use crate::report::words;
 
 /// A forecast of more trials than this is worth a line of advice.

@@ -1,16 +1,18 @@
 //! Builds and trials made for one run, each committed to the store as it ends.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Instant;
 
 use baselines::{BuildRecord, Run, Store};
 use bisect::{Purpose, Side};
-use engine::{Build, BuildState, CpuMeter, Version};
+use engine::{Build, BuildState, Version};
 use serde::Serialize;
 
 use super::cells::Cell;
+use super::checks::no_number;
 use super::own_bench::NO_NUMBER;
 use super::trial::{Order, Outcome};
+use super::watch::Watch;
 use super::{Lab, Variant};
 use crate::cli::options::DecisionOptions;
 use crate::error::{Error, Result};
@@ -21,13 +23,6 @@ use crate::evidence::series::judged;
 use crate::home::RunLock;
 use crate::report::words;
 use crate::{secrets, signals};
-
-/// How long the machine is watched for other work, and how seldom, so that it costs about 1%.
-const WATCH: Duration = Duration::from_millis(200);
-const WATCH_EVERY: Duration = Duration::from_secs(20);
-/// Shares of the machine beyond which others disturb a measurement.
-const BUSY_SHARE: f64 = 0.25;
-const STOLEN_SHARE: f64 = 0.05;
 
 /// One request of a search or a comparison.
 pub struct Step<'a> {
@@ -51,7 +46,7 @@ pub struct Journal<'a> {
     pub resumed: bool,
     /// Builds that must stay in the cache while the run lasts.
     pinned: HashMap<String, Build>,
-    last_watch: Instant,
+    watch: Watch,
     _lock: RunLock,
 }
 
@@ -78,7 +73,7 @@ impl<'a> Journal<'a> {
             run,
             resumed,
             pinned: HashMap::new(),
-            last_watch: Instant::now(),
+            watch: Watch::new(),
             _lock: lock,
         })
     }
@@ -115,26 +110,25 @@ impl<'a> Journal<'a> {
         if compiles && lab.builder.state(&lab.history, version) == BuildState::Absent {
             progress.starting(&format!("building {name}"));
         }
-        let begun = SystemTime::now();
+
         let obtained = lab
             .builder
             .obtain(&lab.history, version, signals::stop_flag());
-        let (build, log, seconds, failure) =
-            match obtained.inspect_err(|_| lab.home.scrub_logs(begun))? {
-                Ok(build) => {
-                    let (log, seconds) = (
-                        build.log.clone(),
-                        (!build.cached && compiles).then_some(build.seconds),
-                    );
-                    (Some(build), log, seconds, None)
-                }
-                Err(failure) => (
-                    None,
-                    failure.log,
-                    (!failure.remembered).then_some(failure.seconds),
-                    Some(failure.reason),
-                ),
-            };
+        let (build, log, seconds, failure) = match obtained? {
+            Ok(build) => {
+                let (log, seconds) = (
+                    build.log.clone(),
+                    (!build.cached && compiles).then_some(build.seconds),
+                );
+                (Some(build), log, seconds, None)
+            }
+            Err(failure) => (
+                None,
+                failure.log,
+                (!failure.remembered).then_some(failure.seconds),
+                Some(failure.reason),
+            ),
+        };
         match (&failure, seconds) {
             (Some(reason), _) => progress.say(&format!("{name} is untestable: {reason}")),
             (None, Some(seconds)) => {
@@ -142,9 +136,7 @@ impl<'a> Journal<'a> {
             }
             (None, None) => {}
         }
-        if seconds.is_some() {
-            secrets::scrub_log(&log);
-        }
+
         let version = secrets::mask(&version.id);
         self.store.add_build(
             &self.run.id,
@@ -249,8 +241,8 @@ impl<'a> Journal<'a> {
                 activity: &activity,
             };
             let (started_at, begun) = (baselines::now_ms(), Instant::now());
-            let outcome = self.watched(&order);
-            secrets::scrub_log(&log);
+            let outcome = self.watch.trial(self.lab, &order);
+
             let Outcome {
                 mut readings,
                 mut failure,
@@ -306,113 +298,12 @@ impl<'a> Journal<'a> {
         }
         Ok(())
     }
-
-    /// The trial, with a warning on its readings if the machine had other work.
-    fn watched(&mut self, order: &Order<'_>) -> Result<Outcome> {
-        let mut warnings = Vec::new();
-        if self.last_watch.elapsed() >= WATCH_EVERY {
-            let idle = CpuMeter::start();
-            std::thread::sleep(WATCH);
-            self.last_watch = Instant::now();
-            let cores = self.lab.host.cores;
-            let busy = idle
-                .read()
-                .filter(|usage| usage.other_cores > (BUSY_SHARE * cores as f64).max(0.75));
-            warnings.extend(busy.map(|usage| format!("The machine is busy: other programs used {:.1} of its {cores} cores just before a trial.", usage.other_cores)));
-        }
-        let meter = CpuMeter::start();
-        let mut outcome = self.lab.trial(order)?;
-        let throttled = meter
-            .read()
-            .filter(|usage| usage.seconds >= 1.0 && usage.steal > STOLEN_SHARE);
-        warnings.extend(throttled.map(|usage| {
-            format!(
-                "The machine is throttled: its hypervisor took {} of the CPU during a trial.",
-                words::percent(usage.steal)
-            )
-        }));
-        outcome
-            .readings
-            .iter_mut()
-            .for_each(|reading| reading.measurement.warnings.extend(warnings.clone()));
-        Ok(outcome)
-    }
 }
 
 fn masked(plan: &impl Serialize) -> serde_json::Value {
     let mut plan = serde_json::json!(plan);
     secrets::mask_json(&mut plan);
     plan
-}
-
-/// A command that has never printed a number is wrong, and no version is to blame for that.
-fn no_number(trial: &Trial, name: &str) -> Error {
-    let reason = trial
-        .failure
-        .as_ref()
-        .map_or(NO_NUMBER, |failure| &failure.reason);
-    let tail = engine::log_tail(std::path::Path::new(&trial.log), 5);
-    let printed = if tail.is_empty() {
-        "It printed nothing.".to_owned()
-    } else {
-        format!("The end of {}:\n{tail}", trial.log)
-    };
-    Error::usage(
-        format!("on {name}, {reason}. {printed}"),
-        "make it print a line such as tpot=12.5 on stdout, or exit 125 for a version that it cannot measure",
-    )
-}
-
-/// Refuses a question that names a metric which the trials do not give, or can name none.
-pub fn check_metrics(question: &Question, trials: &[Trial]) -> Result<()> {
-    let finished = crate::evidence::round::rounds(trials);
-    let Some(round) = finished
-        .iter()
-        .find(|round| !round.had_a_failure() && round.readings().next().is_some())
-    else {
-        return Ok(());
-    };
-    let mut given: Vec<&str> = round
-        .readings()
-        .flat_map(|reading| reading.measurement.metrics.keys())
-        .map(String::as_str)
-        .collect();
-    given.sort_unstable();
-    given.dedup();
-    let listed = words::shorten(&given.join(", "), 400);
-    if let Some(missing) = question
-        .metrics
-        .iter()
-        .find(|metric| !given.contains(&metric.name()))
-    {
-        let hint = match missing.name() {
-            "goodput" if !question.own_bench => {
-                "state its limits, as in --goodput ttft:500,tpot:50".to_owned()
-            }
-            "acceptance_length" if !question.own_bench => {
-                "turn speculation on with --spec, on a server that exposes its counters".to_owned()
-            }
-            _ => format!("choose one that it gave with --metric: {listed}"),
-        };
-        return Err(Error::usage(
-            format!("the trial gave no number for `{}`", missing.name()),
-            hint,
-        ));
-    }
-    if round
-        .readings()
-        .all(|reading| judged(reading, question).is_empty())
-    {
-        let example = given
-            .iter()
-            .find(|name| **name != "startup")
-            .unwrap_or(&"NAME");
-        return Err(Error::usage(
-            format!("--bench printed no standard metric, only: {listed}"),
-            format!("say which to use and which way is better, as in --metric {example}:lower"),
-        ));
-    }
-    Ok(())
 }
 
 fn in_brief(trial: &Trial, question: &Question) -> String {

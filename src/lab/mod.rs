@@ -1,11 +1,13 @@
 //! Where versions are built and measured: the user's history and commands, on this machine.
 
 pub mod cells;
+pub mod checks;
 pub mod client;
 mod commands;
 pub mod journal;
 mod own_bench;
 mod trial;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -144,9 +146,6 @@ impl<'a> Lab<'a> {
             root,
         };
         lab.check(&Variant::default())?;
-        if orphans.processes + orphans.teardowns > 0 {
-            lab.home.scrub_logs(std::time::UNIX_EPOCH);
-        }
         Ok(lab)
     }
 

@@ -271,11 +271,19 @@ fn untestable(record: &Record, assessment: &Assessment<'_>) -> Vec<Untestable> {
     for mismatch in &assessment.mismatches {
         if let (Standing::NothingComparable, Some(trial)) = (&assessment.standing, &mismatch.failed)
         {
-            causes.extend(
-                record
-                    .position(&trial.version)
-                    .map(|at| (at, (Some(trial.log.clone()), mismatch.reason.clone()))),
-            );
+            causes.extend(record.position(&trial.version).map(|at| {
+                (
+                    at,
+                    (
+                        Some(trial.log.clone()),
+                        trial
+                            .failure
+                            .as_ref()
+                            .map_or(&mismatch.reason, |failure| &failure.reason)
+                            .clone(),
+                    ),
+                )
+            }));
         }
     }
     if let Standing::Searching { trail, verdict } = &assessment.standing {

@@ -30,7 +30,7 @@ pub fn count(number: usize, noun: &str) -> String {
 /// About four significant digits.
 pub fn number(value: f64) -> String {
     match value.abs() {
-        size if size == 0.0 => "0".to_owned(),
+        0.0 => "0".to_owned(),
         size if !(1e-3..1e12).contains(&size) => format!("{value:.3e}"),
         size => format!(
             "{value:.*}",

@@ -81,12 +81,12 @@ fn a_stopped_run_leaves_no_secret_in_a_log() {
 }
 
 #[test]
-fn the_next_run_masks_the_log_of_a_killed_one() {
+fn a_secret_written_in_pieces_is_masked_even_if_the_run_is_killed() {
     let world = World::new();
     let run = world.run_on_list(&step(2, 1)).env("HF_TOKEN", "opensesame");
     let leaking = run.flag(
         "--bench",
-        &format!(r#"echo "using $HF_TOKEN" >&2; {BENCH}"#),
+        &format!(r#"printf 'using %.4s' "$HF_TOKEN" >&2; sleep 0.1; echo "${{HF_TOKEN#????}}" >&2; {BENCH}"#),
     );
     let mut running = world.hold_trial(1, &leaking);
     running.wait_until(|| {
@@ -95,8 +95,8 @@ fn the_next_run_masks_the_log_of_a_killed_one() {
             .iter()
             .any(|(_, log)| log.starts_with(b"using"))
     });
-    running.stop_with(Signal::KILL);
-    assert_no_secret(&world, &[run.text().exits(0)]);
+    assert_no_secret(&world, &[running.stop_with(Signal::KILL)]);
+    world.perfbisect("clean").text().exits(0);
 }
 
 #[test]

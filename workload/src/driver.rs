@@ -159,7 +159,7 @@ impl Driver {
                 let seconds = self.load.stall_timeout.as_secs_f64();
                 let cause = format!(
                     "the server hung: it sent nothing for {seconds} s with {waiting} in flight \
-                     (raise stall_timeout if it is only slow)"
+                     (raise --stall-timeout if it is only slow)"
                 );
                 outcome.first_error.get_or_insert(cause.into());
                 outcome.seconds = self.began.elapsed().as_secs_f64();

@@ -37,7 +37,8 @@ struct Record {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct StoredTeardown {
-    command: String,
+    /// Absent if it holds a secret.
+    command: Option<String>,
     dir: String,
     variables: Vec<(String, String)>,
     removed: Vec<String>,
@@ -46,7 +47,7 @@ pub(crate) struct StoredTeardown {
 impl StoredTeardown {
     pub fn new(script: &Script, context: &Context) -> Self {
         Self {
-            command: script.text().to_owned(),
+            command: Some(crate::log::masked(script.text())).filter(|text| text == script.text()),
             dir: context.dir().to_string_lossy().into_owned(),
             variables: context.values_of(&STORED_VARIABLES),
             removed: context.removed(),
@@ -55,6 +56,12 @@ impl StoredTeardown {
 
     /// Returns a warning if it fails.
     fn run(self, supervisor: &Supervisor) -> Option<String> {
+        let Some(command) = &self.command else {
+            return Some(
+                "A killed run's --teardown held a secret, so it was not recorded: run it by hand."
+                    .to_owned(),
+            );
+        };
         let dir = Some(Path::new(&self.dir))
             .filter(|dir| dir.is_dir())
             .unwrap_or(supervisor.home());
@@ -62,11 +69,7 @@ impl StoredTeardown {
             .with_all(self.variables)
             .without(self.removed);
         let log = supervisor.home().join("logs").join("teardown.log");
-        supervisor.tear_down(
-            &Script::new("--teardown", &self.command).ok()?,
-            &context,
-            &log,
-        )
+        supervisor.tear_down(&Script::new("--teardown", command).ok()?, &context, &log)
     }
 }
 

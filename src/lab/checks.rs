@@ -1,0 +1,78 @@
+//! Mistakes in a question that only its first trial can show.
+
+use super::own_bench::NO_NUMBER;
+use crate::error::{Error, Result};
+use crate::evidence::question::Question;
+use crate::evidence::round::Trial;
+use crate::evidence::series::judged;
+use crate::report::words;
+
+/// A command that has never printed a number is wrong, and no version is to blame for that.
+pub(super) fn no_number(trial: &Trial, name: &str) -> Error {
+    let reason = trial
+        .failure
+        .as_ref()
+        .map_or(NO_NUMBER, |failure| &failure.reason);
+    let tail = engine::log_tail(std::path::Path::new(&trial.log), 5);
+    let printed = if tail.is_empty() {
+        "It printed nothing.".to_owned()
+    } else {
+        format!("The end of {}:\n{tail}", trial.log)
+    };
+    Error::usage(
+        format!("on {name}, {reason}. {printed}"),
+        "make it print a line such as tpot=12.5 on stdout, or exit 125 for a version that it cannot measure",
+    )
+}
+
+/// Refuses a question that names a metric which the trials do not give, or can name none.
+pub fn check_metrics(question: &Question, trials: &[Trial]) -> Result<()> {
+    let finished = crate::evidence::round::rounds(trials);
+    let Some(round) = finished
+        .iter()
+        .find(|round| !round.had_a_failure() && round.readings().next().is_some())
+    else {
+        return Ok(());
+    };
+    let mut given: Vec<&str> = round
+        .readings()
+        .flat_map(|reading| reading.measurement.metrics.keys())
+        .map(String::as_str)
+        .collect();
+    given.sort_unstable();
+    given.dedup();
+    let listed = words::shorten(&given.join(", "), 400);
+    if let Some(missing) = question
+        .metrics
+        .iter()
+        .find(|metric| !given.contains(&metric.name()))
+    {
+        let hint = match missing.name() {
+            "goodput" if !question.own_bench => {
+                "state its limits, as in --goodput ttft:500,tpot:50".to_owned()
+            }
+            "acceptance_length" if !question.own_bench => {
+                "turn speculation on with --spec, on a server that exposes its counters".to_owned()
+            }
+            _ => format!("choose one that it gave with --metric: {listed}"),
+        };
+        return Err(Error::usage(
+            format!("the trial gave no number for `{}`", missing.name()),
+            hint,
+        ));
+    }
+    if round
+        .readings()
+        .all(|reading| judged(reading, question).is_empty())
+    {
+        let example = given
+            .iter()
+            .find(|name| **name != "startup")
+            .unwrap_or(&"NAME");
+        return Err(Error::usage(
+            format!("--bench printed no standard metric, only: {listed}"),
+            format!("say which to use and which way is better, as in --metric {example}:lower"),
+        ));
+    }
+    Ok(())
+}
