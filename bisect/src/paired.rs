@@ -16,6 +16,9 @@ const NORMAL_PEAK: f64 = 0.398_942_280_401_432_7;
 const SPREAD_FLOOR: f64 = 0.02;
 /// The share of pairs with an outlier, unless earlier trials say otherwise.
 const OUTLIER_SHARE: f64 = 0.06;
+/// A fit picks the explanation that leaves least noise, so only this share of its degrees of
+/// freedom is borrowed.
+const LENT_SHARE: f64 = 0.75;
 /// Points on either side of the centre in the sum over the true change.
 const REACH: i32 = 6;
 /// A spread that fits this much worse than the best, in nats, is left out of that sum.
@@ -79,21 +82,33 @@ fn cauchy(x: f64, width: f64) -> f64 {
     width / (PI * (width * width + x * x))
 }
 
-/// Contrasts between the sums of pairs. They do not depend on the change, and on a steady machine
-/// they scatter as the differences do, which doubles what is known of the spread.
-fn sum_contrasts(pairs: &[Pair]) -> Vec<f64> {
-    let mut contrasts = Vec::new();
-    for run in pairs.chunk_by(|a, b| a.group == b.group) {
-        let mut total = 0.0;
-        for (before, pair) in run.iter().enumerate() {
-            let (sum, before) = (pair.earlier + pair.later, before as f64);
-            if before > 0.0 {
-                contrasts.push((sum - total / before) * (before / (before + 1.0)).sqrt());
+/// Contrasts between the sums of pairs. They do not depend on the change and scatter as the
+/// differences do, which adds to what is known of the spread.
+#[derive(Default)]
+struct Contrasts {
+    /// Each sum against all before it: independent, on a steady machine.
+    steady: Vec<f64>,
+    /// Each sum against the one before it: a slow drift hardly shows in these.
+    local: Vec<f64>,
+}
+
+impl Contrasts {
+    fn new(pairs: &[Pair]) -> Self {
+        let mut contrasts = Self::default();
+        for run in pairs.chunk_by(|a, b| a.group == b.group) {
+            let (mut total, mut previous) = (0.0, 0.0);
+            for (before, pair) in run.iter().enumerate() {
+                let (sum, before) = (pair.earlier + pair.later, before as f64);
+                if before > 0.0 {
+                    let scale = (before / (before + 1.0)).sqrt();
+                    contrasts.steady.push((sum - total / before) * scale);
+                    contrasts.local.push((sum - previous) / SQRT_2);
+                }
+                (total, previous) = (total + sum, sum);
             }
-            total += sum;
         }
+        contrasts
     }
-    contrasts
 }
 
 impl PairedTest {
@@ -111,7 +126,7 @@ impl PairedTest {
             spreads: Vec::new(),
             cells: Vec::new(),
         };
-        test.spreads = test.spread_prior(&sum_contrasts(pairs), borrowed);
+        test.spreads = test.spread_prior(&Contrasts::new(pairs), borrowed);
         test.cells = test.integrate(centre);
         Some(test)
     }
@@ -132,28 +147,32 @@ impl PairedTest {
 
     /// A mixture of a prior that is flat in the logarithm and one informed by other data, so that
     /// a misleading hint costs a bounded amount.
-    fn spread_prior(&self, contrasts: &[f64], borrowed: Option<Borrowed>) -> Vec<Spread> {
-        let degrees = borrowed.map_or(0.0, |known| known.degrees.min(30.0));
+    fn spread_prior(&self, contrasts: &Contrasts, borrowed: Option<Borrowed>) -> Vec<Spread> {
+        let degrees = borrowed.map_or(0.0, |known| (LENT_SHARE * known.degrees).min(30.0));
         let spacing = (1.1 / (2.0 * self.pairs() as f64 + degrees).sqrt()).clamp(0.1, 0.5);
         let floor = SPREAD_FLOOR * self.min_effect;
         let ceiling = self.differences.iter().fold(1.0, |a, d| d.abs().max(a)) * 3.0;
         let count = ((ceiling / floor).ln() / spacing).max(2.0) as usize;
         let values = (0..count).map(|step| floor * (step as f64 * spacing).exp());
-        let hint = |spread: f64| {
-            let lent = borrowed.map_or(0.0, |known| {
-                let ratio = (known.noise * SQRT_2).max(floor) / spread;
-                degrees * (ratio.ln() - 0.5 * ratio * ratio)
-            });
-            lent + self.log_likelihood(contrasts, 0.0, spread)
+        let informed = |contrasts: &[f64], weight: f64| {
+            let hint = |spread: f64| {
+                let lent = borrowed.map_or(0.0, |known| {
+                    let ratio = (known.noise * SQRT_2).max(floor) / spread;
+                    degrees * (ratio.ln() - 0.5 * ratio * ratio)
+                });
+                lent + weight * self.log_likelihood(contrasts, 0.0, spread)
+            };
+            let hints: Vec<f64> = values.clone().map(hint).collect();
+            let total = log_sum(hints.iter().copied());
+            hints.into_iter().map(move |hint| (hint - total).exp())
         };
-        let hints: Vec<f64> = values.clone().map(hint).collect();
-        let total = log_sum(hints.iter().copied());
-        let flat = if borrowed.is_some() { 0.1 } else { 0.3 };
-        let mix = |(value, hint): (f64, &f64)| Spread {
+        // Neighbouring local contrasts share a sum, so three of them tell as much as two.
+        let hints = informed(&contrasts.steady, 1.0).zip(informed(&contrasts.local, 2.0 / 3.0));
+        let mix = |(value, (steady, local)): (f64, (f64, f64))| Spread {
             value,
-            log_prior: (flat / count as f64 + (1.0 - flat) * (hint - total).exp()).ln(),
+            log_prior: (0.1 / count as f64 + 0.45 * (steady + local)).ln(),
         };
-        values.zip(&hints).map(mix).collect()
+        values.clone().zip(hints).map(mix).collect()
     }
 
     fn integrate(&self, centre: f64) -> Vec<Cell> {
@@ -223,7 +242,7 @@ impl PairedTest {
     /// Noise with two modes can pass for no noise in the first pairs, so a few are always needed.
     pub fn rules_out_min_effect(&self, risk: f64) -> bool {
         let constant = self.differences.iter().all(|&d| d == self.differences[0]);
-        self.pairs() >= if constant { 3 } else { 4 }
+        self.pairs() >= if constant { 3 } else { 5 }
             && self.mean() < self.min_effect
             && self.evidence_below(self.min_effect) >= -risk.ln()
     }

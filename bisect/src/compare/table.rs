@@ -216,9 +216,10 @@ impl<'a> Table<'a> {
             estimate,
             ..
         } = tested;
-        // The easier of showing the change and ruling it out.
-        let distance = estimate.max(scale.min_effect - estimate);
+        // The easier of showing the change and ruling it out. An estimate halfway between the two
+        // is mostly chance, and will move.
+        let distance = (estimate.max(scale.min_effect - estimate)).max(0.75 * scale.min_effect);
         let needed = pairs_needed(distance, test.noise(), self.settings.risk());
-        self.pairs >= FAIR_CHANCE && (needed > MOST_PAIRS || self.pairs as f64 >= 1.5 * MOST_PAIRS)
+        self.pairs >= FAIR_CHANCE && (needed > MOST_PAIRS || self.pairs as f64 >= 1.25 * MOST_PAIRS)
     }
 }

@@ -1,9 +1,12 @@
 //! Where a search stands: what is confirmed, what is open, and what follows from that.
 
+use std::cell::OnceCell;
+
 use super::evidence::{Evidence, Target};
+use super::history::Bracket;
 use super::output::{Finding, Narrowed, Progress, Reason, Step, Verdict};
 use super::probe;
-use super::reading::{Reading, Suspect, is_sure};
+use super::reading::{Reading, Suspect};
 use crate::model::{Posterior, Shift};
 use crate::paired::{Borrowed, PairedTest, pairs_needed};
 use crate::scale::NOTABLE;
@@ -17,7 +20,7 @@ const RETURN_TO_ENDS: f64 = 0.5;
 const TEST_STEP: f64 = 0.75;
 const TEST_RAMP: f64 = 0.9;
 /// The search goes on while a further change that matters has this chance.
-const REMAINDER: f64 = 0.15;
+const REMAINDER: f64 = 0.06;
 /// A gap that looks smaller than the minimum effect is ruled out, if this many pairs will do.
 const CHEAP_PAIRS: f64 = 6.0;
 
@@ -30,7 +33,9 @@ enum Next {
 pub(super) struct Assessment<'a> {
     evidence: &'a Evidence<'a>,
     reading: Reading<'a>,
-    ends: Option<PairedTest>,
+    ends: OnceCell<Option<PairedTest>>,
+    /// Part of a ramp that must be looked into first.
+    unseen: Option<Bracket>,
     confirmed: Vec<(Suspect, PairedTest)>,
     /// The likeliest suspect that is not confirmed yet.
     pending: Option<Suspect>,
@@ -41,16 +46,25 @@ impl<'a> Assessment<'a> {
     pub fn new(evidence: &'a Evidence, posterior: &'a Posterior) -> Self {
         let min_effect = evidence.scale.min_effect;
         let risk = evidence.settings.risk();
-        let reading = Reading::new(evidence.history, posterior, min_effect);
+        let reading = Reading::new(evidence.history, posterior, min_effect, risk);
+        let tried = evidence.tried_brackets();
         let mut suspects = reading.steps(TEST_STEP);
-        suspects.extend(reading.ramp(TEST_RAMP, 1.0 - risk, &evidence.tried_brackets()));
+        let ramp = reading.ramp(TEST_RAMP, 1.0 - risk, &tried);
+        let unseen = ramp.and_then(|ramp| reading.unseen(&ramp));
+        suspects.extend(ramp.filter(|_| unseen.is_none()));
+        let standing: Vec<Bracket> = suspects.iter().map(|suspect| suspect.bracket).collect();
         let (mut confirmed, mut pending) = (Vec::new(), Vec::new());
         for suspect in suspects {
+            // Every suspect that fell before this one was another chance to be unlucky, and a
+            // sign that the noise is worse than it looks.
+            let earlier = tried.iter().skip_while(|&&other| other != suspect.bracket);
+            let fallen = earlier.filter(|other| !standing.contains(other)).count();
+            let risk_share = 1.0 / ((fallen + 1) * (fallen + 1)) as f64;
             let sign = suspect.size.signum();
-            let test = is_sure(suspect.probability, 1.0 - risk)
-                .then(|| evidence.confirmation(suspect.bracket, sign))
+            let test = (suspect.probability >= 1.0 - risk)
+                .then(|| evidence.confirmation(suspect.bracket, sign, 2 + fallen.min(2)))
                 .flatten()
-                .filter(|test| test.evidence_of_change(sign) >= -risk.ln());
+                .filter(|test| test.evidence_of_change(sign) >= -(risk * risk_share).ln());
             match test {
                 Some(test) => confirmed.push((suspect, test)),
                 None => pending.push(suspect),
@@ -62,7 +76,8 @@ impl<'a> Assessment<'a> {
             evidence,
             unsettled: reading.unsettled(&settled),
             reading,
-            ends: evidence.ends_test(),
+            ends: OnceCell::new(),
+            unseen,
             confirmed,
             pending: (pending.into_iter()).max_by(|a, b| a.probability.total_cmp(&b.probability)),
         }
@@ -70,6 +85,10 @@ impl<'a> Assessment<'a> {
 
     fn posterior(&self) -> &Posterior {
         self.reading.posterior
+    }
+
+    fn ends(&self) -> Option<&PairedTest> {
+        self.ends.get_or_init(|| self.evidence.ends_test()).as_ref()
     }
 
     fn has_culprit(&self) -> bool {
@@ -89,7 +108,7 @@ impl<'a> Assessment<'a> {
             return self.reading.gap_chance >= RETURN_TO_ENDS;
         }
         let cheap_to_rule_out = gap < min_effect
-            && self.ends.as_ref().is_some_and(|ends| {
+            && self.ends().is_some_and(|ends| {
                 let needed = pairs_needed(min_effect - gap, self.posterior().noise.noise, risk);
                 needed <= CHEAP_PAIRS && (ends.pairs() as f64) < CHEAP_PAIRS
             });
@@ -98,13 +117,13 @@ impl<'a> Assessment<'a> {
 
     fn next(&self) -> Next {
         let risk = self.evidence.settings.risk();
-        let Some(ends) = self.ends.as_ref().filter(|ends| ends.pairs() >= 2) else {
+        if self.evidence.pairs(Target::Ends).len() < 2 {
             return Next::Pair(Target::Ends);
-        };
+        }
         if !self.gap_is_shown() {
-            if !ends.rules_out_min_effect(risk) {
+            let Some(ends) = self.ends().filter(|ends| ends.rules_out_min_effect(risk)) else {
                 return Next::Pair(Target::Ends);
-            }
+            };
             let shown = |sign: f64| ends.evidence_of_change(sign) >= -risk.ln();
             let opposite = ends.interval().is_some_and(|(_, high)| high < 0.0)
                 && ends.mean() <= -NOTABLE * self.evidence.scale.min_effect;
@@ -131,11 +150,13 @@ impl<'a> Assessment<'a> {
                 (self.evidence.finish_pair()).unwrap_or_else(|| self.evidence.open_pair(target))
             }
             Next::Probe => self.evidence.finish_pair().unwrap_or_else(|| {
-                let seconds = self.evidence.trial_seconds();
-                Step::Measure {
-                    version: probe::choose(self.evidence.history, self.posterior(), seconds),
-                    purpose: Purpose::Search,
-                }
+                let (history, posterior) = (self.evidence.history, self.posterior());
+                let version = match self.unseen {
+                    Some(stretch) => probe::split(history, posterior, stretch),
+                    None => probe::choose(history, posterior, self.evidence.trial_seconds()),
+                };
+                let purpose = Purpose::Search;
+                Step::Measure { version, purpose }
             }),
         }
     }
@@ -169,7 +190,7 @@ impl<'a> Assessment<'a> {
         };
         let no_regression = reason.outcome() == crate::Outcome::NoRegression;
         if no_regression || reason == Reason::GapUnsettled {
-            let ends = self.ends.as_ref();
+            let ends = self.ends();
             verdict.gap = ends.map(|test| scale.change(test.mean(), test.interval()));
             let bound = ends.and_then(|test| test.ruled_out(self.evidence.settings.risk()));
             verdict.ruled_out = bound.map(|bound| scale.size(bound));

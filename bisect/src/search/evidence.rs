@@ -167,11 +167,11 @@ impl<'a> Evidence<'a> {
         PairedTest::new(&self.pairs(Target::Ends), self.scale.min_effect, None)
     }
 
-    /// The test on a bracket's fresh pairs, once there are two. Trials from before the first of
+    /// The test on a bracket's fresh pairs, once there are `least`. Trials from before the first of
     /// them lend the noise and the size to bet on, and never a level.
-    pub fn confirmation(&self, bracket: Bracket, sign: f64) -> Option<PairedTest> {
+    pub fn confirmation(&self, bracket: Bracket, sign: f64, least: usize) -> Option<PairedTest> {
         let target = Target::Suspect(bracket);
-        let pairs = Some(self.pairs(target)).filter(|pairs| pairs.len() >= 2)?;
+        let pairs = Some(self.pairs(target)).filter(|pairs| pairs.len() >= least)?;
         let start = (self.usable.iter()).position(|(t, _)| self.target_of(t) == Some(target))?;
         let borrowed = (start > 0).then(|| {
             let before = self.posterior_of(start);

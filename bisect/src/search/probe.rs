@@ -1,6 +1,6 @@
 //! Chooses the version whose next trial tells most for its seconds.
 
-use super::history::{History, Status};
+use super::history::{Bracket, History, Status};
 use super::reading::reached;
 use crate::model::{Posterior, Shift};
 
@@ -131,4 +131,15 @@ pub(super) fn choose(history: &History, posterior: &Posterior, trial_seconds: f6
         .map(|version| (version, worth(version)))
         .max_by(|a, b| a.1.total_cmp(&b.1))
         .map_or(0, |(version, _)| version)
+}
+
+/// The version that best splits a bracket which is not closed.
+pub(super) fn split(history: &History, posterior: &Posterior, bracket: Bracket) -> usize {
+    let Bracket { from, to } = bracket;
+    let chances = build_chances(history, &posterior.measured);
+    let worth = |version: usize| (version - from).min(to - version) as f64 * chances[version];
+    (from + 1..to)
+        .filter(|&version| history.testable(version))
+        .max_by(|&a, &b| worth(a).total_cmp(&worth(b)))
+        .unwrap_or(from)
 }

@@ -11,8 +11,8 @@ use crate::scale::NOTABLE;
 const SIDE_CHANGE: f64 = 0.9;
 /// A ramp's bracket must hold this share of its rise.
 const MOST_OF_RAMP: f64 = 0.75;
-/// Trials cannot exclude what they were not fitted for, so no probability is reported above this.
-const SUREST: f64 = 1.0 - 1e-4;
+/// A ramp is accepted once no stretch between measured versions holds more than this share of it.
+const LARGEST_UNSEEN: f64 = 0.15;
 
 /// A change that could be put to the test.
 #[derive(Clone, Copy, Debug)]
@@ -85,15 +85,18 @@ pub(super) struct Reading<'a> {
     major: Vec<(f64, Vec<Shift>)>,
     /// The chance of a gap that matters between the ends.
     pub gap_chance: f64,
+    /// Trials cannot exclude what the model leaves out, so no probability is put above this.
+    surest: f64,
 }
 
 impl<'a> Reading<'a> {
-    pub fn new(history: &'a History, posterior: &'a Posterior, min_effect: f64) -> Self {
+    pub fn new(history: &'a History, posterior: &'a Posterior, min_effect: f64, risk: f64) -> Self {
         let major = |e: &Explanation| (e.probability, major_shifts(e, min_effect));
         Self {
             history,
             posterior,
             major: posterior.explanations.iter().map(major).collect(),
+            surest: 1.0 - risk / 10.0,
             gap_chance: posterior.chance(|e| e.total() >= NOTABLE * min_effect),
         }
     }
@@ -121,7 +124,7 @@ impl<'a> Reading<'a> {
                 kind: Kind::Step,
                 bracket,
                 size: size / chance,
-                probability: self.posterior.chance(holds).min(SUREST),
+                probability: self.posterior.chance(holds).min(self.surest),
             }
         };
         (sums.into_iter())
@@ -165,14 +168,32 @@ impl<'a> Reading<'a> {
                 kind: Kind::Ramp,
                 bracket,
                 size,
-                probability: self.posterior.chance(holds).min(SUREST),
+                probability: self.posterior.chance(holds).min(self.surest),
             }
         };
         let wide = tried
             .iter()
             .copied()
             .filter(|&b| !self.history.is_closed(b));
-        (wide.chain(fresh).map(suspect)).find(|ramp| ramp.probability >= confidence.min(SUREST))
+        (wide.chain(fresh).map(suspect)).find(|ramp| ramp.probability >= confidence)
+    }
+
+    /// The stretch of a ramp that could best hide a step, if any could hide much of it. A few
+    /// steps look like a ramp from afar, however sure the fit is.
+    pub fn unseen(&self, ramp: &Suspect) -> Option<Bracket> {
+        let gaps = self.posterior.measured.windows(2).map(|gap| Bracket {
+            from: gap[0].max(ramp.bracket.from),
+            to: gap[1].min(ramp.bracket.to),
+        });
+        let share = |gap: Bracket| {
+            let rise = self
+                .posterior
+                .expect(|e| rise(e, gap, &self.history.cumulative));
+            (gap, rise / ramp.size)
+        };
+        let open = gaps.filter(|&gap| gap.from < gap.to && !self.history.is_closed(gap));
+        let (gap, share) = open.map(share).max_by(|a, b| a.1.total_cmp(&b.1))?;
+        (share > LARGEST_UNSEEN).then_some(gap)
     }
 
     /// For each explanation that the settled suspects do not exhaust, its largest other shift.
@@ -212,12 +233,7 @@ impl<'a> Reading<'a> {
         let bracket = windows.min_by_key(|window| window.to - window.from)?;
         Some(Narrowed {
             suspects: self.history.suspects(bracket),
-            probability: (mass[bracket.to] - mass[bracket.from]).min(SUREST),
+            probability: (mass[bracket.to] - mass[bracket.from]).min(self.surest),
         })
     }
-}
-
-/// Whether a probability is as high as was asked for, or as high as any is allowed to be.
-pub(super) fn is_sure(probability: f64, confidence: f64) -> bool {
-    probability >= confidence.min(SUREST)
 }
