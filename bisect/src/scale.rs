@@ -3,6 +3,7 @@
 use metrics::{Change, Direction, median};
 
 use crate::Find;
+use crate::settings::within;
 
 /// The share of the minimum effect from which a real change is reported. An estimate scatters, so
 /// a cut at the minimum effect itself would miss half of the changes of exactly that size.
@@ -40,11 +41,11 @@ impl Scale {
         let mut scale = Self {
             sign: if rising { 1.0 } else { -1.0 },
             unit,
-            min_effect: min_effect.max(1e-6).min(0.99),
+            min_effect: within(min_effect, 1e-6, 0.99),
         };
         if unit.is_none() {
             scale.min_effect = if rising {
-                min_effect.max(1e-6).min(LARGEST).ln_1p()
+                within(min_effect, 1e-6, LARGEST).ln_1p()
             } else {
                 -(-scale.min_effect).ln_1p()
             };

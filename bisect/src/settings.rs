@@ -40,8 +40,13 @@ impl Default for Settings {
 impl Settings {
     /// The accepted chance of a wrong answer, kept where the arithmetic is sound.
     pub(crate) fn risk(&self) -> f64 {
-        (1.0 - self.confidence).max(1e-9).min(0.5)
+        within(1.0 - self.confidence, 1e-9, 0.5)
     }
+}
+
+/// Like `clamp`, but a value that is no number becomes `low`.
+pub(crate) fn within(value: f64, low: f64, high: f64) -> f64 {
+    value.max(low).min(high)
 }
 
 /// Why a trial was asked for. The store keeps this as JSON for ever, so nothing here is renamed.

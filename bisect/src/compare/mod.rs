@@ -16,14 +16,14 @@ use crate::{Find, Settings};
 /// series that is not secondary is ruled out or given up.
 pub fn compare(settings: &Settings, series: &[Series], trials: &[PairedTrial]) -> CompareStep {
     let table = Table::new(settings, Find::Regression, series, trials);
-    let comparison = conclude(series, table.rows());
+    let comparison = conclude(series, table.judgements());
     let waits = |(series, row): (&Series, &Row)| {
         let decides = !series.secondary || table.all_secondary();
         decides && row.doubt == Some(Doubt::TooFewTrials)
     };
     let open = series.iter().zip(&comparison.rows).any(waits) || table.has_rising_suspicion();
     if comparison.verdict == Judgement::Regressed || !open || table.keeps_crashing() {
-        return CompareStep::Done(comparison);
+        return CompareStep::Done(conclude(series, table.rows()));
     }
     let (side, purpose) = table.next_trial();
     CompareStep::Measure { side, purpose }

@@ -150,6 +150,37 @@ impl<'a> Table<'a> {
     }
 
     pub fn rows(&self) -> Vec<Row> {
+        let mut rows = self.judgements();
+        for (row, tested) in rows.iter_mut().zip(&self.tested) {
+            let Ok(Tested {
+                scale,
+                test,
+                estimate,
+                ..
+            }) = tested
+            else {
+                continue;
+            };
+            row.change = Some(scale.change(*estimate, test.interval()));
+            row.noise = (test.pairs() >= 2).then(|| test.noise());
+            if row.verdict != self.directions().0 {
+                let bound = test.ruled_out(self.settings.risk());
+                row.ruled_out = bound.map(|bound| scale.size(bound));
+            }
+        }
+        rows
+    }
+
+    /// The verdict on a change in the direction asked for, and on one in the other.
+    fn directions(&self) -> (Judgement, Judgement) {
+        match self.find {
+            Find::Regression => (Judgement::Regressed, Judgement::Improved),
+            Find::Improvement => (Judgement::Improved, Judgement::Regressed),
+        }
+    }
+
+    /// The rows without their figures, which cost more than the verdicts do.
+    pub fn judgements(&self) -> Vec<Row> {
         let threshold = |evidence: fn(&Tested) -> f64| {
             let all = self.tested.iter();
             let all = all.map(|tested| tested.as_ref().map_or(f64::NEG_INFINITY, evidence));
@@ -170,14 +201,10 @@ impl<'a> Table<'a> {
             estimate,
             ..
         } = tested;
-        let risk = self.settings.risk();
         // A real change just under the threshold could stay undecided for ever.
         let patient = test.pairs() < 2 * FAIR_CHANCE;
         let least = scale.min_effect * if patient { 1.0 - 1e-9 } else { NOTABLE };
-        let (rose, fell) = match self.find {
-            Find::Regression => (Judgement::Regressed, Judgement::Improved),
-            Find::Improvement => (Judgement::Improved, Judgement::Regressed),
-        };
+        let (rose, fell) = self.directions();
         let verdict = if tested.rise >= to_rise && *estimate >= least && !tested.is_ruled_out {
             rose
         } else if tested.fall >= to_fall && -estimate >= least {
@@ -195,11 +222,7 @@ impl<'a> Table<'a> {
         Row {
             verdict,
             doubt: (verdict == Judgement::Inconclusive).then_some(doubt),
-            change: Some(scale.change(*estimate, test.interval())),
-            ruled_out: (verdict != rose)
-                .then(|| Some(scale.size(test.ruled_out(risk)?)))
-                .flatten(),
-            noise: (test.pairs() >= 2).then(|| test.noise()),
+            ..Row::doubtful(doubt)
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::input::{Candidate, Mark, Trial};
 use super::output::Reason;
+use crate::settings::within;
 
 /// A version is given up after this many crashes in a row: few if it never gave a value and no
 /// other version is known to crash only sometimes, and more otherwise.
@@ -132,7 +133,7 @@ fn crashes(versions: usize, trials: &[Trial]) -> (Vec<u32>, Vec<usize>) {
 
 fn cumulative_prior(candidates: &[Candidate], open: Bracket) -> Vec<f64> {
     let suspects = open.from + 1..=open.to;
-    let weight = |candidate: &Candidate| candidate.weight.max(0.0).min(1e100);
+    let weight = |candidate: &Candidate| within(candidate.weight, 0.0, 1e100);
     let total: f64 = candidates[suspects.clone()].iter().map(weight).sum();
     let uniform = 1.0 / (open.to - open.from) as f64;
     let mut sum = 0.0;

@@ -1,10 +1,12 @@
 //! Where a search stands: what is confirmed, what is open, and what follows from that.
 
+mod progress;
+
 use std::cell::OnceCell;
 
 use super::evidence::{Evidence, Target};
 use super::history::Bracket;
-use super::output::{Finding, Narrowed, Progress, Reason, Step, Verdict};
+use super::output::{Finding, Narrowed, Reason, Step, Verdict};
 use super::probe;
 use super::reading::{Reading, Suspect};
 use crate::model::{Posterior, Shift};
@@ -21,6 +23,9 @@ const TEST_STEP: f64 = 0.75;
 const TEST_RAMP: f64 = 0.9;
 /// The search goes on while a further change that matters has this chance.
 const REMAINDER: f64 = 0.06;
+/// A further change is not hunted if it is below both the noise and this share of the gap: placing
+/// it would take over a hundred trials, and explain little.
+const MINOR_SHARE: f64 = 0.25;
 /// A gap that looks smaller than the minimum effect is ruled out, if this many pairs will do.
 const CHEAP_PAIRS: f64 = 6.0;
 
@@ -115,6 +120,13 @@ impl<'a> Assessment<'a> {
         self.reading.gap_chance >= LEAVE_ENDS && !cheap_to_rule_out
     }
 
+    fn remainder_matters(&self) -> bool {
+        let noise = self.posterior().noise.noise;
+        let least = noise.min(MINOR_SHARE * self.gap());
+        let open = self.unsettled.iter().filter(|(_, s)| s.size.abs() >= least);
+        open.map(|(chance, _)| chance).sum::<f64>() >= REMAINDER
+    }
+
     fn next(&self) -> Next {
         let risk = self.evidence.settings.risk();
         if self.evidence.pairs(Target::Ends).len() < 2 {
@@ -135,10 +147,11 @@ impl<'a> Assessment<'a> {
                 Reason::NoGap
             });
         }
-        let open: f64 = self.unsettled.iter().map(|(chance, _)| chance).sum();
         match self.pending {
             Some(suspect) => Next::Pair(Target::Suspect(suspect.bracket)),
-            None if self.has_culprit() && open < REMAINDER => Next::Finish(Reason::Confirmed),
+            None if self.has_culprit() && !self.remainder_matters() => {
+                Next::Finish(Reason::Confirmed)
+            }
             None => Next::Probe,
         }
     }
@@ -224,67 +237,5 @@ impl<'a> Assessment<'a> {
             });
         }
         verdict
-    }
-
-    pub fn progress(&self, step: &Step) -> Progress {
-        let (phase, suspects) = match step {
-            Step::Done(verdict) => {
-                let named = verdict.culprits.iter().map(|c| c.suspects.clone().count());
-                (Phase::Done, named.sum())
-            }
-            Step::Measure { purpose, .. } => {
-                let narrowed = self
-                    .narrowed()
-                    .filter(|_| purpose.phase() != Phase::Reproduce);
-                let all = || self.evidence.history.suspects(self.evidence.history.ends());
-                (
-                    purpose.phase(),
-                    narrowed.map_or_else(all, |n| n.suspects).count(),
-                )
-            }
-        };
-        Progress {
-            phase,
-            suspects,
-            trials_left: if phase == Phase::Done {
-                0
-            } else {
-                self.trials_left(suspects)
-            },
-            noise: self.noise(),
-        }
-    }
-
-    fn trials_left(&self, suspects: usize) -> usize {
-        let (min_effect, risk) = (
-            self.evidence.scale.min_effect,
-            self.evidence.settings.risk(),
-        );
-        let noise = self.noise().unwrap_or(0.0);
-        let open: f64 = self.unsettled.iter().map(|(chance, _)| chance).sum();
-        let pairs_left = |target: Target, size: f64, least: f64| {
-            let done = self.evidence.pairs(target).len() as f64;
-            2.0 * (pairs_needed(size, noise, risk).max(least) - done).max(1.0)
-        };
-        let trials = if self.noise().is_some() && self.reading.gap_chance < RETURN_TO_ENDS {
-            pairs_left(
-                Target::Ends,
-                min_effect - self.gap().min(min_effect / 2.0),
-                3.0,
-            )
-        } else if let Some(suspect) = self.pending {
-            pairs_left(Target::Suspect(suspect.bracket), suspect.size, 2.0)
-        } else {
-            let sizes = self.unsettled.iter().map(|(p, shift)| p * shift.size.abs());
-            let size = (sizes.sum::<f64>() / open).max(min_effect);
-            // What one trial tells when the two levels are this far apart, in bits.
-            let bits = (0.4 * (1.0 + (size / noise).powi(2) / 4.0).log2()).min(1.0);
-            let unopened =
-                2.0 * 2_usize.saturating_sub(self.evidence.pairs(Target::Ends).len()) as f64;
-            unopened
-                + (suspects.max(1) as f64).log2() / bits
-                + 2.0 * pairs_needed(size, noise, risk)
-        };
-        (trials.ceil() as usize).clamp(1, 1_000_000)
     }
 }

@@ -5,6 +5,8 @@
 //! denominator it is a martingale with mean one, so the chance that it ever reaches `1 / risk` is
 //! at most `risk`, however often it is looked at.
 
+mod spread;
+
 use std::f64::consts::{PI, SQRT_2};
 
 use metrics::median;
@@ -12,13 +14,8 @@ use metrics::median;
 use crate::pairing::Pair;
 
 const NORMAL_PEAK: f64 = 0.398_942_280_401_432_7;
-/// No spread is believed to be below this share of the minimum effect.
-const SPREAD_FLOOR: f64 = 0.02;
 /// The share of pairs with an outlier, unless earlier trials say otherwise.
 const OUTLIER_SHARE: f64 = 0.06;
-/// A fit picks the explanation that leaves least noise, so only this share of its degrees of
-/// freedom is borrowed.
-const LENT_SHARE: f64 = 0.75;
 /// Points on either side of the centre in the sum over the true change.
 const REACH: i32 = 6;
 /// A spread that fits this much worse than the best, in nats, is left out of that sum.
@@ -45,7 +42,8 @@ struct Cell {
     change: f64,
     width: f64,
     spread: f64,
-    log_mass: f64,
+    /// Its share of the sum.
+    mass: f64,
 }
 
 pub(crate) struct PairedTest {
@@ -55,6 +53,9 @@ pub(crate) struct PairedTest {
     expected: Option<f64>,
     spreads: Vec<Spread>,
     cells: Vec<Cell>,
+    /// The logarithm of the sum over the cells, and the log marginal likelihood of no change.
+    log_total: f64,
+    log_none: f64,
 }
 
 pub(crate) fn log_sum(terms: impl Iterator<Item = f64>) -> f64 {
@@ -82,35 +83,6 @@ fn cauchy(x: f64, width: f64) -> f64 {
     width / (PI * (width * width + x * x))
 }
 
-/// Contrasts between the sums of pairs. They do not depend on the change and scatter as the
-/// differences do, which adds to what is known of the spread.
-#[derive(Default)]
-struct Contrasts {
-    /// Each sum against all before it: independent, on a steady machine.
-    steady: Vec<f64>,
-    /// Each sum against the one before it: a slow drift hardly shows in these.
-    local: Vec<f64>,
-}
-
-impl Contrasts {
-    fn new(pairs: &[Pair]) -> Self {
-        let mut contrasts = Self::default();
-        for run in pairs.chunk_by(|a, b| a.group == b.group) {
-            let (mut total, mut previous) = (0.0, 0.0);
-            for (before, pair) in run.iter().enumerate() {
-                let (sum, before) = (pair.earlier + pair.later, before as f64);
-                if before > 0.0 {
-                    let scale = (before / (before + 1.0)).sqrt();
-                    contrasts.steady.push((sum - total / before) * scale);
-                    contrasts.local.push((sum - previous) / SQRT_2);
-                }
-                (total, previous) = (total + sum, sum);
-            }
-        }
-        contrasts
-    }
-}
-
 impl PairedTest {
     /// `None` without a pair.
     pub fn new(pairs: &[Pair], min_effect: f64, borrowed: Option<Borrowed>) -> Option<Self> {
@@ -125,9 +97,12 @@ impl PairedTest {
             expected: borrowed.and_then(|known| known.change),
             spreads: Vec::new(),
             cells: Vec::new(),
+            log_total: 0.0,
+            log_none: 0.0,
         };
-        test.spreads = test.spread_prior(&Contrasts::new(pairs), borrowed);
-        test.cells = test.integrate(centre);
+        test.spreads = test.spread_prior(pairs, borrowed);
+        (test.cells, test.log_total) = test.integrate(centre);
+        test.log_none = test.at(0.0);
         Some(test)
     }
 
@@ -145,54 +120,34 @@ impl PairedTest {
         values.chunks(12).map(product).sum()
     }
 
-    /// A mixture of a prior that is flat in the logarithm and one informed by other data, so that
-    /// a misleading hint costs a bounded amount.
-    fn spread_prior(&self, contrasts: &Contrasts, borrowed: Option<Borrowed>) -> Vec<Spread> {
-        let degrees = borrowed.map_or(0.0, |known| (LENT_SHARE * known.degrees).min(30.0));
-        let spacing = (1.1 / (2.0 * self.pairs() as f64 + degrees).sqrt()).clamp(0.1, 0.5);
-        let floor = SPREAD_FLOOR * self.min_effect;
-        let ceiling = self.differences.iter().fold(1.0, |a, d| d.abs().max(a)) * 3.0;
-        let count = ((ceiling / floor).ln() / spacing).max(2.0) as usize;
-        let values = (0..count).map(|step| floor * (step as f64 * spacing).exp());
-        let informed = |contrasts: &[f64], weight: f64| {
-            let hint = |spread: f64| {
-                let lent = borrowed.map_or(0.0, |known| {
-                    let ratio = (known.noise * SQRT_2).max(floor) / spread;
-                    degrees * (ratio.ln() - 0.5 * ratio * ratio)
-                });
-                lent + weight * self.log_likelihood(contrasts, 0.0, spread)
-            };
-            let hints: Vec<f64> = values.clone().map(hint).collect();
-            let total = log_sum(hints.iter().copied());
-            hints.into_iter().map(move |hint| (hint - total).exp())
-        };
-        // Neighbouring local contrasts share a sum, so three of them tell as much as two.
-        let hints = informed(&contrasts.steady, 1.0).zip(informed(&contrasts.local, 2.0 / 3.0));
-        let mix = |(value, (steady, local)): (f64, (f64, f64))| Spread {
-            value,
-            log_prior: (0.1 / count as f64 + 0.45 * (steady + local)).ln(),
-        };
-        values.clone().zip(hints).map(mix).collect()
-    }
-
-    fn integrate(&self, centre: f64) -> Vec<Cell> {
+    /// The cells, and the logarithm of their sum.
+    fn integrate(&self, centre: f64) -> (Vec<Cell>, f64) {
         let root = (self.pairs() as f64).sqrt();
         let cell = |spread: &Spread, step: i32| {
             let width = 0.8 * spread.value / root;
             let change = centre + f64::from(step) * width;
             let fit = self.log_likelihood(&self.differences, change, spread.value);
-            Cell {
+            (
                 change,
                 width,
-                spread: spread.value,
-                log_mass: spread.log_prior + fit + width.ln(),
-            }
+                spread.value,
+                spread.log_prior + fit + width.ln(),
+            )
         };
-        let central: Vec<f64> = self.spreads.iter().map(|s| cell(s, 0).log_mass).collect();
+        let central: Vec<f64> = self.spreads.iter().map(|s| cell(s, 0).3).collect();
         let best = central.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         let kept = (self.spreads.iter().zip(central)).filter(|(_, fit)| *fit >= best - NEGLIGIBLE);
-        kept.flat_map(|(spread, _)| (-REACH..=REACH).map(move |step| cell(spread, step)))
-            .collect()
+        let cells =
+            kept.flat_map(|(spread, _)| (-REACH..=REACH).map(move |step| cell(spread, step)));
+        let cells: Vec<_> = cells.collect();
+        let log_total = log_sum(cells.iter().map(|&(.., log_mass)| log_mass));
+        let normalise = |(change, width, spread, log_mass): (f64, f64, f64, f64)| Cell {
+            change,
+            width,
+            spread,
+            mass: (log_mass - log_total).exp(),
+        };
+        (cells.into_iter().map(normalise).collect(), log_total)
     }
 
     /// The log marginal likelihood of exactly this change.
@@ -204,7 +159,7 @@ impl PairedTest {
 
     /// The log marginal likelihood under a prior density on the change.
     fn under(&self, density: impl Fn(&Cell) -> f64) -> f64 {
-        log_sum(self.cells.iter().map(|c| c.log_mass + density(c).ln()))
+        self.log_total + self.expect(density).ln()
     }
 
     /// A density over positive changes: most are a few minimum effects, and some are huge.
@@ -227,14 +182,13 @@ impl PairedTest {
                 _ => self.broad(size),
             }
         };
-        self.under(density) - self.at(0.0)
+        self.under(density) - self.log_none
     }
 
     /// Log evidence that the change is below a positive `bound`, against its being at the bound.
     pub fn evidence_below(&self, bound: f64) -> f64 {
         let lower = self.under(|cell| self.broad(bound - cell.change));
-        let none = self.at(0.0);
-        log_sum([none + 0.75_f64.ln(), lower + 0.25_f64.ln()].into_iter()) - self.at(bound)
+        log_sum([self.log_none + 0.75_f64.ln(), lower + 0.25_f64.ln()].into_iter()) - self.at(bound)
     }
 
     /// Whether a change of the minimum effect is ruled out.
@@ -270,9 +224,8 @@ impl PairedTest {
         Some(high)
     }
 
-    fn weighted(&self) -> impl Iterator<Item = (&Cell, f64)> {
-        let total = log_sum(self.cells.iter().map(|cell| cell.log_mass));
-        (self.cells.iter()).map(move |cell| (cell, (cell.log_mass - total).exp()))
+    fn expect(&self, value: impl Fn(&Cell) -> f64) -> f64 {
+        self.cells.iter().map(|cell| cell.mass * value(cell)).sum()
     }
 
     /// The estimate of the change.
@@ -281,27 +234,25 @@ impl PairedTest {
         if self.differences.iter().all(|&d| d == first) {
             return first;
         }
-        self.weighted().map(|(cell, mass)| mass * cell.change).sum()
+        self.expect(|cell| cell.change)
     }
 
     /// The standard deviation of one trial, outliers aside.
     pub fn noise(&self) -> f64 {
-        let log: f64 = self.weighted().map(|(c, mass)| mass * c.spread.ln()).sum();
-        log.exp() / SQRT_2
+        self.expect(|cell| cell.spread.ln()).exp() / SQRT_2
     }
 
     /// The central 95% of the change's posterior. One pair allows none.
     pub fn interval(&self) -> Option<(f64, f64)> {
-        let cells: Vec<(&Cell, f64)> = self.weighted().collect();
         let quantile = |share: f64| {
-            let ends = cells.iter().map(|(cell, _)| cell.change);
+            let ends = self.cells.iter().map(|cell| cell.change);
             let mut low = ends.clone().fold(f64::INFINITY, f64::min);
             let mut high = ends.fold(f64::NEG_INFINITY, f64::max);
             for _ in 0..32 {
                 let middle = f64::midpoint(low, high);
                 let part =
                     |cell: &Cell| ((middle - cell.change) / cell.width + 0.5).clamp(0.0, 1.0);
-                let below: f64 = cells.iter().map(|(cell, mass)| mass * part(cell)).sum();
+                let below = self.expect(part);
                 *(if below < share { &mut low } else { &mut high }) = middle;
             }
             low

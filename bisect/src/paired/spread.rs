@@ -1,0 +1,74 @@
+//! What is believed of the differences' spread before the differences themselves are seen.
+
+use std::f64::consts::SQRT_2;
+
+use super::{Borrowed, PairedTest, Spread, log_sum};
+use crate::pairing::Pair;
+
+/// No spread is believed to be below this share of the minimum effect.
+const SPREAD_FLOOR: f64 = 0.02;
+/// A fit picks the explanation that leaves least noise, so only this share of its degrees of
+/// freedom is borrowed.
+const LENT_SHARE: f64 = 0.75;
+
+/// Contrasts between the sums of pairs. They do not depend on the change and scatter as the
+/// differences do, which adds to what is known of the spread.
+#[derive(Default)]
+struct Contrasts {
+    /// Each sum against all before it: independent, on a steady machine.
+    steady: Vec<f64>,
+    /// Each sum against the one before it: a slow drift hardly shows in these.
+    local: Vec<f64>,
+}
+
+impl Contrasts {
+    fn new(pairs: &[Pair]) -> Self {
+        let mut contrasts = Self::default();
+        for run in pairs.chunk_by(|a, b| a.group == b.group) {
+            let (mut total, mut previous) = (0.0, 0.0);
+            for (before, pair) in run.iter().enumerate() {
+                let (sum, before) = (pair.earlier + pair.later, before as f64);
+                if before > 0.0 {
+                    let scale = (before / (before + 1.0)).sqrt();
+                    contrasts.steady.push((sum - total / before) * scale);
+                    contrasts.local.push((sum - previous) / SQRT_2);
+                }
+                (total, previous) = (total + sum, sum);
+            }
+        }
+        contrasts
+    }
+}
+
+impl PairedTest {
+    /// A mixture of a prior that is flat in the logarithm and one informed by other data, so that
+    /// a misleading hint costs a bounded amount.
+    pub(super) fn spread_prior(&self, pairs: &[Pair], borrowed: Option<Borrowed>) -> Vec<Spread> {
+        let contrasts = Contrasts::new(pairs);
+        let degrees = borrowed.map_or(0.0, |known| (LENT_SHARE * known.degrees).min(30.0));
+        let spacing = (1.1 / (2.0 * self.pairs() as f64 + degrees).sqrt()).clamp(0.1, 0.5);
+        let floor = SPREAD_FLOOR * self.min_effect;
+        let ceiling = self.differences.iter().fold(1.0, |a, d| d.abs().max(a)) * 3.0;
+        let count = ((ceiling / floor).ln() / spacing).max(2.0) as usize;
+        let values = (0..count).map(|step| floor * (step as f64 * spacing).exp());
+        let informed = |contrasts: &[f64], weight: f64| {
+            let hint = |spread: f64| {
+                let lent = borrowed.map_or(0.0, |known| {
+                    let ratio = (known.noise * SQRT_2).max(floor) / spread;
+                    degrees * (ratio.ln() - 0.5 * ratio * ratio)
+                });
+                lent + weight * self.log_likelihood(contrasts, 0.0, spread)
+            };
+            let hints: Vec<f64> = values.clone().map(hint).collect();
+            let total = log_sum(hints.iter().copied());
+            hints.into_iter().map(move |hint| (hint - total).exp())
+        };
+        // Neighbouring local contrasts share a sum, so three of them tell as much as two.
+        let hints = informed(&contrasts.steady, 1.0).zip(informed(&contrasts.local, 2.0 / 3.0));
+        let mix = |(value, (steady, local)): (f64, (f64, f64))| Spread {
+            value,
+            log_prior: (0.1 / count as f64 + 0.45 * (steady + local)).ln(),
+        };
+        values.clone().zip(hints).map(mix).collect()
+    }
+}
