@@ -1,0 +1,103 @@
+//! Runs one rule on one scenario's histories, and counts.
+
+use std::ops::Range;
+
+use bisect::{Kind, Outcome, Settings};
+use metrics::median;
+
+use crate::peers;
+use crate::scenarios::{Answer, Grade, Scenario, Truth};
+use crate::world::{MAX_TRIALS, World};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rule {
+    Perfbisect,
+    GitBisect(usize),
+    AsvFind,
+    Bayesect,
+    Pinpoint,
+}
+
+pub const RULES: [(&str, Rule); 6] = [
+    ("perfbisect", Rule::Perfbisect),
+    ("git bisect, 1 run", Rule::GitBisect(1)),
+    ("git bisect, 5 runs", Rule::GitBisect(5)),
+    ("asv find", Rule::AsvFind),
+    ("git-bayesect", Rule::Bayesect),
+    ("Pinpoint", Rule::Pinpoint),
+];
+
+#[derive(Default)]
+pub struct Tally {
+    pub right: usize,
+    pub wrong: usize,
+    pub trials: Vec<f64>,
+    pub seconds: Vec<f64>,
+    /// Of perfbisect's culprits and recoveries: how many, the sum of their probabilities, how many
+    /// were guilty, and how many intervals covered the truth.
+    pub findings: usize,
+    pub promised: f64,
+    pub guilty: usize,
+    pub covered: usize,
+}
+
+impl Tally {
+    pub fn run(rule: Rule, scenario: &Scenario, build_cost: f64, seeds: Range<u64>) -> Self {
+        let mut tally = Self::default();
+        for seed in seeds {
+            let (mut world, truth) = scenario.draw(seed);
+            world.build_cost = build_cost;
+            let answer = match rule {
+                Rule::Perfbisect => tally.search(&mut world, &truth, scenario),
+                Rule::GitBisect(count) => peers::git_bisect(&mut world, scenario, count),
+                Rule::AsvFind => peers::asv_find(&mut world),
+                Rule::Bayesect => peers::bayesect(&mut world, scenario),
+                Rule::Pinpoint => peers::pinpoint(&mut world),
+            };
+            let grade = truth.grade(&answer, &world.broken);
+            tally.right += usize::from(grade == Grade::Right);
+            tally.wrong += usize::from(grade == Grade::Wrong);
+            tally.trials.push(world.trials.len() as f64);
+            tally.seconds.push(world.seconds);
+        }
+        tally
+    }
+
+    fn search(&mut self, world: &mut World, truth: &Truth, scenario: &Scenario) -> Answer {
+        let mut settings = Settings::default();
+        settings.min_effect = scenario.min_effect.unwrap_or(settings.min_effect);
+        let verdict = world.search(&settings, MAX_TRIALS);
+        let mut named = Vec::new();
+        for finding in verdict.culprits.iter().chain(&verdict.recoveries) {
+            let (suspects, ramp) = (&finding.suspects, finding.kind == Kind::Ramp);
+            let change =
+                (world.levels[*suspects.end()] - world.levels[suspects.start() - 1]).exp_m1();
+            let bounds = finding.change.low.zip(finding.change.high);
+            self.findings += 1;
+            self.promised += finding.probability;
+            self.guilty += usize::from(truth.is_guilty(suspects, ramp));
+            self.covered += usize::from(bounds.is_some_and(|(a, b)| (a..=b).contains(&change)));
+            named.push((suspects.clone(), ramp));
+        }
+        match verdict.outcome {
+            Outcome::Found => Answer::Named(named),
+            Outcome::NoRegression => Answer::NoRegression,
+            Outcome::Inconclusive => Answer::Inconclusive(named),
+        }
+    }
+
+    /// Percent right, percent wrong and median trials.
+    pub fn cell(&self) -> String {
+        let [right, wrong] =
+            [self.right, self.wrong].map(|count| percent(count, self.trials.len()));
+        format!("{right} / {wrong} / {}", middle(&self.trials))
+    }
+}
+
+pub fn percent(count: usize, of: usize) -> String {
+    format!("{:.1}", 100.0 * count as f64 / of as f64)
+}
+
+pub fn middle(values: &[f64]) -> String {
+    median(values).map_or(String::new(), |value| format!("{value:.0}"))
+}

@@ -1,0 +1,6 @@
+mod comparing;
+mod costs;
+mod histories;
+mod properties;
+mod scouting;
+mod world;
