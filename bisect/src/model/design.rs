@@ -7,7 +7,7 @@ use crate::pairing::Group;
 /// Every kind is scaled so that two trials in a row differ with a variance of 2.
 #[derive(Clone, Copy)]
 pub(super) struct Machine {
-    pub prior: f64,
+    prior: f64,
     white: f64,
     memory: f64,
 }
@@ -63,6 +63,7 @@ impl Layout<'_> {
     }
 
     /// A term is one column, or for a ramp the difference of two hinges times a factor.
+    #[inline(always)]
     fn columns(&self, term: Term) -> (usize, Option<(usize, f64)>) {
         match term {
             Term::Step(gap) => (gap as usize, None),
@@ -77,6 +78,7 @@ impl Layout<'_> {
     }
 
     /// A term's entry in a row over the columns.
+    #[inline(always)]
     pub fn pick(&self, term: Term, row: &[f64]) -> f64 {
         match self.columns(term) {
             (column, None) => row[column],
@@ -109,12 +111,15 @@ pub(super) struct Design<'a> {
     /// Independent rows of unit variance. Each group spends one observation on its level.
     whitened: Vec<f64>,
     pub rows: usize,
-    pub log_determinant: f64,
+    /// The machine's log prior, less what its wider forecasts cost.
+    pub log_weight: f64,
     /// What the machine would add to each column in the next trial, and that trial's variance.
     pub forecast: Vec<f64>,
     pub forecast_variance: f64,
     squares: Vec<f64>,
     products: Vec<Vec<f64>>,
+    /// The inner products of the knots' columns with each other, once a ramp is tried.
+    hinges: Vec<f64>,
 }
 
 impl<'a> Design<'a> {
@@ -130,11 +135,12 @@ impl<'a> Design<'a> {
             layout,
             whitened: Vec::with_capacity(width * layout.observations.len()),
             rows: 0,
-            log_determinant: 0.0,
+            log_weight: machine.prior.ln(),
             forecast: vec![0.0; width],
             forecast_variance: 1.0,
             squares: vec![0.0; width],
             products: vec![Vec::new(); width],
+            hinges: Vec::new(),
         };
         let mut filters: Vec<Filter> = Vec::new();
         let mut row = vec![0.0; width];
@@ -174,7 +180,7 @@ impl<'a> Design<'a> {
             }
             design.whitened.extend_from_slice(&row);
             design.rows += 1;
-            design.log_determinant += variance.ln();
+            design.log_weight -= variance.ln() / 2.0;
         }
         if let Some(filter) = filters.get(latest) {
             let estimates = filter.level.iter().zip(&filter.state);
@@ -190,8 +196,22 @@ impl<'a> Design<'a> {
         if self.products[column].is_empty() {
             let width = self.layout.width();
             let mut sums = vec![0.0; width];
-            for row in self.whitened.chunks_exact(width) {
+            // Four rows at a time, since storing the sums costs more than adding to them.
+            let blocks = self.whitened.chunks_exact(4 * width);
+            for row in blocks.remainder().chunks_exact(width) {
                 add_scaled(&mut sums, row[column], row);
+            }
+            for block in blocks {
+                let [a, b, c, d] = [0, 1, 2, 3].map(|row| &block[row * width..][..width]);
+                let factors = [a[column], b[column], c[column], d[column]];
+                if factors != [0.0; 4] {
+                    for (i, sum) in sums[..width].iter_mut().enumerate() {
+                        *sum += factors[0] * a[i]
+                            + factors[1] * b[i]
+                            + factors[2] * c[i]
+                            + factors[3] * d[i];
+                    }
+                }
             }
             self.products[column] = sums;
         }
@@ -209,12 +229,25 @@ impl<'a> Design<'a> {
         }
     }
 
+    fn hinge_product(&mut self, first: usize, second: usize) -> f64 {
+        let (base, count) = (self.layout.first_knot(), self.layout.knots.len());
+        if self.hinges.is_empty() {
+            self.hinges = vec![0.0; count * count];
+            for row in self.whitened.chunks_exact(self.layout.width()) {
+                for (sums, &cell) in self.hinges.chunks_exact_mut(count).zip(&row[base..]) {
+                    add_scaled(sums, cell, &row[base..]);
+                }
+            }
+        }
+        self.hinges[(first - base) * count + second - base]
+    }
+
     /// A term's inner product with itself.
     pub fn square(&mut self, term: Term) -> f64 {
         match self.layout.columns(term) {
             (column, None) => self.squares[column],
             (from, Some((to, slope))) => {
-                let cross = self.products(from)[to];
+                let cross = self.hinge_product(from, to);
                 (self.squares[from] + self.squares[to] - 2.0 * cross) * slope * slope
             }
         }

@@ -16,9 +16,14 @@ const KEEP: f64 = 11.0;
 const EXPAND: f64 = 4.0;
 const SWAP: f64 = 2.5;
 const MOST_EXPANDED: usize = 24;
+/// Sets expanded times trials. A long search expands fewer sets, since each costs more.
+const CLIMB_WORK: usize = 2000;
 const MOST_TERMS: usize = 48;
 /// A trial that is off by fewer standard deviations than this is left to the normal noise.
 const OUTLYING: f64 = 1.7;
+/// Ramps are costly to try, and can win only where one step does not fit: they are tried once
+/// this much of the posterior lies on several steps.
+const SEVERAL_STEPS: f64 = 0.3;
 
 /// A set of terms on one kind of machine.
 pub(super) struct Fit {
@@ -50,18 +55,23 @@ struct Explorer<'a> {
     best: f64,
     scored: HashSet<u64>,
     expanded: HashSet<u64>,
+    /// The fingerprint of the set that was last selected.
+    selected: u64,
     terms: Vec<Term>,
     sizes: Vec<f64>,
 }
 
-/// The same for a set in any order.
-fn fingerprint(machine: usize, terms: &[Term]) -> u64 {
-    let code = |term: &Term| match *term {
+fn code(term: Term) -> u64 {
+    crate::pairing::scramble(match term {
         Term::Outlier(index) => 1 << 40 | u64::from(index),
         Term::Step(gap) => 2 << 40 | u64::from(gap),
         Term::Ramp(from, to) => 3 << 40 | u64::from(from) << 16 | u64::from(to),
-    };
-    let codes = terms.iter().map(code).map(crate::pairing::scramble);
+    })
+}
+
+/// The same for a set in any order.
+pub(super) fn fingerprint(machine: usize, terms: &[Term]) -> u64 {
+    let codes = terms.iter().copied().map(code);
     codes.fold(machine as u64, u64::wrapping_add)
 }
 
@@ -85,6 +95,7 @@ pub(super) fn explore(setting: Setting, layout: Layout) -> Vec<Fit> {
         best: f64::NEG_INFINITY,
         scored: HashSet::with_capacity(512),
         expanded: HashSet::with_capacity(100),
+        selected: 0,
         terms: Vec::new(),
         sizes: Vec::new(),
     };
@@ -92,9 +103,12 @@ pub(super) fn explore(setting: Setting, layout: Layout) -> Vec<Fit> {
         explorer.dive(machine, Vec::new());
     }
     explorer.climb();
-    if !layout.knots.is_empty() {
+    if !layout.knots.is_empty() && explorer.chance_of_several_steps() >= SEVERAL_STEPS {
+        let without_ramps = explorer.fits.len();
         explorer.try_ramps();
-        explorer.climb();
+        if explorer.fits.len() > without_ramps {
+            explorer.climb();
+        }
     }
     let floor = explorer.best - KEEP;
     explorer.fits.retain(|fit| fit.score >= floor);
@@ -102,6 +116,14 @@ pub(super) fn explore(setting: Setting, layout: Layout) -> Vec<Fit> {
 }
 
 impl Explorer<'_> {
+    fn chance_of_several_steps(&self) -> f64 {
+        let weight = |fit: &Fit| (fit.score - self.best).exp();
+        // Steps sort last.
+        let several = |fit: &&Fit| matches!(fit.terms[..], [.., Term::Step(_), _]);
+        let weights = self.fits.iter().filter(several).map(weight);
+        weights.sum::<f64>() / self.fits.iter().map(weight).sum::<f64>()
+    }
+
     /// Keeps adding the best term, a while past the peak: outliers can mask each other, and the
     /// two sides of a dip explain nothing alone.
     fn dive(&mut self, machine: usize, mut terms: Vec<Term>) {
@@ -116,7 +138,8 @@ impl Explorer<'_> {
     }
 
     fn climb(&mut self) {
-        for _ in 0..MOST_EXPANDED {
+        let trials = self.layout.observations.len();
+        for _ in 0..(CLIMB_WORK / trials.max(1)).clamp(MOST_EXPANDED / 3, MOST_EXPANDED) {
             let open = self.fits.iter_mut().filter(|fit| !fit.visited);
             let Some(fit) = open.max_by(|a, b| a.score.total_cmp(&b.score)) else {
                 return;
@@ -172,6 +195,7 @@ impl Explorer<'_> {
             }
             let regression = &mut self.regressions[machine];
             regression.select(&base);
+            self.selected = fingerprint(machine, &base);
             let ramps = (0..knots.len())
                 .flat_map(|to| (0..to).map(move |from| (from, to)))
                 .filter(|&(from, to)| knots[to] - knots[from] >= NARROWEST_RAMP)
@@ -182,10 +206,10 @@ impl Explorer<'_> {
                 .map(|r| r.residual)
                 .fold(f64::INFINITY, f64::min);
             let slack = (16.0 / self.prior.degrees(base.len() + 1)).exp();
-            let (limit, volume) = (self.prior.squares(least) * slack, regression.volume());
+            let limit = self.prior.squares(least) * slack;
             for ramp in ramps {
                 if self.prior.squares(ramp.residual) <= limit {
-                    self.score(machine, Some(ramp), volume);
+                    self.score(machine, Some(ramp));
                 }
             }
         }
@@ -193,12 +217,12 @@ impl Explorer<'_> {
 
     fn expand(&mut self, machine: usize, terms: &[Term]) -> Leads {
         let mut leads = Leads::default();
-        if !self.expanded.insert(fingerprint(machine, terms)) {
+        self.selected = fingerprint(machine, terms);
+        if !self.expanded.insert(self.selected) {
             return leads;
         }
         self.regressions[machine].select(terms);
-        let volume = self.regressions[machine].volume();
-        self.score(machine, None, volume);
+        self.score(machine, None);
         if terms.len() >= self.most_terms {
             return leads;
         }
@@ -211,11 +235,11 @@ impl Explorer<'_> {
                 continue;
             };
             let is_step = matches!(term, Term::Step(_));
-            let variance = self.prior.squares(addition.residual) / degrees;
-            if !is_step && residual - addition.residual < OUTLYING * OUTLYING * variance {
+            let squares = self.prior.squares(addition.residual);
+            if !is_step && (residual - addition.residual) * degrees < OUTLYING.powi(2) * squares {
                 continue;
             }
-            let score = self.score(machine, Some(addition), volume);
+            let score = self.score(machine, Some(addition));
             let beats = |lead: Option<(f64, Term)>| score > lead.map_or(f64::MIN, |(top, _)| top);
             if beats(leads.any) {
                 leads.any = Some((score, term));
@@ -228,21 +252,24 @@ impl Explorer<'_> {
     }
 
     /// Scores the selected terms with an addition, and keeps the set if it is good and new.
-    fn score(&mut self, machine: usize, addition: Option<Addition>, volume: f64) -> f64 {
+    fn score(&mut self, machine: usize, addition: Option<Addition>) -> f64 {
         let regression = &self.regressions[machine];
         let design = &regression.design;
         regression.solve(addition, &mut self.sizes);
         self.terms.clone_from(&regression.terms);
         self.terms.extend(addition.map(|new| new.term));
         let (residual, volume) = match addition {
-            Some(new) => (new.residual, volume * new.precision.sqrt()),
-            None => (regression.residual(), volume),
+            Some(new) => (new.residual, regression.volume * new.precision.sqrt()),
+            None => (regression.residual(), regression.volume),
         };
-        let score = self.prior.score(&self.terms, &self.sizes, residual, volume)
-            + MACHINES[machine].prior.ln()
-            - design.log_determinant / 2.0;
+        let score =
+            self.prior.score(&self.terms, &self.sizes, residual, volume) + design.log_weight;
         let good = score.is_finite() && score >= self.best - KEEP;
-        if good && self.scored.insert(fingerprint(machine, &self.terms)) {
+        let print = || {
+            self.selected
+                .wrapping_add(addition.map_or(0, |new| code(new.term)))
+        };
+        if good && self.scored.insert(print()) {
             self.best = self.best.max(score);
             let (mut terms, mut sizes) = (self.terms.clone(), self.sizes.clone());
             if let Some(new) = addition {

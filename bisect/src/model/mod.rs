@@ -12,16 +12,13 @@ mod regression;
 use std::collections::BTreeMap;
 
 use design::{Layout, Term};
-use explore::{Fit, explore};
+use explore::{Fit, explore, fingerprint};
 use prior::{NARROWEST_RAMP, Prior};
 
 use crate::paired::Borrowed;
 use crate::pairing::Group;
 
 const MOST_KNOTS: usize = 48;
-/// Ramps are costly to try, and can win only where one step does not fit: they are tried once
-/// this much of the posterior lies on several steps.
-const SEVERAL_STEPS: f64 = 0.3;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Observation {
@@ -81,22 +78,12 @@ impl Posterior {
         let mut measured: Vec<usize> = versions.chain([0, setting.cumulative.len() - 1]).collect();
         measured.sort_unstable();
         measured.dedup();
-        let fit = |knots: &[usize]| {
-            let layout = Layout {
-                observations,
-                measured: &measured,
-                knots,
-            };
-            Self::summarise(layout, &explore(setting, layout))
+        let layout = Layout {
+            observations,
+            measured: &measured,
+            knots: &knots(setting.cumulative, &measured).unwrap_or_default(),
         };
-        let steps = fit(&[]);
-        if steps.chance(|explanation| explanation.shifts.len() > 1) < SEVERAL_STEPS {
-            return steps;
-        }
-        match knots(setting.cumulative, &measured) {
-            Some(knots) => fit(&knots),
-            None => steps,
-        }
+        Self::summarise(layout, &explore(setting, layout))
     }
 
     pub fn chance(&self, holds: impl Fn(&Explanation) -> bool) -> f64 {
@@ -113,16 +100,19 @@ impl Posterior {
         let best = fits.iter().map(|fit| fit.score).fold(f64::MIN, f64::max);
         let weights: Vec<f64> = fits.iter().map(|fit| (fit.score - best).exp()).collect();
         let total: f64 = weights.iter().sum();
-        let mut merged: BTreeMap<&[Term], Explanation> = BTreeMap::new();
+        let mut merged: BTreeMap<u64, Explanation> = BTreeMap::new();
         let (mut log_variance, mut degrees, mut outliers, mut log_forecast) = (0.0, 0.0, 0.0, 0.0);
         for (fit, weight) in fits.iter().zip(weights) {
             let weight = weight / total;
             let first = (fit.terms).partition_point(|term| matches!(term, Term::Outlier(_)));
             let changes = &fit.terms[first..];
-            let explanation = merged.entry(changes).or_insert_with(|| Explanation {
-                shifts: changes.iter().filter_map(|&t| shift(layout, t)).collect(),
-                ..Explanation::default()
-            });
+            let explanation =
+                merged
+                    .entry(fingerprint(0, changes))
+                    .or_insert_with(|| Explanation {
+                        shifts: changes.iter().filter_map(|&t| shift(layout, t)).collect(),
+                        ..Explanation::default()
+                    });
             explanation.probability += weight;
             let share = weight / explanation.probability;
             explanation.forecast += share * (fit.forecast.0 - explanation.forecast);

@@ -63,14 +63,17 @@ impl<'a> Prior<'a> {
     pub fn score(&self, terms: &[Term], sizes: &[f64], residual: f64, volume: f64) -> f64 {
         let (squares, degrees) = (self.squares(residual), self.degrees(terms.len()));
         let variance = squares / degrees;
+        let square_width = (16.0 * variance).max(0.015);
+        let peak = 2.0 * square_width.sqrt() / PI;
         let (mut changes, mut outliers) = (0, 0.0);
         let mut odds = volume.recip();
         for (&term, &size) in terms.iter().zip(sizes) {
             odds *= if let Term::Outlier(_) = term {
                 outliers += 1.0;
                 let others = self.layout.observations.len() as f64 - outliers;
-                (OUTLIERS.0 + outliers - 1.0) / (OUTLIERS.1 + others)
-                    * self.outlier_density(size, variance)
+                // The odds of one more outlier, times a Cauchy density that leans to slow trials.
+                (OUTLIERS.0 + outliers - 1.0) * sign_share(size * self.setting.slower) * peak
+                    / ((OUTLIERS.1 + others) * (square_width + size * size))
             } else {
                 changes += 1;
                 // Changes have no order, so a set of them can be drawn in several ways.
@@ -79,12 +82,6 @@ impl<'a> Prior<'a> {
             };
         }
         self.by_count[terms.len()] - degrees / 2.0 * squares.ln() + odds.ln()
-    }
-
-    fn outlier_density(&self, size: f64, variance: f64) -> f64 {
-        let square_width = (16.0 * variance).max(0.015);
-        sign_share(size * self.setting.slower) * 2.0 * square_width.sqrt()
-            / (PI * (square_width + size * size))
     }
 
     /// About flat in the logarithm, from the minimum effect to a doubling.

@@ -15,6 +15,8 @@ use crate::{Find, Purpose, Settings};
 /// memory. Paired tests see all of theirs.
 const MOST_OBSERVATIONS: usize = 1000;
 const MOST_REUSED: usize = 200;
+/// A confirmation borrows from this many of the trials before it: more would add little.
+const MOST_LENDERS: usize = 56;
 
 /// What a series of pairs is measured for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,12 +82,12 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn posterior(&self) -> Posterior {
-        self.posterior_of(self.usable.len())
+        self.posterior_of(MOST_OBSERVATIONS, self.usable.len())
     }
 
-    /// From the first `count` usable trials.
-    fn posterior_of(&self, count: usize) -> Posterior {
-        let seen = &self.usable[count.saturating_sub(MOST_OBSERVATIONS)..count];
+    /// From the last `count` usable trials before the one at `end`.
+    fn posterior_of(&self, count: usize, end: usize) -> Posterior {
+        let seen = &self.usable[end.saturating_sub(count)..end];
         let observations: Vec<Observation> = seen.iter().map(|&(_, seen)| seen).collect();
         let setting = Setting {
             cumulative: &self.history.cumulative,
@@ -174,7 +176,7 @@ impl<'a> Evidence<'a> {
         let pairs = Some(self.pairs(target)).filter(|pairs| pairs.len() >= least)?;
         let start = (self.usable.iter()).position(|(t, _)| self.target_of(t) == Some(target))?;
         let borrowed = (start > 0).then(|| {
-            let before = self.posterior_of(start);
+            let before = self.posterior_of(MOST_LENDERS, start);
             let rise = |e: &_| sign * super::reading::rise(e, bracket, &self.history.cumulative);
             let chance = before.chance(|e| rise(e) > 0.0);
             let size = before.expect(|e| rise(e).max(0.0));
