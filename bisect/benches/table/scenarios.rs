@@ -20,6 +20,7 @@ pub struct Scenario {
     /// The share of versions that do not build, in stretches of 1-12.
     pub broken: f64,
     pub crashes: f64,
+    pub rounded: bool,
     /// Every version is off by up to this much, for good.
     pub jitter: f64,
     /// Further machines, by how much slower each is.
@@ -68,10 +69,13 @@ pub fn further() -> Vec<Scenario> {
     let coarse = |s: &mut Scenario| s.min_effect = Some(0.1);
     let memory = |s: &mut Scenario| s.noise.memory = 0.5;
     let recorded = |s: &mut Scenario| s.noise.recorded = true;
+    let stalls = |s: &mut Scenario| (s.noise.memory, s.noise.stalls) = (0.5, 0.04);
     vec![
         plain("exact", &[0.05], 0.0),
         plain("exact-null", &[], 0.0),
         plain("exact-ramp", &[], 0.0).with(|s| s.ramp = Some(0.15)),
+        plain("ties", &[0.04], 0.004).with(|s| s.rounded = true),
+        plain("ties-null", &[], 0.004).with(|s| s.rounded = true),
         plain("tenfold", &[9.0], 0.05),
         plain("three", &[0.15, 0.1, 0.05], 0.01),
         plain("unequal", &[0.2, 0.03], 0.01),
@@ -88,6 +92,8 @@ pub fn further() -> Vec<Scenario> {
         plain("null-drift-1.5", &[], 0.015).with(|s| s.noise.drift = 0.04),
         plain("memory-15", &[0.15], 0.05).with(memory).with(coarse),
         plain("memory-null", &[], 0.05).with(memory).with(coarse),
+        plain("stalls", &[0.3], 0.1).with(stalls),
+        plain("stalls-null", &[], 0.1).with(stalls).with(coarse),
         plain("recorded-15", &[0.15], 0.0)
             .with(recorded)
             .with(coarse),
@@ -123,6 +129,7 @@ impl Scenario {
             .fold(0_u64, |sum, byte| sum.wrapping_mul(257) ^ u64::from(byte));
         let mut world = World::new(VERSIONS, self.noise, name.wrapping_add(seed));
         world.crashes = self.crashes;
+        world.rounded = self.rounded;
         world.machines.extend(self.machines);
         let mut steps = Vec::new();
         while let Some(&change) = self.steps.get(steps.len()) {

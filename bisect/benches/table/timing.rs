@@ -31,8 +31,11 @@ fn busy_world(versions: usize, seed: u64) -> World {
 
 pub fn print() {
     let columns = ["Versions", "Median, ms", "Slowest history, ms"];
-    heading("One decision after 200 trials, in 7 histories", &columns);
-    for versions in [128, 5_000, 50_000] {
+    heading(
+        "One decision after 200 trials, in 7 histories (best of 5 runs each)",
+        &columns,
+    );
+    for versions in [5_000, 50_000, 250_000] {
         let time = |seed: u64| {
             let world = busy_world(versions, seed);
             let once = |_| {
@@ -44,7 +47,7 @@ pub fn print() {
                 ));
                 start.elapsed().as_secs_f64() * 1e3
             };
-            median(&[0; 3].map(once)).unwrap_or(f64::NAN)
+            [0; 5].map(once).into_iter().fold(f64::INFINITY, f64::min)
         };
         let times: Vec<f64> = (0..7).map(time).collect();
         let slowest = times.iter().copied().reduce(f64::max);

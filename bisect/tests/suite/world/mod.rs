@@ -21,6 +21,8 @@ pub struct World {
     pub broken: Vec<bool>,
     /// The chance that a trial crashes.
     pub crashes: f64,
+    /// Values, which start at 100, are whole numbers, so many are tied.
+    pub rounded: bool,
     /// What a build costs, in trials.
     pub build_cost: f64,
     /// The level of each machine. Trials land on them at random.
@@ -40,6 +42,7 @@ impl World {
             levels: vec![100_f64.ln(); versions],
             broken: vec![false; versions],
             crashes: 0.0,
+            rounded: false,
             build_cost: 1.0,
             machines: vec![0.0],
             candidates: vec![Candidate::default(); versions],
@@ -77,6 +80,7 @@ impl World {
         let slower = self.machines[machine] + self.machine.draw(&mut self.random);
         let crashed = self.random.random_bool(self.crashes);
         let value = (!crashed).then(|| (self.levels[version] + slower).exp());
+        let value = value.map(|value| if self.rounded { value.round() } else { value });
         self.seconds += TRIAL_SECONDS;
         self.trials.push(Trial {
             seconds: TRIAL_SECONDS,

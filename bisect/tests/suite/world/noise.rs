@@ -23,6 +23,8 @@ pub struct Noise {
     pub heavy_tails: bool,
     /// The share of trials that are 10-50% slower.
     pub outliers: f64,
+    /// The share of trials that are three times slower.
+    pub stalls: f64,
     /// The amplitude of a swing with a period of 40-120 trials.
     pub drift: f64,
     /// The share of trials in a second mode, and how much slower that is.
@@ -84,6 +86,9 @@ impl Machine {
         }
         if random.random_bool(noise.mode.0) {
             slower += noise.mode.1;
+        }
+        if noise.stalls > 0.0 && random.random_bool(noise.stalls) {
+            slower += 3_f64.ln();
         }
         if noise.recorded {
             if self.time.is_multiple_of(BLOCK) {
