@@ -405,6 +405,18 @@ fn warnings(record: &Record, assessment: &Assessment<'_>) -> Vec<String> {
         for finding in &verdict.culprits {
             warnings.extend(across(record, trail, finding).warnings());
         }
+        for finding in &verdict.culprits {
+            let (before, last) = (finding.suspects.start() - 1, *finding.suspects.end());
+            let is_marked = |at: &usize| {
+                record
+                    .marks
+                    .get(&plan.versions[*at].id)
+                    .is_some_and(|mark| *mark != Mark::Skip)
+            };
+            warnings.extend([before, last].into_iter().find(is_marked).map(|at| {
+                format!("{} is named on the strength of the mark on {}: the change was measured across a wider range. If that mark is wrong, so is this answer.", plan.name(last), plan.name(at))
+            }));
+        }
         let flaky: BTreeSet<usize> = trail
             .points
             .iter()

@@ -148,6 +148,19 @@ fn marks_narrow_the_search_and_the_report_names_them() {
 }
 
 #[test]
+fn an_answer_that_rests_on_a_mark_says_so() {
+    let world = World::new();
+    let run = world.run_on_list(&step(8, 5));
+    run.args("--max-trials 2").json().concludes("inconclusive");
+    world.perfbisect("mark v4 good").text().exits(0);
+    let report = run.json().blames(&["v5"]);
+    assert_mentions(
+        &report["warnings"],
+        &["v5 is named on the strength of the mark on v4"],
+    );
+}
+
+#[test]
 fn marks_that_cannot_hold_are_explained() {
     let world = World::new();
     let run = world.run_on_list(&step(8, 4));
