@@ -18,7 +18,7 @@ use crate::error::Error;
 /// Flags that answer the same question. One of them in a layer sets aside the others in those below.
 const ALTERNATIVES: [&[&str]; 2] = [
     &["repo", "versions", "versions_file"],
-    &["workload", "concurrency", "inferencex"],
+    &["workload", "concurrency"],
 ];
 
 /// These must work beside a config that is broken, or that belongs to another project.

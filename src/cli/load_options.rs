@@ -13,6 +13,12 @@ use super::values;
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Workload")]
 pub struct LoadOptions {
+    /// A name from `perfbisect workloads`; repeatable [default: those that the config defines, else a quick suite sized to the server]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub workload: Vec<String>,
+    /// An InferenceX master config, whose keys --workload can then name
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub inferencex: Option<PathBuf>,
     /// Requests in flight; several values make several workloads
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = values::positive)]
     pub concurrency: Vec<u32>,

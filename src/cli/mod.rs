@@ -10,7 +10,9 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueHint};
 
-use crate::commands::{bench, clean, compare, demo, doctor, init, mark, report, run, status};
+use crate::commands::{
+    bench, clean, compare, demo, doctor, init, mark, report, run, status, workloads,
+};
 use crate::report::Format;
 
 const AFTER_HELP: &str = "\
@@ -78,6 +80,8 @@ pub enum Command {
     Bench(Box<bench::Args>),
     /// Say whether the second of two versions, or of two sets of arguments, is slower
     Compare(Box<compare::Args>),
+    /// List the named workloads, or print some
+    Workloads(workloads::Args),
     /// The simulated engine
     #[command(hide = true)]
     Sim(sim::Args),

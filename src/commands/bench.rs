@@ -1,5 +1,7 @@
 //! `perfbisect bench`: measures a running server, or starts a version and measures that.
 
+use std::path::{Path, PathBuf};
+
 use bisect::Purpose;
 use metrics::{Measurement, WorkloadLabel, parity};
 use serde_json::json;
@@ -10,12 +12,12 @@ use crate::cli::load_options::LoadOptions;
 use crate::cli::options::{DecisionOptions, EngineOptions, HistoryOptions};
 use crate::error::{Error, Exit, Kind, Result};
 use crate::evidence::round::{Stage, Trial};
-use crate::lab::cells::Wish;
+use crate::lab::cells::{Cell, Wish};
 use crate::lab::client::Client;
 use crate::lab::journal::{Journal, Step};
 use crate::lab::{Lab, Variant};
 use crate::report::page::Page;
-use crate::report::{Output, results, words};
+use crate::report::{Output, dry_run, results, words};
 use crate::signals;
 
 pub const KIND: &str = "bench";
@@ -28,6 +30,12 @@ pub struct Args {
     /// A server that is running already: its root, with or without /v1
     #[arg(long)]
     url: Option<String>,
+    /// Also write the results in the layout of `vllm bench serve --save-result`, one a line
+    #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    save: Option<PathBuf>,
+    /// List what would be measured, and build nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     load: LoadOptions,
     #[command(flatten)]
@@ -39,20 +47,53 @@ pub struct Args {
 #[derive(Default)]
 struct Measured {
     results: Vec<(WorkloadLabel, Measurement)>,
+    /// Those that the results came from.
+    cells: Vec<Cell>,
+    model: Option<String>,
     warnings: Vec<String>,
     /// Some workload gave no result at all.
     incomplete: bool,
 }
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
+    if let Some(folder) = args
+        .save
+        .as_deref()
+        .and_then(Path::parent)
+        .filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir())
+    {
+        return Err(Error::usage(
+            format!(
+                "--save names a file in {}, which is no folder",
+                folder.display()
+            ),
+            "create it, or choose another file",
+        ));
+    }
+    let measured = match &args.url {
+        Some(url) if args.dry_run => return dry_run_on(url, args, invocation),
+        Some(url) => running_server(url, args, invocation)?,
+        None => {
+            let (lab, version) = open(args, invocation)?;
+            if args.dry_run {
+                return lab.dry_run(&format!("on {}", version.short));
+            }
+            Measured {
+                model: args.engine.model.clone(),
+                ..own_server(&lab, &version)?
+            }
+        }
+    };
+    let unsaved = args
+        .save
+        .as_deref()
+        .and_then(|path| save(path, &measured).err());
     let Measured {
         results,
         mut warnings,
         incomplete,
-    } = match &args.url {
-        Some(url) => running_server(url, args, invocation)?,
-        None => own_server(args, invocation)?,
-    };
+        ..
+    } = measured;
     let mut page = Page::default();
     let mut exit = if incomplete {
         Exit::Undecided
@@ -77,6 +118,11 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
                 .chain(measurement.thin_note("ttft.p99")),
         );
     }
+    // The numbers are still shown: they took time to get.
+    if let Some(error) = unsaved {
+        warnings.push(format!("{error}."));
+        exit = Exit::Machine;
+    }
     if results.len() > 1 {
         page.table(results::summary("All workloads", &results));
     }
@@ -85,6 +131,47 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         page,
         warnings,
         exit,
+    ))
+}
+
+fn save(path: &Path, measured: &Measured) -> Result<()> {
+    let date = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S").to_string();
+    let line = |((_, measurement), cell): (&(WorkloadLabel, Measurement), &Cell)| {
+        let mut result = workload::vllm_result(
+            &cell.workload,
+            measurement,
+            measured.model.as_deref(),
+            &date,
+        );
+        crate::secrets::mask_json(&mut result);
+        format!("{result}\n")
+    };
+    let lines: String = measured
+        .results
+        .iter()
+        .zip(&measured.cells)
+        .map(line)
+        .collect();
+    std::fs::write(path, lines).map_err(|cause| Error::io("write", path, &cause))
+}
+
+fn dry_run_on(url: &str, args: &Args, invocation: &Invocation) -> Result<Output> {
+    let wish = Wish::new(&args.load, &invocation.config, false)?;
+    let cells = wish
+        .cells(None)?
+        .into_iter()
+        .filter(|cell| cell.shortens.is_none())
+        .collect();
+    let start = dry_run::Start {
+        args: Vec::new(),
+        env: Default::default(),
+        cells,
+    };
+    Ok(dry_run::output(
+        &format!("which is running at {url}"),
+        &[start],
+        wish.quick.is_some(),
+        Vec::new(),
     ))
 }
 
@@ -111,7 +198,7 @@ fn running_server(url: &str, args: &Args, invocation: &Invocation) -> Result<Mea
     }
     let survey = match wish
         .needs_survey()
-        .then(|| client.survey(&server))
+        .then(|| client.survey(&server, &wish, 0.0))
         .transpose()?
     {
         Some(Err(cause)) => {
@@ -121,7 +208,14 @@ fn running_server(url: &str, args: &Args, invocation: &Invocation) -> Result<Mea
     };
     // The server outlives this command, and so would the last one's prompts in its prefix cache.
     let salt = baselines::now_ms() as u64;
-    let mut measured = Measured::default();
+    let mut measured = Measured {
+        model: Some(server.model().to_owned()),
+        warnings: survey
+            .iter()
+            .flat_map(|survey| survey.notes.clone())
+            .collect(),
+        ..Measured::default()
+    };
     for cell in wish
         .cells(survey.as_ref())?
         .iter()
@@ -138,6 +232,10 @@ fn running_server(url: &str, args: &Args, invocation: &Invocation) -> Result<Mea
             &invocation.progress,
             &activity,
         )?;
+        if !cell.server_args.is_empty() || !cell.workload.env.is_empty() {
+            measured.warnings.push("A workload's own server arguments and variables cannot reach a server that is running already.".to_owned());
+        }
+        measured.cells.push(cell.clone());
         let stalled = measurement.work.stalled;
         measured.results.push((
             WorkloadLabel {
@@ -153,7 +251,7 @@ fn running_server(url: &str, args: &Args, invocation: &Invocation) -> Result<Mea
     Ok(measured)
 }
 
-fn own_server(args: &Args, invocation: &Invocation) -> Result<Measured> {
+fn open<'a>(args: &Args, invocation: &'a Invocation) -> Result<(Lab<'a>, engine::Version)> {
     if args.version.is_none() && args.engine.serve.is_none() && args.engine.bench.is_none() {
         return Err(Error::usage(
             "there is nothing to measure",
@@ -166,19 +264,25 @@ fn own_server(args: &Args, invocation: &Invocation) -> Result<Measured> {
         (None, Some((_, last))) => last,
         (None, None) => history.resolve("HEAD")?,
     };
-    let lab = Lab::open(invocation, history, &args.engine, &args.load, false)?;
+    Ok((
+        Lab::open(invocation, history, &args.engine, &args.load, false)?,
+        version,
+    ))
+}
+
+fn own_server(lab: &Lab<'_>, version: &engine::Version) -> Result<Measured> {
     let mut question = lab.question(&DecisionOptions::default(), json!([KIND, version.id]))?;
     let plan = |question| json!({ "version": version, "question": question });
-    let mut journal = Journal::open(&lab, KIND, &question.key, &plan(question.clone()), true)?;
+    let mut journal = Journal::open(lab, KIND, &question.key, &plan(question.clone()), true)?;
     let untestable = |cause: &str, log: &str| {
-        let tail = engine::log_tail(std::path::Path::new(log), 12);
+        let tail = engine::log_tail(Path::new(log), 12);
         Error::new(
             Kind::Untestable,
             format!("{} could not be measured: {cause}\n{tail}", version.short),
             format!("read {log}"),
         )
     };
-    if !journal.pin(&version, &version.short)? {
+    if !journal.pin(version, &version.short)? {
         let build = journal.store.builds(&journal.run.id)?.pop();
         return Err(build.map_or_else(Error::interrupted, |build| {
             untestable(&build.failure.unwrap_or_default(), &build.log)
@@ -195,7 +299,7 @@ fn own_server(args: &Args, invocation: &Invocation) -> Result<Measured> {
         let cells = question.cell_names();
         let standing = "measuring".to_owned();
         let step = Step {
-            version: &version,
+            version,
             name: &version.short,
             variant: &Variant::default(),
             cells: &cells,
@@ -215,6 +319,7 @@ fn own_server(args: &Args, invocation: &Invocation) -> Result<Measured> {
             return Err(untestable(&failure.reason, log));
         }
     }
+    let cells = lab.wish.cells(question.survey.as_ref())?;
     let mut measured = Measured {
         warnings: question.notes,
         ..Measured::default()
@@ -229,6 +334,12 @@ fn own_server(args: &Args, invocation: &Invocation) -> Result<Measured> {
                 trial.log
             ));
         }
+        let cell_of = |reading: &baselines::Reading| {
+            cells.iter().find(|cell| cell.name == reading.cell).cloned()
+        };
+        measured
+            .cells
+            .extend(trial.readings.iter().filter_map(cell_of));
         measured.results.extend(
             trial
                 .readings

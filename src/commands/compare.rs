@@ -36,6 +36,9 @@ pub struct Args {
     /// Measure again, even if this comparison has been made
     #[arg(long)]
     fresh: bool,
+    /// List what would be measured, and build nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 /// Stands for the engine that the commands run as they are, where no version is named.
@@ -129,6 +132,9 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         sides: planned_sides(given, &contenders),
         question: lab.question(&args.decision, json!([KIND, subject]))?,
     };
+    if args.dry_run {
+        return lab.dry_run(&format!("on {}", plan.names().join(" and ")));
+    }
     let mut journal = Journal::open(&lab, KIND, &plan.question.key, &plan, args.fresh)?;
     let trials_before = if journal.resumed {
         duel::resume(&mut journal, plan, &contenders)?

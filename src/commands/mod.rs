@@ -10,6 +10,7 @@ pub mod mark;
 pub mod report;
 pub mod run;
 pub mod status;
+pub mod workloads;
 
 use std::path::PathBuf;
 
@@ -83,6 +84,7 @@ pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> 
         Command::Clean(args) => clean::run(&args, &invocation),
         Command::Bench(args) => bench::run(&args, &invocation),
         Command::Compare(args) => compare::run(&args, &invocation),
+        Command::Workloads(args) => workloads::run(&args, &invocation),
         Command::Sim(_) => unreachable!("main runs the simulated engine itself"),
     }
 }

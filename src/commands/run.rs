@@ -31,6 +31,9 @@ pub struct Args {
     /// Start a new run that reuses no trial, and try failed builds again
     #[arg(long)]
     pub fresh: bool,
+    /// List what would be measured, and build nothing
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
 pub struct Ends {
@@ -76,6 +79,14 @@ pub fn search(args: &Args, invocation: &Invocation, simulated: bool) -> Result<O
         question,
     };
 
+    if args.dry_run {
+        return lab.dry_run(&format!(
+            "on {} after {}, up to {}",
+            words::count(plan.bad(), "candidate"),
+            plan.name(0),
+            plan.name(plan.bad())
+        ));
+    }
     let mut journal = Journal::open(&lab, KIND, &plan.question.key, &plan, args.fresh)?;
     let (id, candidates) = (&journal.run.id, words::count(plan.bad(), "candidate"));
     let verb = if journal.resumed {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use baselines::Conditions;
 use bisect::Settings;
-use metrics::Metric;
+use metrics::{Metric, WorkloadLabel};
 use serde::{Deserialize, Serialize};
 
 use super::round::Trial;
@@ -42,6 +42,7 @@ pub struct Question {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PlannedCell {
     pub name: String,
+    pub label: WorkloadLabel,
     pub conditions: Conditions,
     /// The cell that this one is a cheaper form of. It is measured only in that one's place.
     pub shortens: Option<String>,
@@ -51,6 +52,9 @@ pub struct PlannedCell {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Survey {
     pub accepts_chat: bool,
+    /// The quick suite, where it is wanted.
+    pub sizes: Vec<workload::Size>,
+    pub notes: Vec<String>,
 }
 
 impl Question {

@@ -105,6 +105,15 @@ impl<'a> Round<'a> {
         identity((&self.first().host, &self.first().device))
     }
 
+    /// Like [`Self::machine`], but a server that has served other workloads first is warmer, and
+    /// has a level of its own.
+    pub fn setting_of(&self, cell: &str) -> u64 {
+        let earlier = self
+            .trial_of(cell)
+            .map(|trial| trial.cells.split(|name| name == cell).next());
+        identity((self.machine(), earlier))
+    }
+
     fn ended_at(&self) -> i64 {
         let ends = self
             .trials

@@ -272,6 +272,7 @@ impl<'a> Assessor<'a> {
         };
         let series = SeriesId {
             cell: shorter.name.clone(),
+            label: shorter.label.clone(),
             ..full.clone()
         };
         let stage = Stage::Shorten {

@@ -100,7 +100,7 @@ impl<'a> Trail<'a> {
             value: point.value.as_ref().ok().copied(),
             seconds: point.round.seconds_alone(&self.series.cell).unwrap_or(0.0),
             purpose: point.round.pairing().purpose,
-            machine: point.round.machine(),
+            machine: point.round.setting_of(&self.series.cell),
             sitting: point.round.sitting,
             reused: point.reused,
         };

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use metrics::WorkloadLabel;
 use serde_json::{Value, json};
-use workload::Workload;
+use workload::{Suite, Workload};
 
+use super::choice::Choice;
 use crate::cli::config::Config;
 use crate::cli::load_options::LoadOptions;
 use crate::cli::values;
@@ -16,6 +17,8 @@ use crate::evidence::question::Survey;
 /// The workloads as the user asked for them, before any server has been seen.
 pub struct Wish {
     workloads: Vec<Workload>,
+    /// All but the sizes of the quick suite, where it is wanted.
+    pub quick: Option<Workload>,
     /// False where `--bench` measures and no load was stated: its load is then its own affair.
     stated: bool,
     own_bench: bool,
@@ -35,27 +38,25 @@ pub struct Cell {
 }
 
 impl Wish {
-    pub fn new(load: &LoadOptions, _config: &Config, own_bench: bool) -> Result<Self> {
-        let base = load.apply_to(Workload::default());
-        let mut workloads: Vec<Workload> = Vec::new();
-        for &concurrency in &load.concurrency {
-            if workloads
-                .iter()
-                .all(|workload| workload.concurrency != concurrency)
-            {
-                workloads.push(Workload {
-                    concurrency,
-                    ..base.clone()
-                });
+    pub fn new(load: &LoadOptions, config: &Config, own_bench: bool) -> Result<Self> {
+        let Choice {
+            mut workloads,
+            mut quick,
+            stated,
+        } = Choice::new(load, config)?;
+        if own_bench && let Some(base) = quick.take() {
+            if stated {
+                return Err(Error::usage(
+                    "the quick suite is fitted by the built-in load, which --bench replaces",
+                    "name other workloads, or drop --bench",
+                ));
             }
-        }
-        if workloads.is_empty() {
             workloads.push(base);
         }
-        workloads.iter().try_for_each(Workload::validate)?;
         Ok(Self {
             workloads,
-            stated: !own_bench || load.state_a_size(),
+            quick,
+            stated: stated || !own_bench,
             own_bench,
             spec: None,
             spec_only: false,
@@ -77,9 +78,29 @@ impl Wish {
     }
 
     pub fn needs_survey(&self) -> bool {
-        let chat_is_open =
-            |workload: &Workload| workload.prompts.is_none() && workload.chat_template.is_none();
-        !self.own_bench && self.spec.is_some() && self.workloads.iter().any(chat_is_open)
+        self.quick.is_some() || self.asks_about_chat()
+    }
+
+    pub fn asks_about_chat(&self) -> bool {
+        let chat_is_open = |workload: &Workload| {
+            self.speculates(workload)
+                && workload.prompts.is_none()
+                && workload.chat_template.is_none()
+        };
+        !self.own_bench && self.workloads.iter().chain(&self.quick).any(chat_is_open)
+    }
+
+    fn speculates(&self, workload: &Workload) -> bool {
+        self.spec.is_some() || workload.spec
+    }
+
+    /// The same prompts serve without speculation and with it, so that the two can be set side by side.
+    pub fn with_prompts(&self, workload: &Workload, accepts_chat: bool) -> Workload {
+        if self.speculates(workload) {
+            workload.for_speculation(accepts_chat)
+        } else {
+            workload.clone()
+        }
     }
 
     /// All that decides the cells, but for the survey.
@@ -87,30 +108,46 @@ impl Wish {
         let workloads = self
             .workloads
             .iter()
+            .chain(&self.quick)
             .map(Workload::key)
             .collect::<Result<Vec<_>, _>>()?;
-        Ok(json!([workloads, self.spec, self.spec_only]))
+        Ok(json!([
+            workloads,
+            self.quick.is_some(),
+            self.spec,
+            self.spec_only
+        ]))
     }
 
     /// Without a survey that it needs, these are provisional.
     pub fn cells(&self, survey: Option<&Survey>) -> Result<Vec<Cell>> {
+        let fitted = |base: &Workload| match survey {
+            Some(survey) => survey.sizes.iter().map(|size| size.of(base)).collect(),
+            None => Suite::provisional(base),
+        };
+        let quick: Vec<Workload> = self.quick.as_ref().map(fitted).unwrap_or_default();
         let modes = [
             (!self.spec_only).then_some(None),
             self.spec.as_deref().map(Some),
         ];
         let mut cells = Vec::new();
         for spec in modes.into_iter().flatten() {
-            for workload in &self.workloads {
-                // The same prompts without speculation and with it, so that the two can be set side by side.
-                let workload = match self.spec {
-                    Some(_) => {
-                        workload.for_speculation(survey.is_some_and(|survey| survey.accepts_chat))
-                    }
-                    None => workload.clone(),
-                };
-                cells.push(self.cell(workload, spec)?);
+            for workload in quick.iter().chain(&self.workloads) {
+                let workload =
+                    self.with_prompts(workload, survey.is_some_and(|survey| survey.accepts_chat));
+                let shorter = workload.shortened().filter(|_| !self.own_bench);
+                let full = self.cell(workload, spec)?;
+                if let Some(shorter) = shorter {
+                    cells.push(Cell {
+                        name: format!("{}+short", full.name),
+                        shortens: Some(full.name.clone()),
+                        ..self.cell(shorter, spec)?
+                    });
+                }
+                cells.push(full);
             }
         }
+        cells.sort_by_key(|cell| cell.shortens.is_some());
         Ok(cells)
     }
 
@@ -142,7 +179,7 @@ impl Wish {
                 name
             },
             label: WorkloadLabel {
-                spec: Some(spec.is_some()),
+                spec: Some(spec.is_some() || workload.spec),
                 ..label
             },
             server_args: own_args

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use metrics::Measurement;
-use workload::{Control, Phase, Readiness, Server, Workload};
+use workload::{Control, Phase, Readiness, Server, Suite, Workload};
+
+use super::cells::Wish;
 
 use crate::cli::load_options::LoadOptions;
 use crate::error::Result;
@@ -101,11 +103,36 @@ impl Client {
     }
 
     /// The inner error is the server's own failure.
-    pub fn survey(&self, server: &Server) -> Result<Result<Survey, String>> {
-        own_failure(
-            workload::accepts_chat(server, signals::stop_flag())
-                .map(|accepts_chat| Survey { accepts_chat }),
-        )
+    pub fn survey(
+        &self,
+        server: &Server,
+        wish: &Wish,
+        startup_seconds: f64,
+    ) -> Result<Result<Survey, String>> {
+        let stop = signals::stop_flag();
+        let surveyed = || {
+            let accepts_chat = wish.asks_about_chat() && workload::accepts_chat(server, stop)?;
+            let fit = |base| {
+                Suite::fit(
+                    server,
+                    &wish.with_prompts(base, accepts_chat),
+                    startup_seconds,
+                    &Control::new(self.seed, stop),
+                )
+            };
+            let Suite { sizes, notes } = wish
+                .quick
+                .as_ref()
+                .map(fit)
+                .transpose()?
+                .unwrap_or_default();
+            Ok(Survey {
+                accepts_chat,
+                sizes,
+                notes,
+            })
+        };
+        own_failure(surveyed())
     }
 }
 

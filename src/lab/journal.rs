@@ -293,6 +293,7 @@ impl<'a> Journal<'a> {
             ));
             if let Some(survey) = survey {
                 question.cells = self.lab.plan_cells(Some(&survey))?;
+                question.notes.extend(survey.notes.iter().cloned());
                 question.survey = Some(survey);
             }
         }
@@ -312,7 +313,7 @@ fn in_brief(trial: &Trial, question: &Question) -> String {
     }
     let [reading] = trial.readings.as_slice() else {
         return match trial.readings.len() {
-            0 => "surveyed the server".to_owned(),
+            0 => "sized the workloads to the server".to_owned(),
             count => format!("{count} workloads"),
         };
     };

@@ -2,6 +2,7 @@
 
 pub mod cells;
 pub mod checks;
+pub mod choice;
 pub mod client;
 mod commands;
 pub mod journal;
@@ -24,7 +25,7 @@ use crate::error::{Error, Result};
 use crate::evidence::question::{PlannedCell, Question, Survey};
 use crate::home::Home;
 use crate::progress::Progress;
-use crate::report::words;
+use crate::report::{Output, dry_run, words};
 use crate::{secrets, signals};
 use cells::{Cell, Wish};
 use client::Client;
@@ -259,6 +260,7 @@ impl<'a> Lab<'a> {
             Ok(PlannedCell {
                 conditions: self.conditions(&cell, &Variant::default())?,
                 name: cell.name,
+                label: cell.label,
                 shortens: cell.shortens,
             })
         };
@@ -301,6 +303,28 @@ impl<'a> Lab<'a> {
             || (self.commands.bench.is_none()
                 && a.can_share_a_start_with(b)
                 && !self.commands.serve_reads_the_workload(&self.root))
+    }
+
+    /// `subject` ends the sentence that says what would be measured.
+    pub fn dry_run(&self, subject: &str) -> Result<Output> {
+        let cells = self.wish.cells(None)?;
+        let common = Variant::default();
+        let start = |cells: Vec<&Cell>| dry_run::Start {
+            args: self.args(cells[0], &common),
+            env: self.env(cells[0], &common),
+            cells: cells.into_iter().cloned().collect(),
+        };
+        let starts: Vec<_> = self
+            .starts(cells.iter().filter(|cell| cell.shortens.is_none()))
+            .into_iter()
+            .map(start)
+            .collect();
+        Ok(dry_run::output(
+            subject,
+            &starts,
+            self.wish.quick.is_some(),
+            self.notes.clone(),
+        ))
     }
 
     /// The cells, gathered into server starts.

@@ -52,7 +52,7 @@ impl Lab<'_> {
         let sized_for = order
             .matrix
             .iter()
-            .filter(|cell| self.share_a_start(first, cell));
+            .filter(|cell| order.survey || self.share_a_start(first, cell));
         let context = order
             .build
             .context()
@@ -130,10 +130,12 @@ impl Lab<'_> {
         match (proven, &self.commands.bench) {
             (Err(cause), _) => outcome.fail(FailureKind::Requests, cause),
             (Ok(()), Some(bench)) => self.own_bench(bench, server.context(), order, outcome)?,
-            (Ok(()), None) if order.survey => match self.client.survey(&target)? {
-                Ok(survey) => outcome.survey = Some(survey),
-                Err(cause) => outcome.fail(FailureKind::Requests, cause),
-            },
+            (Ok(()), None) if order.survey => {
+                match self.client.survey(&target, &self.wish, startup)? {
+                    Ok(survey) => outcome.survey = Some(survey),
+                    Err(cause) => outcome.fail(FailureKind::Requests, cause),
+                }
+            }
             (Ok(()), None) => self.built_in_load(&target, order, outcome)?,
         }
         if let Some(failure) = &mut outcome.failure
@@ -189,7 +191,7 @@ impl Lab<'_> {
     ) -> Result<()> {
         for cell in order.cells {
             let begun = Instant::now();
-            let activity = if order.matrix.len() > 1 {
+            let activity = if order.cells.len() > 1 {
                 format!("{}, {}", order.activity, cell.name)
             } else {
                 order.activity.to_owned()

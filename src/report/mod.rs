@@ -1,6 +1,7 @@
 //! Results as documents. Each report is one model, which gives both its JSON and its page.
 
 pub mod compare;
+pub mod dry_run;
 pub mod page;
 mod plot;
 pub mod results;

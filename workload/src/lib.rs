@@ -4,14 +4,18 @@
 //! call blocks, and those that can take long watch a stop flag.
 
 mod arrivals;
+mod catalog;
 mod counters;
 mod driver;
 mod error;
+mod export;
 mod file_limit;
 mod histogram;
+mod inferencex;
 mod length;
 mod measure;
 mod prompts;
+mod quick;
 mod request;
 mod server;
 mod spec;
@@ -20,9 +24,13 @@ mod summary;
 mod tests;
 mod wire;
 
+pub use catalog::{Catalog, QUICK, to_toml};
 pub use error::Error;
+pub use export::vllm_result;
+pub use inferencex::read_sweeps;
 pub use length::Length;
 pub use measure::{Control, Phase, Progress, accepts_chat, first_request, measure};
+pub use quick::{Size, Suite};
 pub use server::{Facts, Readiness, Server};
 pub use spec::{Goodput, Prompts, Workload};
 

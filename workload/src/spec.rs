@@ -68,6 +68,9 @@ pub struct Workload {
     /// Split as a shell would split it.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub server_args: String,
+    /// Its own arguments or variables turn speculation on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spec: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpus: Option<u32>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -127,6 +130,7 @@ impl Default for Workload {
             shared_prefix: 0,
             stall_timeout: 120.0,
             server_args: String::new(),
+            spec: false,
             gpus: None,
             env: BTreeMap::new(),
             extra: BTreeMap::new(),
@@ -191,6 +195,23 @@ impl Workload {
             workload.chat_template.get_or_insert(server_accepts_chat);
         }
         workload
+    }
+
+    /// The same batch and prompt length with fewer waves and shorter replies, if that at least halves the work.
+    pub fn shortened(&self) -> Option<Self> {
+        let requests = match self.rate() {
+            Some(_) => self.request_count() / 4,
+            None => self.concurrency.saturating_mul(2),
+        };
+        let shorter = Self {
+            name: self.name.as_ref().map(|name| format!("{name}-short")),
+            requests: Some(requests.max(4).min(self.request_count())),
+            output_len: self.output_len.at_most(256),
+            warmup: self.warmup.filter(|count| *count == 0),
+            ..self.clone()
+        };
+        let work = |load: &Self| u64::from(load.request_count()) * u64::from(load.output_len.max());
+        (!self.cold && 2 * work(&shorter) <= work(self)).then_some(shorter)
     }
 
     /// Everything that can move the numbers, for a trial's key. A prompt file counts by content.

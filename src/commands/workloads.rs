@@ -1,0 +1,123 @@
+//! `perfbisect workloads`: lists the named workloads, or prints some to be overridden.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use workload::{QUICK, Suite, Workload};
+
+use super::Invocation;
+use crate::error::{Exit, Result};
+use crate::lab::choice::Shelf;
+use crate::report::page::{Page, Table};
+use crate::report::{Output, words};
+
+#[derive(clap::Args, Debug)]
+pub struct Args {
+    /// Print these as tables for perfbisect.toml [default: list them all]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// An InferenceX master config, whose keys are then workloads too
+    #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    inferencex: Option<PathBuf>,
+}
+
+pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
+    let shelf = Shelf::open(args.inferencex.as_deref(), &invocation.config)?;
+    let mut page = Page::default();
+    if args.names.is_empty() {
+        page.table(listing(shelf.catalog.all()));
+        page.command(
+            "To print one, ready to be changed in perfbisect.toml",
+            "perfbisect workloads NAME",
+        );
+        let warnings = shelf
+            .unusable
+            .iter()
+            .map(|(key, cause)| format!("`{key}` cannot be run: {cause}."))
+            .collect();
+        return Ok(Output::new(
+            &json!({ "workloads": shelf.catalog.all() }),
+            page,
+            warnings,
+            Exit::Answered,
+        ));
+    }
+    let quick = Suite::provisional(&Workload::default());
+    let mut chosen = Vec::new();
+    for name in &args.names {
+        if name.trim().eq_ignore_ascii_case(QUICK) {
+            page.text("# A run sizes the quick suite to its server. These are the sizes that it starts from.");
+            chosen.extend(&quick);
+        } else {
+            chosen.extend(shelf.select(name)?);
+        }
+    }
+    page.verbatim(
+        "",
+        workload::to_toml(chosen.iter().copied())
+            .lines()
+            .map(str::to_owned)
+            .collect(),
+    );
+    Ok(Output::new(
+        &json!({ "workloads": chosen }),
+        page,
+        Vec::new(),
+        Exit::Answered,
+    ))
+}
+
+/// A sweep's key takes one row, however many cells it has.
+fn listing(workloads: &[Workload]) -> Table {
+    fn key(workload: &Workload) -> &str {
+        workload
+            .name
+            .as_deref()
+            .and_then(|name| name.split('/').next())
+            .unwrap_or_default()
+    }
+    let unsized_row = |name: &str, what: String| {
+        [name.to_owned()]
+            .into_iter()
+            .chain(vec![String::new(); 5])
+            .chain([what])
+            .collect()
+    };
+    let row = |group: &[Workload]| match group {
+        [only] if only.name.as_deref() == Some(key(only)) => {
+            let sizes = [
+                only.version.to_string(),
+                only.concurrency.to_string(),
+                only.input_len.to_string(),
+                only.output_len.to_string(),
+                only.request_count().to_string(),
+            ];
+            [key(only).to_owned()]
+                .into_iter()
+                .chain(sizes)
+                .chain([only.description.clone()])
+                .collect()
+        }
+        cells => unsized_row(key(&cells[0]), words::count(cells.len(), "cell")),
+    };
+    let quick = unsized_row(
+        QUICK,
+        "The default: 1 to 512 streams and a long prompt, sized to the server".to_owned(),
+    );
+    let rows = [quick]
+        .into_iter()
+        .chain(workloads.chunk_by(|a, b| key(a) == key(b)).map(row));
+    Table::new(
+        "",
+        &[
+            "name",
+            ">version",
+            ">streams",
+            ">in",
+            ">out",
+            ">requests",
+            "",
+        ],
+        rows.collect(),
+    )
+}

@@ -1,0 +1,131 @@
+//! What a command would measure.
+
+use std::collections::BTreeMap;
+
+use metrics::WorkloadLabel;
+use serde::Serialize;
+use serde_json::json;
+use workload::Workload;
+
+use super::page::{Page, Table, Tone};
+use super::{Output, words};
+use crate::error::Exit;
+use crate::lab::cells::Cell;
+use crate::secrets;
+
+/// One server start, and the workloads that share it.
+pub struct Start {
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cells: Vec<Cell>,
+}
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    workload: &'a WorkloadLabel,
+    /// From 1. Cells with one number share a server start.
+    start: usize,
+    server_args: &'a [String],
+    env: &'a BTreeMap<String, String>,
+    load: &'a Workload,
+}
+
+/// `subject` says what would be measured, as the end of a sentence.
+pub fn output(subject: &str, starts: &[Start], provisional: bool, warnings: Vec<String>) -> Output {
+    let numbered = || (1..).zip(starts);
+    let cells: Vec<Listed<'_>> = numbered()
+        .flat_map(|(number, start)| {
+            start.cells.iter().map(move |cell| Listed {
+                workload: &cell.label,
+                start: number,
+                server_args: &start.args,
+                env: &start.env,
+                load: &cell.workload,
+            })
+        })
+        .collect();
+    let mut page = Page::default();
+    page.headline(
+        Tone::Neutral,
+        format!(
+            "Dry run: {} in {}, {subject}.",
+            words::count(cells.len(), "workload"),
+            words::count(starts.len(), "server start")
+        ),
+    );
+    let row = |(number, cell): (usize, &Cell)| {
+        let load = &cell.workload;
+        let rate = load
+            .request_rate
+            .map(|rate| format!("{rate}/s"))
+            .unwrap_or_default();
+        let gpus = load.gpus.map(|gpus| gpus.to_string()).unwrap_or_default();
+        vec![
+            number.to_string(),
+            cell.name.clone(),
+            load.concurrency.to_string(),
+            load.input_len.to_string(),
+            load.output_len.to_string(),
+            load.request_count().to_string(),
+            rate,
+            gpus,
+        ]
+    };
+    let rows = numbered()
+        .flat_map(|(number, start)| start.cells.iter().map(move |cell| (number, cell)))
+        .map(row);
+    page.table(Table::new(
+        "",
+        &[
+            ">start",
+            "workload",
+            ">streams",
+            ">in",
+            ">out",
+            ">requests",
+            ">rate",
+            ">GPUs",
+        ],
+        rows.collect(),
+    ));
+
+    let is_common = |name: &String, value: &String| {
+        starts
+            .iter()
+            .all(|start| start.env.get(name) == Some(value))
+    };
+    let line = |start: &Start, common: bool| {
+        let variables = start
+            .env
+            .iter()
+            .filter(|(name, value)| is_common(name, value) == common);
+        let variables: Vec<String> = variables
+            .map(|(name, value)| format!("{name}={}", secrets::mask_variable(name, value)))
+            .collect();
+        words::shell_line(
+            variables
+                .iter()
+                .chain(start.args.iter().filter(|_| !common))
+                .map(String::as_str),
+        )
+    };
+    let common = starts
+        .first()
+        .map(|start| ("all".to_owned(), line(start, true)));
+    let settings = common
+        .into_iter()
+        .chain(numbered().map(|(number, start)| (number.to_string(), line(start, false))));
+    let lines = settings
+        .filter(|(_, line)| !line.is_empty())
+        .map(|(number, line)| format!("{number:>3}  {line}"));
+    page.verbatim("Variables and arguments, by start", lines.collect());
+    if provisional {
+        page.text("The quick suite's sizes are provisional: the first start fits them to the server's context length and speed.");
+    }
+    Output::new(
+        &json!({ "dry_run": true, "provisional": provisional, "cells": cells }),
+        page,
+        warnings,
+        Exit::Answered,
+    )
+}

@@ -1,0 +1,415 @@
+//! The default suite: the corners in which regressions hide, each sized by timing the server.
+//!
+//! Sizes move in powers of two, so that two runs on one machine mostly get the same suite.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Control, Error, Facts, Length, Server, Workload, measure};
+
+const LEVELS: [u32; 4] = [1, 8, 128, 512];
+const INPUT_TOKENS: u32 = 256;
+const OUTPUT_TOKENS: u32 = 128;
+const PROBE_OUTPUT_TOKENS: u32 = 8;
+/// Room in the context for a chat template.
+const TEMPLATE_TOKENS: u32 = 64;
+const LONGEST_INPUT: u32 = 131_072;
+/// Taken as the context of a server that does not state one, unless a request shows less.
+const ASSUMED_CONTEXT: u32 = 32_768;
+/// A batch is left out if even one wave of it might take longer than this.
+const LONGEST_WAVE_SECONDS: f64 = 30.0;
+
+#[derive(Debug, Default)]
+pub struct Suite {
+    pub sizes: Vec<Size>,
+    /// A sentence for each corner that this server cannot be tested in.
+    pub notes: Vec<String>,
+}
+
+/// One workload of the suite. The store keeps this as JSON, so nothing here is ever renamed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Size {
+    name: String,
+    concurrency: u32,
+    input_len: u32,
+    output_len: u32,
+    requests: u32,
+}
+
+impl Size {
+    fn new(
+        corner: &str,
+        concurrency: u32,
+        [input_len, output_len]: [u32; 2],
+        requests: u32,
+    ) -> Self {
+        Self {
+            name: format!("quick-{corner}"),
+            concurrency,
+            input_len,
+            output_len,
+            requests,
+        }
+    }
+
+    /// `base` gives all but the sizes.
+    pub fn of(&self, base: &Workload) -> Workload {
+        Workload {
+            name: Some(self.name.clone()),
+            concurrency: self.concurrency,
+            input_len: Length::fixed(self.input_len),
+            output_len: Length::fixed(self.output_len),
+            requests: Some(self.requests),
+            ..base.clone()
+        }
+    }
+}
+
+/// One wave of requests.
+#[derive(Clone, Copy, Debug)]
+struct Wave {
+    /// The seconds that do not depend on the output's length: connecting and prefill.
+    ramp: f64,
+    step: f64,
+}
+
+impl Wave {
+    fn seconds(self, output: u32) -> f64 {
+        self.ramp + self.step * f64::from(output)
+    }
+}
+
+/// The inner error is the server's refusal.
+type Probe<'a> = dyn FnMut(&Workload) -> Result<Result<Wave, String>, Error> + 'a;
+
+/// At least four waves, and enough requests for a p99 where the batch allows.
+fn most_waves(concurrency: u32) -> u32 {
+    if concurrency == 1 {
+        8
+    } else {
+        (128 / concurrency).clamp(4, 16)
+    }
+}
+
+impl Suite {
+    /// The suite's shape before any server has been seen.
+    pub fn provisional(base: &Workload) -> Vec<Workload> {
+        let level = |streams| {
+            Size::new(
+                &format!("c{streams}"),
+                streams,
+                [INPUT_TOKENS, OUTPUT_TOKENS],
+                streams * most_waves(streams),
+            )
+        };
+        let long = base
+            .prompt_file()
+            .is_none()
+            .then(|| Size::new("long", 1, [8192, OUTPUT_TOKENS], 4));
+        LEVELS
+            .into_iter()
+            .map(level)
+            .chain(long)
+            .map(|size| size.of(base))
+            .collect()
+    }
+
+    /// Each workload aims at a quarter of the server's start-up time: a load that is much shorter
+    /// than the start saves little, and is noisier.
+    pub fn fit(
+        server: &Server,
+        base: &Workload,
+        startup_seconds: f64,
+        control: &Control,
+    ) -> Result<Self, Error> {
+        let mut salt = control.salt;
+        let mut once = |workload: &Workload| -> Result<Result<Wave, String>, Error> {
+            salt += 1;
+            let measurement = measure(server, workload, &Control { salt, ..*control })?;
+            if let Some(cause) = measurement.work.first_error {
+                return Ok(Err(cause));
+            }
+            let step = measurement
+                .metrics
+                .get("tpot.median")
+                .map_or(0.0, |ms| ms / 1e3);
+            let ramp = measurement.seconds.unwrap_or(0.0)
+                - step * f64::from(workload.output_len.max() - 1);
+            Ok(Ok(Wave {
+                ramp: ramp.max(1e-4),
+                step: step.max(1e-5),
+            }))
+        };
+        // An engine may compile kernels for the first batch of each shape.
+        let mut probe = |workload: &Workload| match once(workload)? {
+            Ok(first)
+                if workload.concurrency <= 8
+                    && workload.input_len.max() <= INPUT_TOKENS
+                    && first.ramp > 0.5 =>
+            {
+                once(workload)
+            }
+            first => Ok(first),
+        };
+        let seconds = (startup_seconds / 4.0).clamp(1.5, 15.0);
+        Fitting {
+            base,
+            seconds,
+            probe: &mut probe,
+            suite: Self::default(),
+        }
+        .run(&server.facts())
+    }
+}
+
+struct Fitting<'a> {
+    base: &'a Workload,
+    /// What one workload should take.
+    seconds: f64,
+    probe: &'a mut Probe<'a>,
+    suite: Suite,
+}
+
+impl Fitting<'_> {
+    fn time(&mut self, concurrency: u32, input: u32) -> Result<Result<Wave, String>, Error> {
+        let wave = Size::new(
+            "probe",
+            concurrency,
+            [input, PROBE_OUTPUT_TOKENS],
+            concurrency,
+        );
+        (self.probe)(&Workload {
+            warmup: Some(0),
+            ..wave.of(self.base)
+        })
+    }
+
+    fn time_one_stream(&mut self, input: u32) -> Result<Wave, Error> {
+        self.time(1, input)?
+            .map_err(|cause| Error::Server(format!("a request of {input} tokens failed: {cause}")))
+    }
+
+    fn run(mut self, facts: &Facts) -> Result<Suite, Error> {
+        let room = facts
+            .context_len
+            .unwrap_or(ASSUMED_CONTEXT)
+            .saturating_sub(TEMPLATE_TOKENS + self.base.shared_prefix)
+            .max(32);
+        let output = OUTPUT_TOKENS.min(power_below(room / 4));
+        let mut input = INPUT_TOKENS.min(power_below(room / 2));
+        let mut single = self.time_one_stream(input)?;
+        let shorter =
+            power_below((f64::from(input) * self.seconds / 4.0 / single.ramp) as u32).max(16);
+        if shorter < input {
+            input = shorter;
+            single = self.time_one_stream(input)?;
+        }
+        // Before the large batches, which may be the end of a small server.
+        let long = if self.base.prompt_file().is_none() {
+            self.long(single, [input, output], room)?
+        } else {
+            None
+        };
+        self.batches(single, [input, output], facts.slots)?;
+        self.suite.sizes.extend(long);
+        Ok(self.suite)
+    }
+
+    fn long(
+        &mut self,
+        single: Wave,
+        [input, mut output]: [u32; 2],
+        room: u32,
+    ) -> Result<Option<Workload>, Error> {
+        let (most, limit) = (
+            (room - output).min(LONGEST_INPUT),
+            (4.0 * self.seconds).max(8.0),
+        );
+        let (mut length, mut wave) = (input, single);
+        // Attention makes a doubled prompt cost more than double.
+        while length < most && 2.5 * wave.ramp <= limit {
+            let longer = (2 * length).min(most);
+            let Ok(timed) = self.time(1, longer)? else {
+                break;
+            };
+            (length, wave) = (longer, timed);
+        }
+        if length < 4096 {
+            self.suite.notes.push(format!("The quick suite has no prompt beyond {length} tokens, as this server's context or speed allows no more."));
+        }
+        while output > 32 && wave.step * f64::from(output) > self.seconds / 4.0 {
+            output /= 2;
+        }
+        let requests = power_below((self.seconds / wave.seconds(output)) as u32).min(4);
+        Ok((length >= 4 * input).then(|| Size::new("long", 1, [length, output], requests)))
+    }
+
+    fn batches(
+        &mut self,
+        single: Wave,
+        lengths: [u32; 2],
+        slots: Option<u32>,
+    ) -> Result<(), Error> {
+        let (mut streams, mut wave) = (1, single);
+        self.add_batch(streams, wave, lengths);
+        for level in LEVELS.into_iter().skip(1) {
+            let wider = level.min(slots.unwrap_or(level));
+            let at_worst = wave.seconds(PROBE_OUTPUT_TOKENS) * f64::from(wider / streams);
+            let timed = match () {
+                () if wider == streams => Err("the server has no more slots".to_owned()),
+                () if at_worst > LONGEST_WAVE_SECONDS => {
+                    Err(format!("the server is too slow for {wider}"))
+                }
+                () => self
+                    .time(wider, lengths[0])?
+                    .map_err(|cause| format!("at {wider}, requests failed: {cause}")),
+            };
+            match timed {
+                Ok(timed) => (streams, wave) = (wider, timed),
+                Err(cause) => {
+                    self.suite.notes.push(format!(
+                        "The quick suite stops at concurrency {streams}: {cause}."
+                    ));
+                    break;
+                }
+            }
+            self.add_batch(streams, wave, lengths);
+        }
+        Ok(())
+    }
+
+    fn add_batch(&mut self, streams: u32, wave: Wave, [input, most_output]: [u32; 2]) {
+        // A large batch is only ever full if its replies outlast the ramp by far.
+        let outlasting = ((4.0 * wave.ramp / wave.step).min(1e6) as u32).next_power_of_two();
+        let least_output = if streams > 8 { outlasting.max(32) } else { 32 }.min(most_output);
+        let (mut output, mut waves) = (most_output, most_waves(streams));
+        while f64::from(waves) * wave.seconds(output) > self.seconds {
+            match () {
+                () if output > least_output => output /= 2,
+                () if waves > 1 => waves /= 2,
+                () => break,
+            }
+        }
+        self.suite.sizes.push(Size::new(
+            &format!("c{streams}"),
+            streams,
+            [input, output],
+            streams * waves,
+        ));
+    }
+}
+
+fn power_below(number: u32) -> u32 {
+    1 << number.max(1).ilog2()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A server that prefills `rate` tokens a second, and refuses what `refuses` says.
+    fn fitted(
+        facts: Facts,
+        rate: f64,
+        step: f64,
+        refuses: fn(&Workload) -> bool,
+    ) -> (Vec<String>, String) {
+        let mut probe = |workload: &Workload| {
+            let ramp = 0.01 + f64::from(workload.concurrency * workload.input_len.max()) / rate;
+            Ok(if refuses(workload) {
+                Err("HTTP 400".to_owned())
+            } else {
+                Ok(Wave { ramp, step })
+            })
+        };
+        let fitting = Fitting {
+            base: &Workload::default(),
+            seconds: 8.0,
+            probe: &mut probe,
+            suite: Suite::default(),
+        };
+        let suite = fitting.run(&facts).unwrap();
+        let shape = |w: &Workload| {
+            format!(
+                "{} {}/{} x{}",
+                w.name.as_ref().unwrap(),
+                w.input_len,
+                w.output_len,
+                w.request_count()
+            )
+        };
+        (
+            suite
+                .sizes
+                .iter()
+                .map(|size| shape(&size.of(&Workload::default())))
+                .collect(),
+            suite.notes.join(" "),
+        )
+    }
+
+    #[test]
+    fn a_fast_server_is_tested_in_every_corner() {
+        let (shapes, notes) = fitted(
+            Facts {
+                context_len: Some(262_144),
+                ..Facts::default()
+            },
+            100_000.0,
+            0.005,
+            |_| false,
+        );
+        assert_eq!(
+            shapes,
+            [
+                "quick-c1 256/128 x8",
+                "quick-c8 256/64 x128",
+                "quick-c128 256/128 x512",
+                "quick-c512 256/128 x2048",
+                "quick-long 131072/128 x4"
+            ]
+        );
+        assert_eq!(notes, "");
+    }
+
+    #[test]
+    fn a_slow_server_gets_a_small_suite_and_the_report_says_so() {
+        let (shapes, notes) = fitted(
+            Facts {
+                context_len: Some(1024),
+                slots: Some(4),
+                version: None,
+            },
+            100.0,
+            0.05,
+            |_| false,
+        );
+        assert_eq!(
+            shapes,
+            [
+                "quick-c1 128/32 x2",
+                "quick-c4 128/32 x4",
+                "quick-long 832/32 x1"
+            ]
+        );
+        assert!(
+            notes.contains("beyond 832 tokens")
+                && notes.contains("concurrency 4: the server has no more slots"),
+            "{notes}"
+        );
+    }
+
+    #[test]
+    fn what_the_server_refuses_is_left_out() {
+        let (shapes, notes) = fitted(Facts::default(), 100_000.0, 0.005, |w| {
+            w.input_len.max() > 5000 || w.concurrency > 200
+        });
+        assert_eq!(
+            (shapes.len(), shapes[3].as_str()),
+            (4, "quick-long 4096/128 x4")
+        );
+        assert!(
+            notes.contains("concurrency 128: at 512, requests failed: HTTP 400"),
+            "{notes}"
+        );
+    }
+}
