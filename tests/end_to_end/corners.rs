@@ -11,11 +11,33 @@ use crate::world::{SERVE, World};
 /// The report of a run on a history whose fourth commit adds these lines to the engine's profile.
 fn found(change: &str) -> Value {
     let world = World::new();
-    let commit = |at: usize| Commit::new(format!("Make change {at}"), format!("max_model_len = 16384\n{}", if at < 3 { "" } else { change }));
-    let hashes = sim::write_history(&world.path("engine"), &(0..6).map(commit).collect::<Vec<_>>()).unwrap();
-    let run = world.perfbisect("run --repo engine --spec=--spec").flag("--good", &hashes[0]).flag("--bad", &hashes[5]);
-    let outcome = run.flag("--serve", SERVE).allow(Duration::from_secs(20 * 60)).json();
-    println!("{}{}", outcome.stderr, world.perfbisect("report").text().stdout);
+    let commit = |at: usize| {
+        Commit::new(
+            format!("Make change {at}"),
+            format!(
+                "max_model_len = 16384\n{}",
+                if at < 3 { "" } else { change }
+            ),
+        )
+    };
+    let hashes = sim::write_history(
+        &world.path("engine"),
+        &(0..6).map(commit).collect::<Vec<_>>(),
+    )
+    .unwrap();
+    let run = world
+        .perfbisect("run --repo engine --spec=--spec")
+        .flag("--good", &hashes[0])
+        .flag("--bad", &hashes[5]);
+    let outcome = run
+        .flag("--serve", SERVE)
+        .allow(Duration::from_secs(20 * 60))
+        .json();
+    println!(
+        "{}{}",
+        outcome.stderr,
+        world.perfbisect("report").text().stdout
+    );
     outcome.blames(&[&hashes[3]])
 }
 
@@ -23,35 +45,45 @@ fn found(change: &str) -> Value {
 fn worsened<'r>(report: &'r Value, metric: &str) -> Vec<&'r Value> {
     let rows = report["matrix"].as_array().unwrap().iter();
     let is_large = |row: &Value| row["change"]["estimate"].as_f64().unwrap().abs() > 0.25;
-    let rows = rows.filter(|row| row["metric"] == metric && row["verdict"] == "regressed" && is_large(row));
+    let rows = rows
+        .filter(|row| row["metric"] == metric && row["verdict"] == "regressed" && is_large(row));
     rows.map(|row| &row["workload"]).collect()
 }
 
 #[track_caller]
 fn assert_corner(report: &Value, metric: &str, holds: fn(&Value) -> bool) {
     let workloads = worsened(report, metric);
-    assert!(holds(&report["workload"]) && !workloads.is_empty() && workloads.into_iter().all(holds), "{report:#}");
+    assert!(
+        holds(&report["workload"]) && !workloads.is_empty() && workloads.into_iter().all(holds),
+        "{report:#}"
+    );
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn only_at_low_concurrency() {
     let report = found("slowdown = [{tpot_factor = 2, max_streams = 12}]");
-    assert_corner(&report, "tpot.median", |workload| workload["concurrency"].as_u64() <= Some(8));
+    assert_corner(&report, "tpot.median", |workload| {
+        workload["concurrency"].as_u64() <= Some(8)
+    });
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn only_at_512_with_speculation() {
     let report = found("slowdown = [{tpot_factor = 3, min_streams = 300, only_with_spec = true}]");
-    assert_corner(&report, "tpot.median", |workload| workload["concurrency"] == 512 && workload["spec"] == true);
+    assert_corner(&report, "tpot.median", |workload| {
+        workload["concurrency"] == 512 && workload["spec"] == true
+    });
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn only_at_long_context() {
     let report = found("slowdown = [{tpot_factor = 2, min_prompt_tokens = 8000}]");
-    assert_corner(&report, "tpot.median", |workload| workload["input_len"].as_u64() > Some(8000));
+    assert_corner(&report, "tpot.median", |workload| {
+        workload["input_len"].as_u64() > Some(8000)
+    });
 }
 
 #[test]
@@ -66,6 +98,8 @@ fn only_in_the_tail_of_ttft() {
 #[ignore = "takes minutes"]
 fn only_through_lower_acceptance() {
     let report = found("acceptance_length = 1.8");
-    assert_corner(&report, "acceptance_length", |workload| workload["spec"] == true);
+    assert_corner(&report, "acceptance_length", |workload| {
+        workload["spec"] == true
+    });
     crate::world::assert_mentions(&report["warnings"], &["acceptance"]);
 }

@@ -26,7 +26,14 @@ struct Case {
     with_peer: bool,
 }
 
-const fn case(name: &'static str, streams: u32, waves: u32, output_len: u32, token_ms: f64, with_peer: bool) -> Case {
+const fn case(
+    name: &'static str,
+    streams: u32,
+    waves: u32,
+    output_len: u32,
+    token_ms: f64,
+    with_peer: bool,
+) -> Case {
     Case {
         name,
         streams,
@@ -49,7 +56,12 @@ const CASES: [Case; 6] = [
 
 fn main() -> Result<()> {
     let args: Vec<String> = env::args().skip(1).filter(|arg| arg != "--bench").collect();
-    let find = |name: &str| CASES.iter().find(|case| case.name == name).ok_or("no such case");
+    let find = |name: &str| {
+        CASES
+            .iter()
+            .find(|case| case.name == name)
+            .ok_or("no such case")
+    };
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--mock", name] => mock(find(name)?),
         ["--client", name, url, result] => client(find(name)?, url, result),
@@ -94,11 +106,21 @@ fn compare(filter: &str) -> Result<()> {
     }
     let this = env::current_exe()?.to_string_lossy().into_owned();
     let folder = tempfile::tempdir()?;
-    let result = folder.path().join("result.json").to_string_lossy().into_owned();
-    println!("| Client | Streams | Requests | Token every | Failed | Median TPOT | Median ITL | P99 ITL | Median TTFT | CPU a chunk | Peak memory |");
+    let result = folder
+        .path()
+        .join("result.json")
+        .to_string_lossy()
+        .into_owned();
+    println!(
+        "| Client | Streams | Requests | Token every | Failed | Median TPOT | Median ITL | P99 ITL | Median TTFT | CPU a chunk | Peak memory |"
+    );
     println!("|---|---|---|---|---|---|---|---|---|---|---|");
     for case in CASES.iter().filter(|case| case.name.starts_with(filter)) {
-        let ours = |url: &str| [&this, "--client", case.name, url, &result].map(String::from).to_vec();
+        let ours = |url: &str| {
+            [&this, "--client", case.name, url, &result]
+                .map(String::from)
+                .to_vec()
+        };
         let our_cost = run("perfbisect", case, &this, &result, ours)?;
         let Some(peer) = peer.as_ref().filter(|_| case.with_peer) else {
             continue;
@@ -110,7 +132,10 @@ fn compare(filter: &str) -> Result<()> {
                  --num-prompts {} --max-concurrency {} --save-result --result-filename",
                 case.output_len, case.requests, case.streams
             );
-            let words = [peer.as_str()].into_iter().chain(flags.split(' ')).chain([result.as_str()]);
+            let words = [peer.as_str()]
+                .into_iter()
+                .chain(flags.split(' '))
+                .chain([result.as_str()]);
             words.map(String::from).collect()
         };
         let their_cost = run("vllm-rs", case, &this, &result, theirs)?;
@@ -121,7 +146,13 @@ fn compare(filter: &str) -> Result<()> {
 }
 
 /// Prints a client's row, and gives its CPU seconds and peak kilobytes, start-up included.
-fn run(client: &str, case: &Case, this: &str, result: &str, command: impl Fn(&str) -> Vec<String>) -> Result<(f64, f64)> {
+fn run(
+    client: &str,
+    case: &Case,
+    this: &str,
+    result: &str,
+    command: impl Fn(&str) -> Vec<String>,
+) -> Result<(f64, f64)> {
     let mut mock = Command::new("taskset")
         .args(["-c", "0", this, "--mock", case.name])
         .stdin(Stdio::piped())
@@ -140,7 +171,11 @@ fn run(client: &str, case: &Case, this: &str, result: &str, command: impl Fn(&st
     mock.wait()?;
     let output = output?;
     if !output.status.success() {
-        return Err(format!("{client} failed: {}", String::from_utf8_lossy(&output.stderr)).into());
+        return Err(format!(
+            "{client} failed: {}",
+            String::from_utf8_lossy(&output.stderr)
+        )
+        .into());
     }
     let usage = fs::read_to_string(usage)?;
     let numbers: Vec<f64> = usage.split_whitespace().flat_map(str::parse).collect();

@@ -219,7 +219,7 @@ impl Fitting<'_> {
         single: Wave,
         [input, mut output]: [u32; 2],
         room: u32,
-    ) -> Result<Option<Workload>, Error> {
+    ) -> Result<Option<Size>, Error> {
         let (most, limit) = (
             (room - output).min(LONGEST_INPUT),
             (4.0 * self.seconds).max(8.0),
