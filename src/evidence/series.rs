@@ -96,9 +96,10 @@ pub fn judged(reading: &Reading, question: &Question) -> Vec<(Metric, bool)> {
         return standard.into_iter().map(|metric| (metric, true)).collect();
     }
     if standard.iter().any(|metric| rank(metric).is_some()) {
-        standard.retain(|metric| {
-            rank(metric).is_some() && !measurement.thin.contains_key(metric.name())
-        });
+        // A tail of too few requests is only their maximum. A median of one is still a fair figure for the start.
+        let is_sound =
+            |name: &str| name.ends_with(".median") || !measurement.thin.contains_key(name);
+        standard.retain(|metric| rank(metric).is_some() && is_sound(metric.name()));
     }
     let has_primary = standard
         .iter()

@@ -217,6 +217,28 @@ mod tests {
     }
 
     #[test]
+    fn a_shortened_workload_keeps_its_batch_and_its_prompts() {
+        let catalog = Catalog::built_in();
+        let shorter = catalog.select("8k1k")[0].shortened().unwrap();
+        assert_eq!(
+            (
+                shorter.concurrency,
+                shorter.input_len.max(),
+                shorter.output_len.max(),
+                shorter.request_count()
+            ),
+            (64, 8192, 256, 128)
+        );
+        assert_eq!(
+            [
+                catalog.select("burst")[0].shortened(),
+                catalog.select("cold-start")[0].shortened()
+            ],
+            [None, None]
+        );
+    }
+
+    #[test]
     fn a_name_selects_itself_and_what_is_under_it() {
         let catalog = with("['k/a']\n['k/b']\n[kk]").unwrap();
         assert_eq!(
