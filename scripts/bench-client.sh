@@ -16,4 +16,4 @@ if [ ! -x "$VLLM_RS" ]; then
     install "$download/vllm/vllm-rs" "$VLLM_RS"
 fi
 cd "$scripts/../.."
-cargo bench --quiet --locked -p perfbisect-workload --bench streams -- "$@"
+cargo bench --quiet --locked --bench streams -- "$@"

@@ -366,7 +366,7 @@ mod tests {
     proptest! {
         #![proptest_config(crate::seeded(128))]
         #[test]
-        fn a_damaged_file_never_panics(at in 0usize..150, junk in "[0-9a-z:,{}\\[\\]&*\\- \n]{0,12}") {
+        fn a_damaged_file_never_panics(at in 0..SPACE.len(), junk in "[0-9a-z:,{}\\[\\]&*\\- \n]{0,12}") {
             let yaml = format!("k:\n  seq-len-configs: {}{junk}{}", &SPACE[..at], &SPACE[at..]);
             prop_assert!(read_sweeps(&yaml).map_or(true, |sweeps| !sweeps.cells.is_empty()));
         }
