@@ -19,6 +19,7 @@ impl Forecast {
     pub fn of(record: &Record, assessment: &Assessment<'_>, next: &Request) -> Self {
         let phase = match (&next.stage, next.purpose.phase()) {
             (Stage::Matrix { .. }, _) => "measuring the culprit in every workload",
+            (Stage::Fit, _) => "sizing the workloads",
             (Stage::Shorten { .. }, _) => "trying a shorter workload",
             (_, Phase::Reproduce) => "reproducing",
             (_, Phase::Confirm) => "confirming",

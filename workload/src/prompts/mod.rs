@@ -7,7 +7,9 @@ mod file;
 mod tokenizer;
 mod words;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -25,6 +27,9 @@ const TOKEN_IDS: std::ops::Range<u32> = 1000..30_000;
 /// If so many prompts have a token a word, the rest are not counted. Usage still checks them.
 const SAMPLED_PROMPTS: usize = 8;
 const COUNTING_THREADS: usize = 4;
+
+/// Batches that have been counted. Counting thousands of prompts again in each trial would keep a GPU idle.
+static COUNTED: Mutex<BTreeMap<u64, Vec<Cut>>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone, Copy)]
 pub struct Seeds {
@@ -80,6 +85,7 @@ enum Kind {
     File { file: PromptFile, chat: bool },
 }
 
+#[derive(Debug)]
 struct Item {
     seed: u64,
     /// Without the shared prefix.
@@ -286,10 +292,23 @@ impl<'a> Source<'a> {
             }
             return;
         }
+        // A tokenizer that cuts the sample as an earlier one did is taken to be the same. Usage still checks every prompt.
+        let mut key = Fingerprint::default();
+        key.add(format!("{style:?}{prefix}{sample:?}{rest:?}").as_bytes());
+        let counted = || COUNTED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(cuts) = counted().get(&key.0) {
+            rest.iter_mut()
+                .zip(cuts)
+                .for_each(|(item, cut)| item.cut = *cut);
+            return;
+        }
         std::thread::scope(|scope| {
             for share in rest.chunks_mut(rest.len().div_ceil(COUNTING_THREADS)) {
                 scope.spawn(|| fit(share));
             }
         });
+        if rest.iter().all(|item| item.cut.exact) {
+            counted().insert(key.0, rest.iter().map(|item| item.cut).collect());
+        }
     }
 }
