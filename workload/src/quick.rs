@@ -264,7 +264,16 @@ impl Fitting<'_> {
                     .map_err(|cause| format!("at {wider}, requests failed: {cause}")),
             };
             match timed {
-                Ok(timed) => (streams, wave) = (wider, timed),
+                // Short replies that queue in a busy client arrive in a bunch, and look faster than they were.
+                Ok(timed) => {
+                    (streams, wave) = (
+                        wider,
+                        Wave {
+                            step: timed.step.max(wave.step),
+                            ..timed
+                        },
+                    )
+                }
                 Err(cause) => {
                     self.suite.notes.push(format!(
                         "The quick suite stops at concurrency {streams}: {cause}."
