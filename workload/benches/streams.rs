@@ -16,6 +16,8 @@ use workload::{Control, Length, Server, Workload, measure, vllm_result};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const INPUT_LEN: u32 = 128;
+/// Beside the peer, each figure is the median of this many runs, made in turn.
+const REPEATS: usize = 3;
 
 struct Case {
     name: &'static str,
@@ -111,6 +113,7 @@ fn compare(filter: &str) -> Result<()> {
         .join("result.json")
         .to_string_lossy()
         .into_owned();
+    let tokenizer = write_tokenizer(folder.path())?;
     println!(
         "| Client | Streams | Requests | Token every | Failed | Median TPOT | Median ITL | P99 ITL | Median TTFT | CPU a chunk | Peak memory |"
     );
@@ -121,8 +124,8 @@ fn compare(filter: &str) -> Result<()> {
                 .map(String::from)
                 .to_vec()
         };
-        let our_cost = run("perfbisect", case, &this, &result, ours)?;
         let Some(peer) = peer.as_ref().filter(|_| case.with_peer) else {
+            print_row("perfbisect", case, &[run(case, &this, &result, ours)?]);
             continue;
         };
         let theirs = |url: &str| {
@@ -132,27 +135,65 @@ fn compare(filter: &str) -> Result<()> {
                  --num-prompts {} --max-concurrency {} --save-result --result-filename",
                 case.output_len, case.requests, case.streams
             );
-            let words = [peer.as_str()]
-                .into_iter()
-                .chain(flags.split(' '))
-                .chain([result.as_str()]);
+            let words = [peer.as_str()].into_iter().chain(flags.split(' ')).chain([
+                result.as_str(),
+                "--tokenizer",
+                &tokenizer,
+            ]);
             words.map(String::from).collect()
         };
-        let their_cost = run("vllm-rs", case, &this, &result, theirs)?;
-        let (cpu, memory) = (our_cost.0 / their_cost.0, our_cost.1 / their_cost.1);
+        let mut runs = [Vec::new(), Vec::new()];
+        for _ in 0..REPEATS {
+            runs[0].push(run(case, &this, &result, ours)?);
+            runs[1].push(run(case, &this, &result, theirs)?);
+        }
+        let ([.., our_cpu, our_memory], [.., their_cpu, their_memory]) = (
+            print_row("perfbisect", case, &runs[0]),
+            print_row("vllm-rs", case, &runs[1]),
+        );
+        let (cpu, memory) = (our_cpu / their_cpu, our_memory / their_memory);
         println!("| ratio | | | | | | | | | {cpu:.2} | {memory:.2} |");
     }
     Ok(())
 }
 
-/// Prints a client's row, and gives its CPU seconds and peak kilobytes, start-up included.
+/// The smallest that the peer can work with, so that loading it adds next to nothing to the peer's cost.
+fn write_tokenizer(folder: &Path) -> Result<String> {
+    let vocabulary: serde_json::Map<String, Value> =
+        (0..2000).map(|id| (format!("w{id}"), id.into())).collect();
+    let model = serde_json::json!({"type": "WordLevel", "vocab": vocabulary, "unk_token": "w0"});
+    let tokenizer = serde_json::json!({"version": "1.0", "added_tokens": [], "pre_tokenizer": {"type": "Whitespace"}, "model": model});
+    fs::write(folder.join("tokenizer.json"), tokenizer.to_string())?;
+    Ok(folder.to_string_lossy().into_owned())
+}
+
+/// Failed requests; median TPOT and ITL, p99 ITL and median TTFT; microseconds of CPU a chunk and peak megabytes, start-up included.
+type Figures = [f64; 7];
+
+fn print_row(client: &str, case: &Case, runs: &[Figures]) -> Figures {
+    let medians: Figures = std::array::from_fn(|at| {
+        metrics::median(&runs.iter().map(|run| run[at]).collect::<Vec<_>>()).unwrap_or(f64::NAN)
+    });
+    let ([_, tpot, itl, tail, ttft, cpu, memory], failed) =
+        (medians, runs.iter().map(|run| run[0]).sum::<f64>());
+    let Case {
+        streams,
+        requests,
+        token_ms,
+        ..
+    } = case;
+    println!(
+        "| {client} | {streams} | {requests} | {token_ms} ms | {failed} | {tpot:.2} ms | {itl:.2} ms | {tail:.1} ms | {ttft:.0} ms | {cpu:.1} µs | {memory:.1} MB |"
+    );
+    medians
+}
+
 fn run(
-    client: &str,
     case: &Case,
     this: &str,
     result: &str,
     command: impl Fn(&str) -> Vec<String>,
-) -> Result<(f64, f64)> {
+) -> Result<Figures> {
     let mut mock = Command::new("taskset")
         .args(["-c", "0", this, "--mock", case.name])
         .stdin(Stdio::piped())
@@ -172,7 +213,7 @@ fn run(
     let output = output?;
     if !output.status.success() {
         return Err(format!(
-            "{client} failed: {}",
+            "a client failed: {}",
             String::from_utf8_lossy(&output.stderr)
         )
         .into());
@@ -185,18 +226,14 @@ fn run(
     let document: Value = serde_json::from_str(&fs::read_to_string(result)?)?;
     fs::remove_file(result)?;
     let number = |key: &str| document[key].as_f64().unwrap_or(f64::NAN);
-    println!(
-        "| {client} | {} | {} | {} ms | {} | {:.2} ms | {:.2} ms | {:.1} ms | {:.0} ms | {:.1} µs | {:.1} MB |",
-        case.streams,
-        case.requests,
-        case.token_ms,
+    let cpu = (user + system) * 1e6 / number("total_output_tokens");
+    Ok([
         number("failed"),
         number("median_tpot_ms"),
         number("median_itl_ms"),
         number("p99_itl_ms"),
         number("median_ttft_ms"),
-        (user + system) * 1e6 / number("total_output_tokens"),
+        cpu,
         kilobytes * 1024.0 / 1e6,
-    );
-    Ok((user + system, kilobytes))
+    ])
 }

@@ -22,6 +22,10 @@ const TICK: Duration = Duration::from_millis(20);
 const TICKS_A_REPORT: u32 = 5;
 /// How long a connection is kept after `[DONE]` for the end of its body, so that it can be reused.
 const BODY_END_GRACE: Duration = Duration::from_millis(100);
+/// Being woken for each chunk costs more than reading it. With many streams the driver naps, and
+/// then reads all that came meanwhile. The kernel's stamps keep their times.
+const NAP: Duration = Duration::from_micros(800);
+const STREAMS_WORTH_A_NAP: u32 = 256;
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
 pub struct Load {
@@ -84,7 +88,11 @@ fn thread_cpu_seconds() -> f64 {
 
 /// `progress` is given the number of requests that have ended.
 pub fn drive(load: Load, stop: &AtomicBool, progress: &dyn Fn(usize)) -> Result<Outcome, Error> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    if load.concurrency >= STREAMS_WORTH_A_NAP && load.dialer.is_stamped() {
+        builder.on_thread_park(|| std::thread::sleep(NAP));
+    }
+    let runtime = builder
         .enable_all()
         .build()
         .map_err(|error| Error::Machine(format!("cannot start the load generator: {error}")))?;
@@ -274,7 +282,7 @@ impl Driver {
             let events = response.events();
             response.feed(bytes, now)?;
             if response.events() > events || response.ended() {
-                self.last_activity.set(now);
+                self.last_activity.set(now.max(self.last_activity.get()));
             }
             Ok(!bytes.is_empty())
         };

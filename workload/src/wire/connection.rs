@@ -12,16 +12,18 @@ use std::time::Instant;
 use reqwest::Url;
 use rustls::pki_types::ServerName;
 use rustls_platform_verifier::ConfigVerifierExt;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
 
+use super::stamp;
 use crate::Error;
 
-trait Socket: AsyncRead + AsyncWrite + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Unpin> Socket for T {}
-
-pub struct Connection(Box<dyn Socket>);
+pub enum Connection {
+    Plain(TcpStream),
+    Tls(Box<TlsStream<TcpStream>>),
+}
 
 /// Resolves the host once, so that no request's time includes a look-up.
 pub struct Dialer {
@@ -56,14 +58,24 @@ impl Dialer {
         })
     }
 
+    /// Whether the kernel says when bytes arrived.
+    pub fn is_stamped(&self) -> bool {
+        self.tls.is_none() && cfg!(target_os = "linux")
+    }
+
     pub async fn connect(&self) -> io::Result<Connection> {
         let stream = self.connect_tcp().await?;
         stream.set_nodelay(true)?;
-        Ok(Connection(match &self.tls {
+        Ok(match &self.tls {
             // Boxed, or the handshake's state would enlarge the task of every plain stream.
-            Some((tls, name)) => Box::new(Box::pin(tls.connect(name.clone(), stream)).await?),
-            None => Box::new(stream),
-        }))
+            Some((tls, name)) => {
+                Connection::Tls(Box::new(Box::pin(tls.connect(name.clone(), stream)).await?))
+            }
+            None => {
+                stamp::enable(&stream);
+                Connection::Plain(stream)
+            }
+        })
     }
 
     async fn connect_tcp(&self) -> io::Result<TcpStream> {
@@ -84,11 +96,16 @@ impl Dialer {
 
 impl Connection {
     pub async fn send(&mut self, request: &[u8]) -> io::Result<()> {
-        self.0.write_all(request).await?;
-        self.0.flush().await
+        match self {
+            Self::Plain(stream) => stream.write_all(request).await,
+            Self::Tls(stream) => {
+                stream.write_all(request).await?;
+                stream.flush().await
+            }
+        }
     }
 
-    /// Hands the next bytes, none at the end, to `take` with the time at which they were read.
+    /// Hands the next bytes, none at the end, to `take` with the time at which they arrived.
     /// All connections read into one `buffer`, so an idle stream owns none.
     pub async fn receive<T>(
         &mut self,
@@ -97,9 +114,15 @@ impl Connection {
     ) -> io::Result<T> {
         poll_fn(|context| {
             let mut buffer = buffer.borrow_mut();
-            let mut bytes = ReadBuf::new(&mut buffer);
-            ready!(Pin::new(&mut self.0).poll_read(context, &mut bytes))?;
-            Poll::Ready(Ok(take(bytes.filled(), Instant::now())))
+            let (length, arrived) = match self {
+                Self::Plain(stream) => ready!(stamp::poll_read(stream, context, &mut buffer))?,
+                Self::Tls(stream) => {
+                    let mut bytes = ReadBuf::new(&mut buffer);
+                    ready!(Pin::new(stream).poll_read(context, &mut bytes))?;
+                    (bytes.filled().len(), Instant::now())
+                }
+            };
+            Poll::Ready(Ok(take(&buffer[..length], arrived)))
         })
         .await
     }

@@ -5,6 +5,7 @@ mod connection;
 mod event;
 mod http;
 mod reply;
+mod stamp;
 
 pub use connection::{Connection, Dialer};
 pub use http::Response;
