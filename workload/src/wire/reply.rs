@@ -75,6 +75,21 @@ fn in_stream_error(body: &str) -> Failure {
     .into()
 }
 
+/// As JSON, and borrowed from the event's own bytes.
+fn text_of<'e>(choice: &Choice<'e>) -> Option<&'e str> {
+    let parts = match &choice.delta {
+        Some(delta) => [
+            delta.content,
+            delta.reasoning,
+            delta.reasoning_content,
+            delta.tool_calls,
+        ],
+        None => [choice.text, None, None, None],
+    };
+    let mut parts = parts.into_iter().flatten().map(RawValue::get);
+    parts.find(|raw| !["\"\"", "[]"].contains(raw))
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Finish {
     Length,
@@ -94,6 +109,8 @@ pub struct Reply {
     last_chunk: Option<Instant>,
     finish: Option<Finish>,
     done: bool,
+    /// What stood before and after the text in the latest chunk that held nothing else.
+    frame: Option<(Box<str>, Box<str>)>,
     seen: Completed,
 }
 
@@ -109,6 +126,7 @@ impl Reply {
             last_chunk: None,
             finish: None,
             done: false,
+            frame: None,
             seen: Completed::default(),
         }
     }
@@ -177,11 +195,27 @@ impl Reply {
             )
             .into());
         }
+        if let Some(raw) = self.framed_text(data) {
+            self.add_text(raw);
+            self.seen.chunks += 1;
+            self.time_chunk(now);
+            return Ok(());
+        }
         let event: Event =
             serde_json::from_str(data).map_err(|error| format!("{MALFORMED} ({error}): {data}"))?;
         if event.error.is_some() || event.object.is_some_and(|kind| kind.get() == "\"error\"") {
             return Err(in_stream_error(data));
         }
+        let plain = event.choices.as_ref().filter(|choice| {
+            choice.finish_reason.is_none() && event.timings.is_none() && event.usage.is_none()
+        });
+        self.frame = plain
+            .and_then(text_of)
+            .filter(|raw| raw.starts_with('"'))
+            .map(|raw| {
+                let start = raw.as_ptr().addr() - data.as_ptr().addr();
+                (data[..start].into(), data[start + raw.len()..].into())
+            });
         if let Some(timings) = event.timings {
             let known = |count: Option<i32>| u32::try_from(count?).ok();
             self.seen.cached_tokens = known(timings.cache_n);
@@ -202,6 +236,18 @@ impl Reply {
             .map_or(Ok(()), |choice| self.choice(&choice, now))
     }
 
+    /// Most chunks differ from the one before in their text alone, and need no parsing.
+    fn framed_text<'d>(&self, data: &'d str) -> Option<&'d str> {
+        let (before, after) = self.frame.as_ref()?;
+        let raw = data.strip_prefix(&**before)?.strip_suffix(&**after)?;
+        let text = raw.strip_prefix('"')?.strip_suffix('"')?;
+        (!text.is_empty()
+            && text
+                .bytes()
+                .all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\'))
+        .then_some(raw)
+    }
+
     fn choice(&mut self, choice: &Choice, now: Instant) -> Result<(), Failure> {
         match choice.finish_reason.map(RawValue::get) {
             None | Some("\"\"") => {}
@@ -211,17 +257,7 @@ impl Reply {
             }
             Some(_) => self.finish = Some(Finish::Other),
         }
-        let parts = match &choice.delta {
-            Some(delta) => [
-                delta.content,
-                delta.reasoning,
-                delta.reasoning_content,
-                delta.tool_calls,
-            ],
-            None => [choice.text, None, None, None],
-        };
-        let mut parts = parts.into_iter().flatten().map(RawValue::get);
-        let text = parts.find(|raw| !["\"\"", "[]"].contains(raw));
+        let text = text_of(choice);
         if let Some(raw) = text {
             self.add_text(raw);
         }
