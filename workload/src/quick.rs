@@ -294,6 +294,13 @@ impl Fitting<'_> {
         while f64::from(waves) * wave.seconds(output) > self.seconds {
             match () {
                 () if output > least_output => output /= 2,
+                // A small batch shows a tail most clearly, so its p99 is worth twice the time.
+                () if streams <= 8
+                    && streams * waves >= 100
+                    && f64::from(waves) * wave.seconds(output) <= 2.0 * self.seconds =>
+                {
+                    break;
+                }
                 () if waves > 1 => waves /= 2,
                 () => break,
             }
