@@ -49,7 +49,7 @@ pub struct Record {
     pub run: Run,
     pub plan: Plan,
     pub trials: Vec<Trial>,
-    builds: Vec<BuildRecord>,
+    pub builds: Vec<BuildRecord>,
 }
 
 pub struct Request {

@@ -73,6 +73,16 @@ impl Error {
         )
     }
 
+    /// For a callback that the engine crate calls.
+    pub fn into_engine(self) -> engine::Error {
+        let kind = match self.kind {
+            Kind::Interrupted => engine::ErrorKind::Interrupted,
+            Kind::Usage | Kind::Config => engine::ErrorKind::BadInput,
+            _ => engine::ErrorKind::Machine,
+        };
+        engine::Error::new(kind, self.message, self.hint)
+    }
+
     pub fn exit(&self) -> Exit {
         match self.kind {
             Kind::Usage | Kind::Config => Exit::Usage,

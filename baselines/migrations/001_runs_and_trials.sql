@@ -54,7 +54,8 @@ CREATE TABLE builds (
     -- NULL where the outcome came from the cache.
     seconds REAL,
     log     TEXT NOT NULL,
-    failure TEXT
+    failure TEXT,
+    origin  TEXT NOT NULL -- JSON
 ) STRICT;
 CREATE INDEX builds_by_run ON builds (run);
 

@@ -11,6 +11,6 @@ mod store;
 mod trials;
 
 pub use conditions::{Conditions, Difference, digest};
-pub use runs::{BuildRecord, Mark, Run};
+pub use runs::{BuildRecord, Mark, Origin, Run};
 pub use store::{Store, StoreError, now_ms};
 pub use trials::{Failure, FailureKind, Reading, Trial};

@@ -29,6 +29,20 @@ pub struct BuildRecord {
     pub seconds: Option<f64>,
     pub log: String,
     pub failure: Option<String>,
+    pub origin: Origin,
+}
+
+/// How a version was obtained. The store keeps this as JSON: a field is never renamed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Origin {
+    /// Such as `wheel (cu129)`.
+    pub how: String,
+    /// The failure is that nobody published it, which is no fault of the version.
+    pub unavailable: bool,
+    /// The digest that an image's tag was pinned to.
+    pub image: Option<String>,
+    pub packages: BTreeMap<String, String>,
 }
 
 /// A user's word on a version, which overrules its measurements.
@@ -112,8 +126,8 @@ impl Store {
 
     pub fn add_build(&self, run: &str, build: &BuildRecord) -> Result<(), StoreError> {
         self.connection.execute(
-            "INSERT INTO builds (run, version, seconds, log, failure) VALUES (?1, ?2, ?3, ?4, ?5)",
-            params![run, build.version, build.seconds, build.log, build.failure],
+            "INSERT INTO builds (run, version, seconds, log, failure, origin) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+            params![run, build.version, build.seconds, build.log, build.failure, Json(&build.origin)],
         )?;
         Ok(())
     }
@@ -129,6 +143,7 @@ impl Store {
                 seconds: row.get("seconds")?,
                 log: row.get("log")?,
                 failure: row.get("failure")?,
+                origin: row.get::<_, Json<Origin>>("origin")?.0,
             })
         })?;
         Ok(builds.collect::<Result<_, _>>()?)

@@ -62,6 +62,10 @@ fn everything_reads_back_exactly_after_reopening() {
         seconds: Some(9.0),
         log: "b.log".into(),
         failure: None,
+        origin: baselines::Origin {
+            packages: [("torch".into(), "2.8.0".into())].into(),
+            ..Default::default()
+        },
     };
     store.add_trial(&stored).unwrap();
     store.add_build(&run.id, &build).unwrap();

@@ -6,6 +6,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::Container;
+
 /// Set inside git hooks, these would aim a child's git at the user's repository.
 const GIT_LOCATIONS: [&str; 9] = [
     "GIT_DIR",
@@ -24,6 +26,9 @@ const GIT_LOCATIONS: [&str; 9] = [
 pub struct Context {
     dir: PathBuf,
     changes: BTreeMap<String, Option<OsString>>,
+    /// Folders that go first on `PATH`.
+    path: Vec<PathBuf>,
+    container: Option<Container>,
 }
 
 impl Context {
@@ -35,6 +40,8 @@ impl Context {
         Self {
             dir: dir.into(),
             changes,
+            path: Vec::new(),
+            container: None,
         }
     }
 
@@ -64,6 +71,52 @@ impl Context {
         self
     }
 
+    /// Inside a version's own environment. A relative folder of `path` starts from the directory.
+    pub fn inside(mut self, path: &[String], container: Option<Container>) -> Self {
+        self.path = path
+            .iter()
+            .map(|folder| self.dir.join(folder))
+            .filter(|folder| container.is_some() || folder.starts_with(&self.dir))
+            .collect();
+        let image = container.as_ref().map(|container| container.image.clone());
+        self.container = container;
+        match image {
+            Some(image) => {
+                let prefix = self.path_prefix();
+                self.with("PB_IMAGE", image).with("PB_PATH", prefix)
+            }
+            None => self.without(["PB_IMAGE"]),
+        }
+    }
+
+    /// The same variables outside that environment, for a client that must be one version throughout.
+    pub fn outside(&self) -> Self {
+        Self {
+            path: Vec::new(),
+            container: None,
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn container(&self) -> Option<&Container> {
+        self.container.as_ref()
+    }
+
+    /// The variables that are set here.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.changes
+            .iter()
+            .filter(|(_, value)| value.is_some())
+            .map(|(name, _)| name.as_str())
+    }
+
+    fn path_prefix(&self) -> OsString {
+        self.path
+            .iter()
+            .flat_map(|folder| [folder.as_os_str(), OsStr::new(":")])
+            .collect()
+    }
+
     /// Sets `PB_PORT` and `PB_URL`.
     pub fn with_port(self, port: u16) -> Self {
         self.with("PB_PORT", port.to_string())
@@ -91,6 +144,18 @@ impl Context {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),
             };
+        }
+        if self.container.is_none() && !self.path.is_empty() {
+            let mut path = self.path_prefix();
+            path.push(
+                self.changes
+                    .get("PATH")
+                    .cloned()
+                    .flatten()
+                    .or(std::env::var_os("PATH"))
+                    .unwrap_or_default(),
+            );
+            command.env("PATH", path);
         }
     }
 }

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
+    /// Nobody has published it. That says nothing about the version itself.
+    Unavailable,
     Checkout,
     Build,
     BuildTimeout,

@@ -8,6 +8,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
+use crate::Device;
 use crate::error::{IoContext, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,21 +20,13 @@ pub struct Host {
     /// Logical cores that this process may use, after affinity and container limits.
     pub cores: usize,
     pub memory_bytes: u64,
-    /// Accelerators. None are detected yet.
+    /// The GPUs that trials may use.
     #[serde(default)]
     pub devices: Vec<Device>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Device {
-    pub id: String,
-    pub model: String,
-    pub memory_bytes: u64,
-    pub driver: String,
-}
-
 impl Host {
-    pub fn detect() -> Self {
+    pub fn detect(devices: Vec<Device>) -> Self {
         let wanted = RefreshKind::nothing()
             .with_cpu(CpuRefreshKind::nothing())
             .with_memory(MemoryRefreshKind::nothing().with_ram());
@@ -50,7 +43,21 @@ impl Host {
             cpu: brand.unwrap_or("unknown").into(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             memory_bytes: system.total_memory(),
-            devices: Vec::new(),
+            devices,
+        }
+    }
+
+    /// Tells one set of devices from another of the same kind.
+    pub fn device_ids(&self) -> String {
+        let uuids: Vec<&str> = self
+            .devices
+            .iter()
+            .map(|device| device.uuid.as_str())
+            .collect();
+        if uuids.is_empty() {
+            self.cpu.clone()
+        } else {
+            uuids.join(",")
         }
     }
 
@@ -65,6 +72,12 @@ impl Host {
             .collect();
         let fields = [
             ("arch", self.arch.clone()),
+            (
+                "driver",
+                self.devices
+                    .first()
+                    .map_or("none".into(), |device| device.driver.clone()),
+            ),
             ("cpu", self.cpu.clone()),
             ("cores", self.cores.to_string()),
             (
@@ -226,7 +239,7 @@ mod tests {
     fn the_key_ignores_the_name_and_small_shifts_in_memory() {
         let host = Host {
             memory_bytes: 16 << 30,
-            ..Host::detect()
+            ..Host::detect(Vec::new())
         };
         let twin = Host {
             name: "twin".into(),

@@ -6,26 +6,38 @@
 //! [`Failure`], a value; an [`Error`] stops the run.
 
 mod builds;
+mod container;
 mod context;
 mod error;
 mod failure;
 mod files;
+pub mod flags;
+mod gpu;
 mod history;
 mod host;
 mod lock;
 mod log;
+mod preset;
 mod process;
 mod script;
 mod server;
+mod supply;
 mod trouble;
 
-pub use builds::{Build, BuildOptions, BuildState, Builder, Cache, CacheEntry, EntryKind, Recipe};
+pub use builds::{
+    Build, BuildOptions, BuildState, Builder, Cache, CacheEntry, Claim, EntryKind, Order,
+    Provenance, Recipe,
+};
+pub use container::{Container, Image, check_docker, pin_image};
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
 pub use failure::{Failure, FailureKind};
-pub use history::{History, Range, Version, without_credentials};
-pub use host::{CpuMeter, CpuUse, Device, Host, free_disk};
-pub use log::{log_tail, mask_logs_with};
+pub use gpu::{Device, DeviceLocks, Gpus, Load};
+pub use history::{History, Range, Resolved, Version, spelling::release_of, without_credentials};
+pub use host::{CpuMeter, CpuUse, Host, free_disk};
+pub use log::{log_tail, log_tail_since, mask_logs_with};
+pub use preset::{Preset, Registry, Rename, Way};
 pub use process::{Ending, Finished, Orphans, Supervisor, clean_up_orphans};
 pub use script::{Script, find_program};
 pub use server::{Probe, Server, ServerSpec, fresh_port};
+pub use supply::{Release, Wheel, WheelIndex, fetch_model, list_releases, variant_suits};

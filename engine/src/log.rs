@@ -97,10 +97,18 @@ impl Log {
 /// The last non-blank `lines` of a log's final 64 KiB, without colours or control characters.
 /// A log that cannot be read gives nothing.
 pub fn log_tail(path: &Path, lines: usize) -> String {
+    log_tail_since(path, 0, lines)
+}
+
+/// The same, of what was written after the log had this length.
+pub fn log_tail_since(path: &Path, length: u64, lines: usize) -> String {
     let read = || -> io::Result<Vec<u8>> {
         let mut file = File::open(path)?;
         file.seek(SeekFrom::Start(
-            file.metadata()?.len().saturating_sub(TAIL_BYTES as u64),
+            file.metadata()?
+                .len()
+                .saturating_sub(TAIL_BYTES as u64)
+                .max(length),
         ))?;
         let mut bytes = Vec::new();
         file.take(TAIL_BYTES as u64).read_to_end(&mut bytes)?;

@@ -29,7 +29,12 @@ const NETWORK: [&str; 8] = [
     "network is unreachable",
 ];
 /// In a trial these more likely describe the server under test.
-const DOWNLOAD: [&str; 14] = [
+const DOWNLOAD: [&str; 19] = [
+    "error sending request",
+    "request failed after",
+    "http status server error",
+    "tls handshake timeout",
+    "toomanyrequests",
     "failed to connect to",
     "couldn't connect to server",
     "could not connect to server",
@@ -44,6 +49,12 @@ const DOWNLOAD: [&str; 14] = [
     "503 service unavailable",
     "returned error: 50",
     "429 too many requests",
+];
+const DOCKER: [&str; 4] = [
+    "cannot connect to the docker daemon",
+    "to connect to the docker",
+    "could not select device driver",
+    "docker: error response from daemon",
 ];
 const OWN_FAULT: [&str; 8] = [
     "packagesnotfounderror",
@@ -98,8 +109,8 @@ pub(crate) fn diagnose(finished: &Finished, what: &str, stage: Stage) -> Option<
             "Check the connection and any proxy, and run again.",
         ),
         Cause::Docker => (
-            "the Docker daemon does not answer".into(),
-            "Start it, and run again.",
+            "the Docker daemon does not answer, or refuses".into(),
+            "Start it, check that this user may use it (and the NVIDIA Container Toolkit, for GPUs), and run again.",
         ),
         Cause::Missing(program) => (
             format!("the program `{program}` is not installed"),
@@ -114,6 +125,12 @@ pub(crate) fn diagnose(finished: &Finished, what: &str, stage: Stage) -> Option<
         message += &format!("; see {}", finished.log.display());
     }
     Some(Error::machine(message, hint))
+}
+
+/// Whether a build or a download failed in a way that may pass.
+pub(crate) fn is_network(finished: &Finished) -> bool {
+    let cause = || read_output(&finished.tail, finished.ending, Stage::Build, &finished.dir);
+    matches!(finished.ending, Ending::Exit(1..)) && matches!(cause(), Some((Cause::Network, _)))
 }
 
 fn read_output<'a>(
@@ -164,7 +181,7 @@ fn cause_in(line: &str, stage: Stage) -> Option<Cause> {
         Some(Cause::Version)
     } else if stage == Stage::Build && has(&COMPILER_MEMORY) {
         Some(Cause::Memory)
-    } else if line.contains("cannot connect to the docker daemon") {
+    } else if has(&DOCKER) {
         Some(Cause::Docker)
     } else {
         (has(&NETWORK) || stage == Stage::Build && has(&DOWNLOAD)).then_some(Cause::Network)

@@ -13,6 +13,31 @@ pub struct NamedNumbers {
     pub warnings: Vec<String>,
 }
 
+/// The closing line of `vllm bench throughput`.
+fn offline_throughput(line: &str) -> Option<Vec<(String, f64)>> {
+    let names = [
+        ("requests/s", "request_throughput"),
+        ("total tokens/s", "total_throughput"),
+        ("output tokens/s", "throughput"),
+    ];
+    let figure = |part: &str| {
+        let (number, unit) = part.trim().split_once(' ')?;
+        let (_, name) = names.iter().find(|(known, _)| *known == unit)?;
+        Some((
+            name.to_string(),
+            number
+                .parse()
+                .ok()
+                .filter(|number: &f64| number.is_finite())?,
+        ))
+    };
+    line.trim()
+        .strip_prefix("Throughput:")?
+        .split(',')
+        .map(figure)
+        .collect()
+}
+
 pub fn read_named_numbers(text: &str) -> NamedNumbers {
     let mut read = NamedNumbers::default();
     let mut doubts: BTreeMap<String, String> = BTreeMap::new();
@@ -21,6 +46,8 @@ pub fn read_named_numbers(text: &str) -> NamedNumbers {
         .split('\n')
         .map(|line| line.trim_start_matches('\u{feff}'))
     {
+        read.values
+            .extend(offline_throughput(line).into_iter().flatten());
         let Some((name, value)) = line.split_once('=') else {
             continue;
         };
@@ -30,11 +57,8 @@ pub fn read_named_numbers(text: &str) -> NamedNumbers {
         let value = value.trim();
         match value.parse::<f64>() {
             Ok(number) if number.is_finite() => {
-                if read
-                    .values
-                    .insert(name.clone(), number)
-                    .is_some_and(|old| old != number)
-                {
+                let earlier = read.values.insert(name.clone(), number);
+                if earlier.is_some_and(|old| old != number) {
                     let doubt =
                         format!("`{name}` was printed with several values; the last one was used.");
                     doubts.insert(name, doubt);
@@ -61,6 +85,27 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn the_closing_line_of_vllm_bench_throughput_is_read() {
+        let values = read_named_numbers(
+            "Throughput: 0.52 requests/s, 24.96 total tokens/s, 8.32 output tokens/s\r\n",
+        )
+        .values;
+        assert_eq!(
+            [
+                values["request_throughput"],
+                values["total_throughput"],
+                values["throughput"]
+            ],
+            [0.52, 24.96, 8.32]
+        );
+        assert!(
+            read_named_numbers("Throughput: 1,024 requests/s")
+                .values
+                .is_empty()
+        );
+    }
 
     #[test]
     fn values_are_found_among_other_output_however_it_was_saved() {

@@ -31,6 +31,8 @@ pub struct Measurement {
     /// The wall time of the measured requests, without warm-up.
     pub seconds: Option<f64>,
     pub work: Work,
+    /// Flags that this version did not know, each with what took its place, if anything.
+    pub translations: BTreeMap<String, String>,
     /// Whole sentences, which travel into every report.
     pub warnings: Vec<String>,
 }
@@ -39,7 +41,7 @@ impl Measurement {
     /// A sentence to show beside `metric` if it rests on too few values.
     pub fn thin_note(&self, metric: &str) -> Option<String> {
         self.thin.get(metric).map(|values| {
-            format!("{metric} rests on only {values} values, so it is little more than their maximum: raise --requests.")
+            format!("{metric} rests on too few values ({values}) to be steady: raise --requests.")
         })
     }
 }
@@ -70,4 +72,6 @@ pub struct Work {
     pub client_lag_ms: Option<f64>,
     /// The share of one core that the client used.
     pub client_cpu: Option<f64>,
+    /// The highest that was seen during the trial.
+    pub gpu_clock_mhz: Option<u32>,
 }

@@ -24,6 +24,8 @@ pub struct Config {
     pub env: Vec<(String, String)>,
     /// The `[workloads.NAME]` tables.
     pub workloads: toml::Table,
+    /// The `[presets.NAME]` tables.
+    pub presets: toml::Table,
 }
 
 impl Config {
@@ -69,13 +71,15 @@ impl Config {
                 id.as_str(),
                 keys.iter().find(|arg| arg.get_id() == id.as_str()),
             ) {
-                ("workloads", _) => {
+                ("workloads" | "presets", _) => {
                     let whole: toml::Table = text.parse().map_err(not_toml)?;
-                    let tables = whole
-                        .get(key.get_ref().as_ref())
-                        .and_then(toml::Value::as_table);
-                    config.workloads = tables.cloned().ok_or_else(|| {
-                        source.error(value.span().start, "`workloads` holds tables that define workloads", "write `[workloads.NAME]` to define one, or `workload = [\"NAME\"]` to choose some")
+                    let (into, chooser) = if id == "presets" {
+                        (&mut config.presets, "engine")
+                    } else {
+                        (&mut config.workloads, "workload")
+                    };
+                    *into = whole.get(key.get_ref().as_ref()).and_then(toml::Value::as_table).cloned().ok_or_else(|| {
+                        source.error(value.span().start, &format!("`{id}` holds tables that define {id}"), &format!("write `[{id}.NAME]` to define one, or `{chooser} = \"NAME\"` to choose one"))
                     })?;
                 }
                 ("env", _) => config.env = source.variables(value, keys)?,
@@ -87,7 +91,7 @@ impl Config {
                     let known = keys
                         .iter()
                         .map(|arg| arg.get_id().as_str())
-                        .chain(["workloads"]);
+                        .chain(["workloads", "presets"]);
                     let hint = match nearest(&id, known) {
                         Some(near) => format!("did you mean `{near}`?"),
                         None => "keys are the flags' names, at the top of the file: see `perfbisect run --help`".to_owned(),

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand, ValueHint};
 
 use crate::commands::{
-    bench, clean, compare, demo, doctor, init, mark, report, run, status, workloads,
+    bench, clean, compare, demo, doctor, init, mark, presets, report, run, status, workloads,
 };
 use crate::report::Format;
 
@@ -82,6 +82,8 @@ pub enum Command {
     Compare(Box<compare::Args>),
     /// List the named workloads, or print some
     Workloads(workloads::Args),
+    /// List the engines' presets, or print one
+    Presets(presets::Args),
     /// The simulated engine
     #[command(hide = true)]
     Sim(sim::Args),

@@ -49,9 +49,47 @@ fn find() -> impl TypedValueParser<Value = Find> {
     })
 }
 
+/// The store keeps this as JSON, so nothing here is ever renamed.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    clap::ValueEnum,
+    serde::Serialize,
+    serde::Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    // Narrows with what is prebuilt, and compiles only inside the last gap.
+    #[default]
+    Auto,
+    Source,
+    Wheel,
+    Image,
+    Release,
+}
+
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Engine")]
 pub struct EngineOptions {
+    /// A preset: vllm, sglang, llama.cpp or trtllm [default: the checkout's engine, unless your own commands do the whole job]
+    #[arg(long, value_name = "NAME")]
+    pub engine: Option<String>,
+    /// How a preset gets each version
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub from: Method,
+    /// The kind of build, such as cu129 or cpu [default: the newest that the driver runs and both ends have]
+    #[arg(long, value_name = "NAME")]
+    pub variant: Option<String>,
+    /// The one Docker image that versions are installed and run in; or, without a tag, the repository of the tags listed
+    #[arg(long)]
+    pub image: Option<String>,
+    /// A build fix, applied to each checkout that it fits; repeatable
+    #[arg(long, value_name = "PATCH", value_hint = ValueHint::FilePath)]
+    pub apply: Vec<PathBuf>,
     /// Builds a version, once, in its own folder; a failure makes the version untestable
     #[arg(long, value_name = "CMD", value_parser = values::command)]
     pub build: Option<String>,
@@ -67,7 +105,7 @@ pub struct EngineOptions {
     /// Measures in place of the built-in load, once a trial, and prints NAME=NUMBER lines; exit 125 means untestable
     #[arg(long, value_name = "CMD", value_parser = values::command)]
     pub bench: Option<String>,
-    /// The model's name in requests, and $PB_MODEL [default: the first that the server lists]
+    /// A path or a Hub name for a preset; for your own server, the name in requests. It is $PB_MODEL
     #[arg(long)]
     pub model: Option<String>,
     /// Arguments for the server, which gets them as "$@"; repeatable
@@ -76,7 +114,7 @@ pub struct EngineOptions {
     /// A variable for every trial; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = values::variable)]
     pub env: Vec<(String, String)>,
-    /// The server arguments that turn speculation on: each workload then runs without and with them
+    /// The server arguments that turn speculation on: each workload then runs without and with them [default for a preset's quick suite: n-gram drafts]
     #[arg(long, value_name = "ARGS", allow_hyphen_values = true, value_parser = values::words)]
     pub spec: Option<Words>,
     /// Leave out the runs without speculation

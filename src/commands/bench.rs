@@ -15,7 +15,8 @@ use crate::evidence::round::{Stage, Trial};
 use crate::lab::cells::{Cell, Wish};
 use crate::lab::client::Client;
 use crate::lab::journal::{Journal, Step};
-use crate::lab::{Lab, Variant};
+use crate::lab::project::Project;
+use crate::lab::{Lab, Task, Variant};
 use crate::report::page::Page;
 use crate::report::{Output, dry_run, results, words};
 use crate::signals;
@@ -76,7 +77,9 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         None => {
             let (lab, version) = open(args, invocation)?;
             if args.dry_run {
-                return lab.dry_run(&format!("on {}", version.short));
+                return lab
+                    .dry_run(format!("on {}", version.short))
+                    .map(dry_run::output);
             }
             Measured {
                 model: args.engine.model.clone(),
@@ -167,12 +170,13 @@ fn dry_run_on(url: &str, args: &Args, invocation: &Invocation) -> Result<Output>
         env: Default::default(),
         cells,
     };
-    Ok(dry_run::output(
-        &format!("which is running at {url}"),
-        &[start],
-        wish.quick.is_some(),
-        Vec::new(),
-    ))
+    Ok(dry_run::output(dry_run::DryRun {
+        subject: format!("which is running at {url}"),
+        starts: vec![start],
+        provisional: wish.quick.is_some(),
+        warnings: Vec::new(),
+        outlook: None,
+    }))
 }
 
 fn running_server(url: &str, args: &Args, invocation: &Invocation) -> Result<Measured> {
@@ -252,22 +256,36 @@ fn running_server(url: &str, args: &Args, invocation: &Invocation) -> Result<Mea
 }
 
 fn open<'a>(args: &Args, invocation: &'a Invocation) -> Result<(Lab<'a>, engine::Version)> {
-    if args.version.is_none() && args.engine.serve.is_none() && args.engine.bench.is_none() {
+    if args.version.is_none()
+        && args.engine.serve.is_none()
+        && args.engine.bench.is_none()
+        && args.engine.engine.is_none()
+    {
         return Err(Error::usage(
             "there is nothing to measure",
             "give --url of a running server, or a VERSION with --serve or --bench",
         ));
     }
-    let history = super::compare::open_history(&args.history, invocation, args.version.is_none())?;
-    let version = match (&args.version, history.default_ends()) {
-        (Some(name), _) => history.resolve(name)?,
+    let named = args.version.as_deref();
+    let project = Project::open(
+        invocation,
+        &args.history,
+        &args.engine,
+        named.as_ref().map(std::slice::from_ref),
+    )?;
+    let version = match (named, project.history.default_ends()) {
         (None, Some((_, last))) => last,
-        (None, None) => history.resolve("HEAD")?,
+        (name, _) => project.resolve(name.unwrap_or("HEAD"), invocation)?.version,
     };
-    Ok((
-        Lab::open(invocation, history, &args.engine, &args.load, false)?,
-        version,
-    ))
+    let task = Task {
+        project,
+        engine: &args.engine,
+        load: &args.load,
+        versions: std::slice::from_ref(&version),
+        fresh: false,
+        only_looking: args.dry_run,
+    };
+    Ok((Lab::open(invocation, task)?, version))
 }
 
 fn own_server(lab: &Lab<'_>, version: &engine::Version) -> Result<Measured> {

@@ -1,6 +1,5 @@
 //! `perfbisect compare`: whether the second of two sides is worse than the first.
 
-use engine::History;
 use serde_json::json;
 
 use super::Invocation;
@@ -11,9 +10,10 @@ use crate::cli::values::{self, Words};
 use crate::duel::{self, Contender, KIND, Plan, PlannedSide};
 use crate::error::{Error, Result};
 use crate::lab::journal::Journal;
-use crate::lab::{self, Lab, Variant};
+use crate::lab::project::Project;
+use crate::lab::{Lab, Task, Variant};
 use crate::report::compare::Comparison;
-use crate::report::{Output, words};
+use crate::report::{Output, dry_run, words};
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -40,9 +40,6 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
 }
-
-/// Stands for the engine that the commands run as they are, where no version is named.
-const UNVERSIONED: &str = "current";
 
 /// What one positional argument names.
 enum Operand<'a> {
@@ -83,13 +80,28 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
             }
         })
         .collect();
-    let history = open_history(&args.history, invocation, named.is_empty())?;
+    let project = Project::open(
+        invocation,
+        &args.history,
+        &args.engine,
+        Some(&named[..]).filter(|named| !named.is_empty()),
+    )?;
+    let history = project.history.clone();
+    let pull_request = match operands.as_slice() {
+        [Operand::Version(name)] => {
+            history.pull_request_sides(name, crate::signals::stop_flag())?
+        }
+        _ => None,
+    };
     let list_ends = history
         .default_ends()
         .map(|(first, last)| [first.id, last.id]);
     let given: [&str; 2] = match (named.as_slice(), &list_ends) {
         (&[good, bad], _) => [good, bad],
-        (&[only], _) => [only, only],
+        (&[only], _) => [
+            pull_request.as_ref().map_or(only, |[base, _]| &base.id),
+            only,
+        ],
         ([], Some([first, last])) if operands.is_empty() => [first, last],
         (_, Some([_, last])) => [last, last],
         (_, None) => ["HEAD", "HEAD"],
@@ -100,7 +112,10 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
             args.extend(words.iter().cloned());
         }
         Ok::<_, Error>(Contender {
-            version: history.resolve(given[index])?,
+            version: match &pull_request {
+                Some(sides) => sides[index].clone(),
+                None => project.resolve(given[index], invocation)?.version,
+            },
             variant: Variant {
                 args,
                 env: env.to_vec(),
@@ -121,7 +136,20 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         ));
     }
 
-    let lab = Lab::open(invocation, history, &args.engine, &args.load, args.fresh)?;
+    let versions = &contenders
+        .each_ref()
+        .map(|contender| contender.version.clone());
+    let lab = Lab::open(
+        invocation,
+        Task {
+            project,
+            engine: &args.engine,
+            load: &args.load,
+            versions,
+            fresh: args.fresh,
+            only_looking: args.dry_run,
+        },
+    )?;
     contenders
         .iter()
         .try_for_each(|contender| lab.check(&contender.variant))?;
@@ -133,7 +161,9 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         question: lab.question(&args.decision, json!([KIND, subject]))?,
     };
     if args.dry_run {
-        return lab.dry_run(&format!("on {}", plan.names().join(" and ")));
+        return lab
+            .dry_run(format!("on {}", plan.names().join(" and ")))
+            .map(dry_run::output);
     }
     let mut journal = Journal::open(&lab, KIND, &plan.question.key, &plan, args.fresh)?;
     let trials_before = if journal.resumed {
@@ -148,28 +178,6 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         comparison.warnings.extend(nothing_measured(&record.trials));
     }
     Ok(comparison.output())
-}
-
-/// With no version and no history named, there is nothing to check out.
-pub fn open_history(
-    options: &HistoryOptions,
-    invocation: &Invocation,
-    unversioned: bool,
-) -> Result<History> {
-    if unversioned
-        && options.repo.is_none()
-        && options.versions.is_empty()
-        && options.versions_file.is_none()
-    {
-        return lab::open_history(
-            &HistoryOptions {
-                versions: vec![UNVERSIONED.to_owned()],
-                ..options.clone()
-            },
-            invocation,
-        );
-    }
-    lab::open_history(options, invocation)
 }
 
 fn planned_sides(given: [&str; 2], contenders: &[Contender; 2]) -> [PlannedSide; 2] {

@@ -1,13 +1,15 @@
 //! `perfbisect doctor`: every mistake that can be found in seconds, without building anything.
 
 use bytesize::ByteSize;
-use engine::{History, Host};
+use engine::{Gpus, Host, Version};
 use serde::Serialize;
 use serde_json::json;
 
 use super::{Invocation, run};
+use crate::cli::options::{EngineOptions, HistoryOptions, Method};
 use crate::error::{Error, Exit, Result};
-use crate::lab::{self, Lab};
+use crate::lab::project::Project;
+use crate::lab::{self, Lab, Task};
 use crate::report::page::{Page, Table, Tone};
 use crate::report::{Output, words};
 
@@ -79,7 +81,18 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
             path.display().to_string()
         });
     exam.record("config", Ok(((), config)));
-    exam.record("machine", Ok(((), machine(&Host::detect()))));
+    let gpus = Gpus::detect(lab::visible_devices(invocation, &args.engine).as_deref());
+    exam.record(
+        "machine",
+        Ok(((), machine(&Host::detect(gpus.devices.clone())))),
+    );
+    let others = gpus.load(&gpus.devices).processes;
+    exam.warnings.extend((others > 0).then(|| {
+        format!(
+            "The GPU has other users: {}.",
+            words::count(others, "program")
+        )
+    }));
     let is_list = !args.history.versions.is_empty() || args.history.versions_file.is_some();
     for program in ["sh"].into_iter().chain((!is_list).then_some("git")) {
         let found = engine::find_program(program).ok_or_else(|| {
@@ -107,7 +120,12 @@ fn machine(host: &Host) -> String {
     let devices = if devices.is_empty() {
         "no GPU found".to_owned()
     } else {
-        devices.join(", ")
+        let first = &host.devices[0];
+        let cuda = first
+            .cuda
+            .map(|(major, minor)| format!(" for CUDA {major}.{minor}"))
+            .unwrap_or_default();
+        format!("{}, driver {}{cuda}", devices.join(", "), first.driver)
     };
     format!(
         "{}, {}, {} of memory, {devices}",
@@ -136,7 +154,12 @@ fn home(invocation: &Invocation, warnings: &mut Vec<String>) -> Result<((), Stri
     Ok(((), detail))
 }
 
-fn history(args: &Args, invocation: &Invocation, exam: &mut Examination) -> Option<History> {
+/// The project, with the versions of the range if there is one.
+fn history(
+    args: &Args,
+    invocation: &Invocation,
+    exam: &mut Examination,
+) -> Option<(Project, Vec<Version>)> {
     let options = &args.history;
     let has_ends = args.range.good.is_some() || args.range.bad.is_some();
     if !has_ends
@@ -150,46 +173,93 @@ fn history(args: &Args, invocation: &Invocation, exam: &mut Examination) -> Opti
         );
         return None;
     }
-    let opened = lab::open_history(options, invocation).map(|history| {
-        let detail = history.identity().to_owned();
-        (history, detail)
+    let opened = run::project(args, invocation).map(|project| {
+        let detail = project.history.identity().to_owned();
+        (project, detail)
     });
-    let history = exam.record("history", opened)?;
-    if has_ends || history.default_ends().is_some() {
-        let range = run::ends(&history, &args.range).map(|ends| {
-            let [good, bad] = &ends.given;
-            (
-                ends.range.note,
-                format!(
-                    "{} after {good}, up to {bad}",
-                    words::count(ends.range.versions.len() - 1, "candidate")
-                ),
-            )
-        });
-        let note = exam.record("range", range).flatten();
-        exam.warnings.extend(note);
-    } else {
+    let project = exam.record("history", opened)?;
+    if !has_ends && project.history.default_ends().is_none() {
         exam.skip("range", "no ends are given: add --good and --bad");
+        return Some((project, Vec::new()));
     }
-    Some(history)
+    let range = run::ends(&project, &args.range, invocation).map(|ends| {
+        let [good, bad] = &ends.given;
+        let detail = format!(
+            "{} after {good}, up to {bad}",
+            words::count(ends.range.versions.len() - 1, "candidate")
+        );
+        (ends.range, detail)
+    });
+    let range = exam.record("range", range);
+    exam.warnings
+        .extend(range.iter().filter_map(|range| range.note.clone()));
+    Some((
+        project,
+        range.map(|range| range.versions).unwrap_or_default(),
+    ))
 }
 
 fn commands(
     args: &Args,
     invocation: &Invocation,
-    history: Option<History>,
+    history: Option<(Project, Vec<Version>)>,
     exam: &mut Examination,
 ) -> Result<()> {
     let engine = &args.engine;
-    if engine.serve.is_none() && engine.bench.is_none() && engine.build.is_none() {
-        exam.skip("commands", "none is given: add --serve or --bench");
+    // The commands can be checked whatever became of the history.
+    let alone = || {
+        let nothing = HistoryOptions {
+            repo: None,
+            versions: Vec::new(),
+            versions_file: None,
+        };
+        Project::open(
+            invocation,
+            &nothing,
+            &EngineOptions {
+                from: Method::Auto,
+                ..engine.clone()
+            },
+            None,
+        )
+        .map(|project| (project, Vec::new()))
+    };
+    let (project, versions) = history.map_or_else(alone, Ok)?;
+    if project.preset.is_none()
+        && engine.serve.is_none()
+        && engine.bench.is_none()
+        && engine.build.is_none()
+    {
+        exam.skip(
+            "commands",
+            "none is given: add --engine, --serve or --bench",
+        );
         return Ok(());
     }
-    // The commands can be checked whatever became of the history.
-    let history = history.map_or_else(|| History::list(["any"]), Ok)?;
-    let opened = Lab::open(invocation, history, engine, &args.load, false)
+    let task = Task {
+        project,
+        engine,
+        load: &args.load,
+        versions: &versions,
+        fresh: false,
+        only_looking: true,
+    };
+    let opened = Lab::open(invocation, task)
         .map(|lab| (lab, "they parse, and can take their arguments".to_owned()));
     if let Some(lab) = exam.record("commands", opened) {
+        if let Some(preset) = lab.preset() {
+            let method = format!("{:?}", lab.supply.method).to_lowercase();
+            exam.record(
+                "engine",
+                Ok((
+                    (),
+                    format!(
+                        "{}, from {method}, variant {}",
+                        preset.name, lab.supply.variant
+                    ),
+                )),
+            );
+        }
         exam.warnings.extend(lab.notes.iter().cloned());
         let names = lab.plan_cells(None).map(|cells| {
             cells

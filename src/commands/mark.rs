@@ -51,8 +51,8 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         &store,
         find_run(&store, args.run.as_deref(), &[hunt::plan::KIND])?,
     )?;
+    let (record, position) = innermost(&record, &home, name.trim())?;
     let (plan, id) = (&record.plan, &record.run.id);
-    let position = locate(&record, &home, name.trim())?;
     if position == 0 || position == plan.bad() {
         return Err(Error::usage(
             format!("{name} is an end of run {id}"),
@@ -82,6 +82,17 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     ))
 }
 
+/// The run or follow-up that has the version between its ends, else the run itself.
+fn innermost<'r>(record: &'r Record, home: &Home, name: &str) -> Result<(&'r Record, usize)> {
+    let mut inner = record
+        .follow_ups
+        .iter()
+        .filter_map(|(_, inner)| innermost(inner, home, name).ok());
+    inner
+        .find(|(inner, position)| (1..inner.plan.bad()).contains(position))
+        .map_or_else(|| Ok((record, locate(record, home, name)?)), Ok)
+}
+
 fn locate(record: &Record, home: &Home, name: &str) -> Result<usize> {
     let plan = &record.plan;
     let named =
@@ -90,9 +101,16 @@ fn locate(record: &Record, home: &Home, name: &str) -> Result<usize> {
         return Ok(position);
     }
     let resolved = match &plan.repo {
-        Some(repo) => History::git(&Supervisor::new(home.root())?, repo, signals::stop_flag())?
-            .resolve(name)?,
-        None => History::list(plan.versions.iter().map(|version| &version.id))?.resolve(name)?,
+        Some(repo) => {
+            History::git(&Supervisor::new(home.root())?, repo, signals::stop_flag())?
+                .resolve(name, signals::stop_flag())?
+                .version
+        }
+        None => {
+            History::list(plan.versions.iter().map(|version| &version.id))?
+                .resolve(name, signals::stop_flag())?
+                .version
+        }
     };
     record.position(&resolved.id).ok_or_else(|| {
         let range = format!("{} to {}", plan.name(0), plan.name(plan.bad()));

@@ -7,6 +7,7 @@ pub mod demo;
 pub mod doctor;
 pub mod init;
 pub mod mark;
+pub mod presets;
 pub mod report;
 pub mod run;
 pub mod status;
@@ -85,6 +86,7 @@ pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> 
         Command::Bench(args) => bench::run(&args, &invocation),
         Command::Compare(args) => compare::run(&args, &invocation),
         Command::Workloads(args) => workloads::run(&args, &invocation),
+        Command::Presets(args) => presets::run(&args, &invocation),
         Command::Sim(_) => unreachable!("main runs the simulated engine itself"),
     }
 }

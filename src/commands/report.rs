@@ -4,7 +4,6 @@ use super::status::KINDS;
 use super::{Invocation, find_run};
 use crate::duel;
 use crate::error::Result;
-use crate::hunt::assess::assess;
 use crate::hunt::record::Record;
 use crate::report::{self, Output};
 
@@ -23,5 +22,5 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         );
     }
     let record = Record::load(&store, run)?;
-    Ok(report::run::output(&record, &assess(&record, &[])))
+    Ok(report::run::output(&record))
 }

@@ -10,10 +10,10 @@ use crate::evidence::cost::Cost;
 use crate::evidence::question::Question;
 use crate::home::Home;
 use crate::hunt::assess::assess;
-use crate::hunt::conclusion::Conclusion;
 use crate::hunt::forecast::Forecast;
 use crate::hunt::{self, record::Record};
 use crate::report::page::{Page, Table, Tone};
+use crate::report::run::RunReport;
 use crate::report::{Output, words};
 
 const MOST_LISTED: usize = 20;
@@ -124,7 +124,7 @@ fn summarise(home: &Home, store: &Store, run: Run) -> Result<Summary> {
     }
     let record = Record::load(store, run.clone())?;
     let assessment = assess(&record, &[]);
-    let conclusion = Conclusion::of(&record, &assessment);
+    let report = RunReport::of(&record);
     let progress = assessment
         .next
         .as_ref()
@@ -133,11 +133,11 @@ fn summarise(home: &Home, store: &Store, run: Run) -> Result<Summary> {
     let ends = [plan.name(0), plan.name(plan.bad())];
     Ok(summary(
         &plan.question,
-        serde_json::json!(conclusion.outcome),
-        conclusion.reason,
+        serde_json::json!(report.outcome),
+        report.reason,
         ends,
-        progress,
-        record.cost(),
+        progress.or((!report.finished).then(|| "following up".to_owned())),
+        report.cost,
     ))
 }
 

@@ -42,3 +42,11 @@ impl fmt::Display for Cost {
         )
     }
 }
+
+impl std::ops::AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        self.builds += other.builds;
+        self.trials += other.trials;
+        self.seconds += other.seconds;
+    }
+}

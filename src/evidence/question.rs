@@ -36,6 +36,8 @@ pub struct Question {
     /// Failures of the ends before this step are set aside: the user ran the command again, having
     /// perhaps mended the cause.
     pub retry_from_step: u32,
+    /// The machine on which the run began.
+    pub host: engine::Host,
 }
 
 /// A workload of the matrix, with or without speculation.
@@ -46,6 +48,8 @@ pub struct PlannedCell {
     pub conditions: Conditions,
     /// The cell that this one is a cheaper form of. It is measured only in that one's place.
     pub shortens: Option<String>,
+    /// If the ends cannot be compared in it, it is left out and the others give the answer.
+    pub optional: bool,
 }
 
 /// What the good side's server can do. Both sides' workloads are sized from it.

@@ -29,9 +29,20 @@ pub struct Mismatch {
     pub reason: String,
     /// The trial that failed. Without one, both sides worked, and did different work.
     pub failed: Option<Trial>,
+    pub optional: bool,
 }
 
 impl Mismatch {
+    pub fn left_out(&self) -> String {
+        match self.optional {
+            true => format!(
+                "Speculation was not tested: {}. Give --spec arguments that both sides know.",
+                self.reason
+            ),
+            false => format!("Workload {} was left out: {}.", self.cell, self.reason),
+        }
+    }
+
     pub fn failure_kind(&self) -> Option<FailureKind> {
         let trial = self.failed.as_ref()?;
         Some(
@@ -104,7 +115,11 @@ impl<'a> Sides<'a> {
             primary: Vec::new(),
             mismatches: Vec::new(),
         };
-        for cell in question.cells.iter().map(|cell| cell.name.as_str()) {
+        for (cell, optional) in question
+            .cells
+            .iter()
+            .map(|cell| (cell.name.as_str(), cell.optional))
+        {
             let readings = [Side::Good, Side::Bad].map(|side| sides.usable(cell, side));
             for reading in readings.iter().flatten() {
                 for (metric, primary) in judged(reading, question) {
@@ -138,10 +153,16 @@ impl<'a> Sides<'a> {
                         cell: cell.to_owned(),
                         reason: different_work(&good, &bad)?,
                         failed: None,
+                        optional: false,
                     })
                 })
             };
-            sides.mismatches.extend(failed.or_else(other_work));
+            sides
+                .mismatches
+                .extend(failed.or_else(other_work).map(|mismatch| Mismatch {
+                    optional,
+                    ..mismatch
+                }));
         }
         sides
     }
@@ -176,6 +197,7 @@ impl<'a> Sides<'a> {
                 cell: cell.to_owned(),
                 reason: format!("on {name}, {cause}"),
                 failed: round.trial_of(cell).cloned(),
+                optional: false,
             })
         };
         let failures: Vec<Mismatch> = self.on(side).filter_map(failed).collect();

@@ -41,10 +41,6 @@ pub enum Standing<'a> {
     NoGap {
         ruled_out: f64,
     },
-    /// The search placed the change where the line of versions skips commits.
-    OutsideTheLine {
-        position: usize,
-    },
     Searching {
         trail: Trail<'a>,
         verdict: Box<Verdict>,
@@ -240,16 +236,7 @@ impl<'a> Assessor<'a> {
                     verdict
                 }
             };
-            let across_a_jump = |jump: &&usize| {
-                verdict
-                    .culprits
-                    .iter()
-                    .any(|culprit| culprit.suspects.contains(jump))
-            };
-            assessment.standing = match plan.jumps.iter().find(across_a_jump) {
-                Some(&position) => Standing::OutsideTheLine { position },
-                None => Standing::Searching { trail, verdict },
-            };
+            assessment.standing = Standing::Searching { trail, verdict };
             return;
         }
     }

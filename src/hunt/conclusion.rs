@@ -1,7 +1,7 @@
 //! Where a run stands, in words: its outcome, the reason, and what to try next.
 
 use baselines::FailureKind;
-use bisect::{Doubt, Find, Finding, Kind, Reason, Verdict};
+use bisect::{Doubt, Find, Reason, Verdict};
 use metrics::Direction;
 use serde::Serialize;
 
@@ -9,7 +9,7 @@ use super::assess::{Assessment, Standing};
 use super::record::Record;
 use crate::evidence::series::SeriesId;
 use crate::report::rows::{self, Row};
-use crate::report::words::{self, count, percent, signed_percent};
+use crate::report::words::{self, count, percent};
 
 pub const LESS_NOISE: &str = "To lower the noise, send more --requests, stop other work on the machine and fix its clocks; or raise --min-effect.";
 
@@ -24,7 +24,7 @@ pub enum Outcome {
 
 pub struct Conclusion {
     pub outcome: Outcome,
-    /// One sentence that can stand alone as the answer.
+    /// A sentence. Where there are findings, it follows the one that names them.
     pub reason: String,
     pub hint: Option<String>,
     pub ruled_out: Option<f64>,
@@ -54,11 +54,17 @@ impl Conclusion {
             Standing::NothingComparable => nothing_comparable(assessment),
             Standing::Scouting => scouting(record, assessment),
             Standing::NoGap { ruled_out } => no_gap(record, assessment, *ruled_out),
-            Standing::OutsideTheLine { position } => outside_the_line(record, *position),
+
             Standing::Searching { trail, verdict } => searching(record, &trail.series, verdict),
         };
         // A workload that could not be compared may be the one that regressed.
-        match (conclusion.outcome, assessment.mismatches.first()) {
+        match (
+            conclusion.outcome,
+            assessment
+                .mismatches
+                .iter()
+                .find(|mismatch| !mismatch.optional),
+        ) {
             (Outcome::NoRegression, Some(_)) => nothing_comparable(assessment),
             (Outcome::Inconclusive, _) if assessment.next.is_some() => {
                 conclusion.cut_short(record, assessment)
@@ -97,8 +103,13 @@ fn unbuilt(record: &Record, end: usize) -> Conclusion {
     };
     let builds = record.failed_builds();
     let cause = builds[&end].failure.as_deref().unwrap_or_default();
+    let state = if builds[&end].origin.unavailable {
+        "is not to be had"
+    } else {
+        "does not build"
+    };
     let reason = format!(
-        "The {side} end, {}, does not build: {cause}.",
+        "The {side} end, {}, {state}: {cause}.",
         record.plan.name(end)
     );
     let hint = format!(
@@ -108,16 +119,6 @@ fn unbuilt(record: &Record, end: usize) -> Conclusion {
         log: Some(builds[&end].log.clone()),
         ..Conclusion::new(Outcome::Inconclusive, reason).hint(hint)
     }
-}
-
-fn outside_the_line(record: &Record, position: usize) -> Conclusion {
-    let (before, after) = (record.plan.name(position - 1), record.plan.name(position));
-    let reason = format!(
-        "The change lies between {before} and {after}, in commits that are not on the first-parent line to the bad end."
-    );
-    Conclusion::new(Outcome::Inconclusive, reason).hint(format!(
-        "Search the branch that {before} is on, starting from its merge base with {after}."
-    ))
 }
 
 fn nothing_comparable(assessment: &Assessment<'_>) -> Conclusion {
@@ -212,7 +213,7 @@ fn searching(record: &Record, series: &SeriesId, verdict: &Verdict) -> Conclusio
         at_least(verdict.ruled_out.unwrap_or(record.plan.question.min_effect))
     );
     match verdict.reason {
-        Reason::Confirmed => Conclusion::new(Outcome::Found, found(record, series, verdict)),
+        Reason::Confirmed => Conclusion::new(Outcome::Found, String::new()),
         Reason::NoGap => nothing(format!("{bound} in {metric} is ruled out.")),
         Reason::BelowMinEffect => nothing(format!(
             "{metric} moved by {gap}, and {bound} is ruled out."
@@ -235,11 +236,9 @@ fn searching(record: &Record, series: &SeriesId, verdict: &Verdict) -> Conclusio
             ends(record)
         ))
         .hint(LESS_NOISE),
-        Reason::RemainderOpen => open(format!(
-            "{} Part of the gap is still unexplained.",
-            found(record, series, verdict)
-        ))
-        .hint(LESS_NOISE),
+        Reason::RemainderOpen => {
+            open("Part of the gap is still unexplained.".to_owned()).hint(LESS_NOISE)
+        }
         Reason::EndUntestable => {
             open("An end is untestable, or fails too often to measure.".to_owned())
                 .hint("Read its log, and move --good or --bad to a version that works.")
@@ -254,63 +253,6 @@ fn searching(record: &Record, series: &SeriesId, verdict: &Verdict) -> Conclusio
         )
         .hint("Take one back with `perfbisect mark VERSION none`."),
         Reason::TooFewVersions => open("There are fewer than two versions to compare.".to_owned()),
-    }
-}
-
-fn found(record: &Record, series: &SeriesId, verdict: &Verdict) -> String {
-    let plan = &record.plan;
-    let metric = series.metric.name();
-    let who = |finding: &Finding| {
-        let (first, last) = (*finding.suspects.start(), *finding.suspects.end());
-        let span = format!(
-            "{} versions from {} to {}",
-            last - first + 1,
-            plan.name(first),
-            plan.name(last)
-        );
-        match (finding.kind, first == last) {
-            (Kind::Ramp, _) => format!("a slow ramp over the {span}"),
-            (Kind::Step, false) => format!("one of the {span}"),
-            (Kind::Step, true) => plan.versions[first].short.clone(),
-        }
-    };
-    match verdict.culprits.as_slice() {
-        [only] => {
-            let subject = plan.versions[*only.suspects.start()]
-                .subject
-                .as_ref()
-                .filter(|_| only.suspects.start() == only.suspects.end());
-            let subject = subject
-                .map(|subject| format!(" \"{}\"", words::shorten(subject, 72)))
-                .unwrap_or_default();
-            let verb = if only.change.estimate > 0.0 {
-                "raised"
-            } else {
-                "lowered"
-            };
-            format!(
-                "Found: {}{subject} {verb} {metric} by {}.",
-                who(only),
-                percent(only.change.estimate.abs())
-            )
-        }
-        several => {
-            let each: Vec<String> = several
-                .iter()
-                .map(|finding| {
-                    format!(
-                        "{} ({})",
-                        who(finding),
-                        signed_percent(finding.change.estimate)
-                    )
-                })
-                .collect();
-            format!(
-                "Found {} changes to {metric}: {}.",
-                several.len(),
-                each.join(", ")
-            )
-        }
     }
 }
 

@@ -89,7 +89,7 @@ fn build_seconds(journal: &Journal<'_>, record: &Record, versions: &[Version]) -
     let typical = typical_build_seconds(record)
         .or(journal.pinned_build_seconds())
         .unwrap_or(0.0);
-    let still_to_pay = |version| match journal.lab.builder.state(&journal.lab.history, version) {
+    let still_to_pay = |version| match journal.lab.supply.state(version) {
         BuildState::Absent => typical,
         BuildState::Built | BuildState::Failed(_) => 0.0,
     };

@@ -8,16 +8,23 @@ use engine::Version;
 use metrics::Direction;
 use serde::{Deserialize, Serialize};
 
+use crate::cli::options::Method;
 use crate::evidence::question::Question;
 
 pub const KIND: &str = "run";
+/// A search inside another run's finding. It is reported with that run.
+pub const FOLLOW_UP_KIND: &str = "follow-up";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     /// From the good end to the bad end.
     pub versions: Vec<Version>,
-    /// Positions whose version is no child of the one before, so that a change there is not its doing.
-    pub jumps: Vec<usize>,
+    /// Up to this position the line runs back along the good end's own branch.
+    pub fork: usize,
+    /// Positions at which only docs or tests change.
+    pub unlikely: Vec<usize>,
+    /// Changes that both ends have, by cherry-pick: the position on the good end's branch, and the one on the way to the bad end.
+    pub twins: Vec<(usize, usize)>,
     /// The repository's path or URL, where the history is one.
     pub repo: Option<String>,
     pub good_given: String,
@@ -26,7 +33,21 @@ pub struct Plan {
     pub web: Option<String>,
     pub find: Find,
     pub simulated: bool,
+    pub method: Method,
+    pub engine: Option<String>,
+    pub follow_ups: Vec<Link>,
     pub question: Question,
+}
+
+/// From a finding to the run that searched inside it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Link {
+    /// One of the finding's suspects.
+    pub suspect: String,
+    /// Absent if it could not be started; `why` then says so.
+    pub run: Option<String>,
+    pub why: String,
+    pub if_no_gap: String,
 }
 
 impl Plan {
@@ -40,6 +61,20 @@ impl Plan {
 
     pub fn bad(&self) -> usize {
         self.versions.len() - 1
+    }
+
+    /// The commit that makes the difference between this position and the one before.
+    pub fn commit_at(&self, position: usize) -> usize {
+        position - usize::from(position <= self.fork)
+    }
+
+    /// For a finding that is one change which both ends have, its position on the way to the bad end.
+    pub fn twin_of(&self, finding: &bisect::Finding) -> Option<usize> {
+        let (first, last) = (*finding.suspects.start(), *finding.suspects.end());
+        self.twins
+            .iter()
+            .find(|(own, forward)| first == last && [own, forward].contains(&&last))
+            .map(|(_, forward)| *forward)
     }
 
     /// How a report calls a version: the ends as the user did.

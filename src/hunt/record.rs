@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use baselines::{BuildRecord, Mark, Run, Store};
 use bisect::Side;
 
-use super::plan::Plan;
+use super::plan::{Link, Plan};
 use crate::error::Result;
 use crate::evidence::cost::Cost;
 use crate::evidence::round::{Round, Trial, rounds, single_rounds};
@@ -19,6 +19,8 @@ pub struct Record {
     pub reused: Vec<Trial>,
     pub builds: Vec<BuildRecord>,
     pub marks: BTreeMap<String, Mark>,
+    /// With the links that lead to them.
+    pub follow_ups: Vec<(Link, Record)>,
     positions: HashMap<String, usize>,
 }
 
@@ -39,7 +41,18 @@ impl Record {
             .collect();
         let mut reused: Vec<Trial> = store.reusable_trials(&run.id, &conditions)?;
         reused.retain(|trial| positions.contains_key(&trial.version));
+        let mut follow_ups = Vec::new();
+        for link in &plan.follow_ups {
+            if let Some(inner) = store
+                .runs()?
+                .into_iter()
+                .find(|other| Some(&other.id) == link.run.as_ref())
+            {
+                follow_ups.push((link.clone(), Self::load(store, inner)?));
+            }
+        }
         Ok(Self {
+            follow_ups,
             trials: store.trials(&run.id)?,
             builds: store.builds(&run.id)?,
             marks: store.marks(&run.id)?,
@@ -94,6 +107,15 @@ impl Record {
             &self.plan.question,
             Tolerance::Flaky,
         )
+    }
+
+    /// With that of its follow-ups.
+    pub fn total_cost(&self) -> Cost {
+        let mut cost = self.cost();
+        self.follow_ups
+            .iter()
+            .for_each(|(_, inner)| cost += inner.total_cost());
+        cost
     }
 
     pub fn cost(&self) -> Cost {

@@ -7,6 +7,9 @@ use super::record::Record;
 use crate::evidence::round::Round;
 use crate::evidence::series::SeriesId;
 
+/// The weight of a commit to docs or tests. The search keeps half of its prior uniform, whatever this is.
+const UNLIKELY: f64 = 0.05;
+
 pub struct Trail<'a> {
     record: &'a Record,
     pub series: SeriesId,
@@ -69,6 +72,11 @@ impl<'a> Trail<'a> {
         for (candidate, seconds) in candidates.iter_mut().zip(build_seconds) {
             candidate.build_seconds = *seconds;
         }
+        self.record
+            .plan
+            .unlikely
+            .iter()
+            .for_each(|at| candidates[*at].weight = UNLIKELY);
         let declared = self
             .points
             .iter()

@@ -24,6 +24,8 @@ pub struct Wish {
     own_bench: bool,
     spec: Option<Vec<String>>,
     spec_only: bool,
+    /// Nobody asked for speculation, so an end that lacks it spoils no answer.
+    spec_is_optional: bool,
 }
 
 /// One workload, with or without speculation.
@@ -60,10 +62,21 @@ impl Wish {
             own_bench,
             spec: None,
             spec_only: false,
+            spec_is_optional: false,
         })
     }
 
-    pub fn with_speculation(self, args: Option<&values::Words>, only: bool) -> Result<Self> {
+    /// `usual` is the preset's, which goes with the quick suite or with `only`.
+    pub fn with_speculation(
+        self,
+        given: Option<&values::Words>,
+        usual: Option<values::Words>,
+        only: bool,
+    ) -> Result<Self> {
+        let args = given
+            .cloned()
+            .or(usual.filter(|_| only || self.quick.is_some()))
+            .filter(|args| !args.0.is_empty());
         if only && args.is_none() {
             return Err(Error::usage(
                 "--spec-only needs the arguments that turn speculation on",
@@ -71,10 +84,23 @@ impl Wish {
             ));
         }
         Ok(Self {
-            spec: args.map(|args| args.0.clone()),
+            spec: args.map(|args| args.0),
+            spec_is_optional: given.is_none() && !only,
             spec_only: only,
             ..self
         })
+    }
+
+    /// The arguments that turn speculation on in this cell.
+    pub fn speculation(&self, cell: &Cell) -> &[String] {
+        self.spec
+            .as_deref()
+            .filter(|spec| cell.server_args.ends_with(spec))
+            .unwrap_or_default()
+    }
+
+    pub fn is_optional(&self, cell: &Cell) -> bool {
+        self.spec_is_optional && !self.speculation(cell).is_empty()
     }
 
     pub fn needs_survey(&self) -> bool {

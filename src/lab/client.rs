@@ -19,6 +19,7 @@ pub struct Client {
     model: Option<String>,
     api_key: Option<String>,
     tokenizer: Option<PathBuf>,
+    counters: Option<String>,
     pub seed: u64,
 }
 
@@ -30,7 +31,15 @@ impl Client {
             model: model.map(str::to_owned),
             api_key,
             tokenizer: load.tokenizer.clone(),
+            counters: None,
             seed: load.seed,
+        }
+    }
+
+    pub fn with_counters_at(self, route: Option<String>) -> Self {
+        Self {
+            counters: route,
+            ..self
         }
     }
 
@@ -52,6 +61,9 @@ impl Client {
         let mut server = self.with_key(url)?;
         if let Some(model) = &self.model {
             server = server.with_model(model);
+        }
+        if let Some(route) = &self.counters {
+            server = server.with_counters_at(route);
         }
         if let Some(path) = &self.tokenizer {
             server = server.with_tokenizer(path)?;

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use engine::Script;
+use engine::{Preset, Script};
 
 use super::cells::WORKLOAD_VARIABLES;
+use super::supply::Supply;
 use crate::cli::options::EngineOptions;
 use crate::error::{Error, Result};
 
 pub struct Commands {
-    pub build: Option<Script>,
     pub serve: Option<Script>,
     pub ready: Option<Script>,
     pub teardown: Option<Script>,
@@ -18,23 +18,38 @@ pub struct Commands {
 }
 
 impl Commands {
-    pub fn new(options: &EngineOptions) -> Result<Self> {
-        let script = |flag: &str, text: &Option<String>| {
-            text.as_deref()
-                .map(|text| Script::new(flag, text))
-                .transpose()
+    pub fn new(options: &EngineOptions, preset: Option<&Preset>, root: &Path) -> Result<Self> {
+        let script = |flag: &str, text: Option<&String>| {
+            text.map(|text| Script::new(flag, text)).transpose()
         };
+        let bench = script("--bench", options.bench.as_ref())?;
+        // A bench command that asks for no server's address runs the engine itself.
+        let is_offline = bench.as_ref().is_some_and(|bench| {
+            !mentions(bench, root, "PB_URL") && !mentions(bench, root, "PB_PORT")
+        });
+        let serving = preset.filter(|_| !is_offline && options.serve.is_none());
         let commands = Self {
-            build: script("--build", &options.build)?,
-            serve: script("--serve", &options.serve)?,
-            ready: script("--ready", &options.ready)?,
-            teardown: script("--teardown", &options.teardown)?,
-            bench: script("--bench", &options.bench)?,
+            serve: script(
+                "--serve",
+                options
+                    .serve
+                    .as_ref()
+                    .or(serving.and_then(|preset| preset.serve.as_ref())),
+            )?,
+            ready: script(
+                "--ready",
+                options
+                    .ready
+                    .as_ref()
+                    .or(serving.and_then(|preset| preset.ready.as_ref())),
+            )?,
+            teardown: script("--teardown", options.teardown.as_ref())?,
+            bench,
         };
         if commands.serve.is_none() && commands.bench.is_none() {
             return Err(Error::usage(
                 "there is nothing to measure: neither --serve nor --bench is given",
-                "give --serve a command that starts the engine on $PB_PORT, or --bench one that prints lines such as tpot=12.5",
+                "name a preset with --engine, or give --serve a command that starts the engine on $PB_PORT, or --bench one that prints lines such as tpot=12.5",
             ));
         }
         if commands.serve.is_none() && commands.ready.is_some() {
@@ -53,17 +68,20 @@ impl Commands {
     }
 
     /// Each command parses, and the programs that it is sure to need are installed.
-    pub fn check(&self, root: &Path, sets_path: bool) -> Result<()> {
-        for script in self.build.iter().chain(self.for_trials()) {
+    pub fn check(&self, supply: &Supply, root: &Path, sets_path: bool) -> Result<()> {
+        for script in supply.command().into_iter().chain(self.for_trials()) {
             script.check_syntax()?;
+        }
+        if supply.in_a_container() {
+            return Ok(());
         }
         // A build may install what the trials run.
         let knowable = self
             .for_trials()
-            .filter(|_| self.build.is_none() && !sets_path);
-        match self
-            .build
-            .iter()
+            .filter(|_| supply.command().is_none() && !sets_path);
+        match supply
+            .command()
+            .into_iter()
             .chain(knowable)
             .find_map(|script| script.missing_program(root))
         {
@@ -98,6 +116,14 @@ impl Commands {
                 ))
             })
             .collect()
+    }
+
+    pub fn offline_bench_reads_the_model(&self, root: &Path) -> bool {
+        self.serve.is_none()
+            && self
+                .bench
+                .as_ref()
+                .is_some_and(|bench| mentions(bench, root, "PB_MODEL"))
     }
 
     pub fn use_root(&self) -> bool {

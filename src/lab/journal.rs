@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use baselines::{BuildRecord, Run, Store};
+use baselines::{Run, Store};
 use bisect::{Purpose, Side};
-use engine::{Build, BuildState, Version};
+use engine::{Build, Version};
 use serde::Serialize;
 
 use super::cells::Cell;
@@ -14,7 +14,7 @@ use super::own_bench::NO_NUMBER;
 use super::trial::{Order, Outcome};
 use super::watch::Watch;
 use super::{Lab, Variant};
-use crate::cli::options::DecisionOptions;
+use crate::cli::options::{DecisionOptions, Method};
 use crate::error::{Error, Result};
 use crate::evidence::cost::Cost;
 use crate::evidence::question::Question;
@@ -45,7 +45,7 @@ pub struct Journal<'a> {
     /// The run was there already.
     pub resumed: bool,
     /// Builds that must stay in the cache while the run lasts.
-    pinned: HashMap<String, Build>,
+    pub(super) pinned: HashMap<String, Build>,
     watch: Watch,
     _lock: RunLock,
 }
@@ -65,7 +65,13 @@ impl<'a> Journal<'a> {
         let resumed = earlier.is_some();
         let run = match earlier {
             Some(run) => run,
-            None => store.create_run(kind, key, &masked(plan), !fresh)?,
+            // A tag may have moved since another run measured it.
+            None => store.create_run(
+                kind,
+                key,
+                &masked(plan),
+                !fresh && lab.supply.method != Method::Image,
+            )?,
         };
         Ok(Self {
             lab,
@@ -82,72 +88,10 @@ impl<'a> Journal<'a> {
         Ok(self.store.update_plan(&self.run.id, &masked(plan))?)
     }
 
-    /// Builds a version that is needed again and again. False if it does not build.
-    pub fn pin(&mut self, version: &Version, name: &str) -> Result<bool> {
-        if !self.pinned.contains_key(&version.id) {
-            // Nothing can go on without it, so an earlier failure is not taken on trust.
-            self.lab
-                .builder
-                .forget_failure(&self.lab.history, version)?;
-            let build = self.build(version, name)?;
-            self.pinned
-                .extend(build.map(|build| (version.id.clone(), build)));
-        }
-        Ok(self.pinned.contains_key(&version.id))
-    }
-
-    /// What the pinned builds took, whenever that was.
-    pub fn pinned_build_seconds(&self) -> Option<f64> {
-        self.pinned
-            .values()
-            .map(|build| build.seconds)
-            .reduce(f64::min)
-    }
-
-    fn build(&self, version: &Version, name: &str) -> Result<Option<Build>> {
-        let (lab, progress) = (self.lab, self.lab.progress);
-        let compiles = lab.commands.build.is_some();
-        if compiles && lab.builder.state(&lab.history, version) == BuildState::Absent {
-            progress.starting(&format!("building {name}"));
-        }
-
-        let obtained = lab
-            .builder
-            .obtain(&lab.history, version, signals::stop_flag());
-        let (build, log, seconds, failure) = match obtained? {
-            Ok(build) => {
-                let (log, seconds) = (
-                    build.log.clone(),
-                    (!build.cached && compiles).then_some(build.seconds),
-                );
-                (Some(build), log, seconds, None)
-            }
-            Err(failure) => (
-                None,
-                failure.log,
-                (!failure.remembered).then_some(failure.seconds),
-                Some(failure.reason),
-            ),
-        };
-        match (&failure, seconds) {
-            (Some(reason), _) => progress.say(&format!("{name} is untestable: {reason}")),
-            (None, Some(seconds)) => {
-                progress.say(&format!("built {name} in {}", words::duration(seconds)))
-            }
-            (None, None) => {}
-        }
-
-        let version = secrets::mask(&version.id);
-        self.store.add_build(
-            &self.run.id,
-            &BuildRecord {
-                version,
-                seconds,
-                log: log.display().to_string(),
-                failure,
-            },
-        )?;
-        Ok(build)
+    /// Lets go of the GPUs and the builds, for a follow-up to use. The run itself stays locked.
+    pub fn step_aside(&mut self) {
+        self.watch = Watch::new();
+        self.pinned.clear();
     }
 
     /// Why the step must not be started, where a limit says so.
@@ -193,6 +137,7 @@ impl<'a> Journal<'a> {
         earlier: &[Trial],
     ) -> Result<()> {
         signals::check()?;
+        self.check_flags()?;
         let standing = self.lab.progress.standing(&step.standing);
         let matrix = self.lab.wish.cells(question.survey.as_ref())?;
         let starts = self.starts(step, &matrix);
@@ -247,7 +192,9 @@ impl<'a> Journal<'a> {
                 mut readings,
                 mut failure,
                 survey,
+                ..
             } = outcome?;
+
             failure
                 .iter_mut()
                 .for_each(|failure| failure.reason = secrets::mask(&failure.reason));
@@ -267,7 +214,7 @@ impl<'a> Journal<'a> {
                 started_at,
                 seconds: begun.elapsed().as_secs_f64(),
                 host: self.lab.host.name.clone(),
-                device: self.lab.host.cpu.clone(),
+                device: self.lab.host.device_ids(),
                 log: log.display().to_string(),
                 failure,
                 readings,
@@ -282,6 +229,7 @@ impl<'a> Journal<'a> {
                 return Err(no_number(&trial, step.name));
             }
             self.store.add_trial(&trial)?;
+            self.check_flags()?;
             let standing = standing
                 .as_ref()
                 .map(|standing| format!("  [{standing}]"))

@@ -1,35 +1,46 @@
-//! Where versions are built and measured: the user's history and commands, on this machine.
+//! Where versions are built and measured: a project and its commands, on this machine.
 
+mod builds;
 pub mod cells;
 pub mod checks;
 pub mod choice;
 pub mod client;
 mod commands;
+mod conditions;
 pub mod journal;
+mod model;
 mod own_bench;
+mod preparation;
+pub mod project;
+pub mod supply;
+mod translation;
 mod trial;
 mod watch;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use baselines::Conditions;
-use engine::{BuildOptions, Builder, History, Host, Recipe, Supervisor};
-use serde_json::{Value, json};
+use engine::{
+    BuildOptions, Container, Device, Gpus, History, Host, Preset, Rename, Supervisor, Version,
+};
 
 use crate::cli::load_options::LoadOptions;
-use crate::cli::options::{DecisionOptions, EngineOptions, HistoryOptions};
+use crate::cli::options::EngineOptions;
 use crate::cli::values;
 use crate::commands::Invocation;
 use crate::error::{Error, Result};
-use crate::evidence::question::{PlannedCell, Question, Survey};
 use crate::home::Home;
 use crate::progress::Progress;
-use crate::report::{Output, dry_run, words};
+use crate::report::dry_run::DryRun;
+use crate::report::{dry_run, words};
 use crate::{secrets, signals};
 use cells::{Cell, Wish};
 use client::Client;
 use commands::Commands;
+use model::Model;
+use project::Project;
+use supply::Supply;
+use translation::Settings;
 
 /// What one side of a comparison adds to every trial.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -38,10 +49,22 @@ pub struct Variant {
     pub env: Vec<(String, String)>,
 }
 
+/// What a lab is opened for.
+pub struct Task<'a> {
+    pub project: Project,
+    pub engine: &'a EngineOptions,
+    pub load: &'a LoadOptions,
+    /// Oldest first.
+    pub versions: &'a [Version],
+    /// Builds that failed in earlier runs are tried again.
+    pub fresh: bool,
+    /// Nothing will be measured, so nothing is downloaded.
+    pub only_looking: bool,
+}
+
 pub struct Lab<'a> {
     pub home: Home,
-    pub history: History,
-    pub builder: Builder,
+    pub supply: Supply,
     pub host: Host,
     pub wish: Wish,
     pub progress: &'a Progress,
@@ -51,42 +74,79 @@ pub struct Lab<'a> {
     supervisor: Supervisor,
     commands: Commands,
     client: Client,
+    model: Model,
+    gpus: Gpus,
     options: EngineOptions,
     /// What every trial gets.
     common: Variant,
+    inherited: BTreeMap<String, String>,
     /// Where perfbisect was started.
     root: PathBuf,
 }
 
+fn given_env<'a>(
+    invocation: &'a Invocation,
+    options: &'a EngineOptions,
+) -> impl Iterator<Item = &'a (String, String)> {
+    invocation.config.env.iter().chain(&options.env)
+}
+
+pub fn visible_devices(invocation: &Invocation, options: &EngineOptions) -> Option<String> {
+    let given = given_env(invocation, options)
+        .filter(|(name, _)| name == "CUDA_VISIBLE_DEVICES")
+        .last();
+    given
+        .map(|(_, value)| value.clone())
+        .or(std::env::var("CUDA_VISIBLE_DEVICES").ok())
+}
+
+fn preset_words(text: &str) -> Result<values::Words> {
+    values::words(text).map_err(|cause| {
+        Error::usage(
+            format!("a preset's arguments cannot be split: {cause}"),
+            "quote them as for a shell",
+        )
+    })
+}
+
 impl<'a> Lab<'a> {
-    /// Finds the mistakes that need no build, and ends what a killed run left behind. With `fresh`,
-    /// builds that failed in earlier runs are tried again.
-    pub fn open(
-        invocation: &'a Invocation,
-        history: History,
-        options: &EngineOptions,
-        load: &LoadOptions,
-        fresh: bool,
-    ) -> Result<Self> {
+    /// Finds the mistakes that need no build, and ends what a killed run left behind.
+    pub fn open(invocation: &'a Invocation, task: Task<'_>) -> Result<Self> {
+        let Task {
+            project,
+            engine: options,
+            load,
+            ..
+        } = &task;
+        let (history, preset) = (&project.history, project.preset.as_deref());
         let root = std::env::current_dir().map_err(|cause| {
             Error::machine(
                 format!("the current folder is gone: {cause}"),
                 "change to one that exists",
             )
         })?;
-        let commands = Commands::new(options)?;
+        let commands = Commands::new(options, preset, &root)?;
+        let serving = preset.filter(|_| commands.serve.is_some() && options.serve.is_none());
+        let usual_spec = serving
+            .and_then(|preset| preset.spec.as_deref())
+            .map(preset_words)
+            .transpose()?;
         let wish = Wish::new(load, &invocation.config, commands.bench.is_some())?
-            .with_speculation(options.spec.as_ref(), options.spec_only)?;
-        let env: Vec<(String, String)> = invocation
-            .config
-            .env
+            .with_speculation(options.spec.as_ref(), usual_spec, options.spec_only)?;
+        let own_env = preset
             .iter()
-            .chain(&options.env)
-            .cloned()
-            .collect();
-        commands.check(&root, env.iter().any(|(name, _)| name == "PATH"))?;
-        let client = Client::new(options.model.as_deref(), load);
-        client.aim_at("http://127.0.0.1")?;
+            .flat_map(|preset| preset.env.clone())
+            .filter(|(name, _)| std::env::var_os(name).is_none());
+        let common = Variant {
+            args: [
+                preset_words(serving.map_or("", |preset| &preset.server_args))?.0,
+                values::flatten(&options.server_args),
+            ]
+            .concat(),
+            env: own_env
+                .chain(given_env(invocation, options).cloned())
+                .collect(),
+        };
 
         let home = invocation.open_home()?;
         let supervisor = Supervisor::new(home.root())?;
@@ -98,80 +158,104 @@ impl<'a> Lab<'a> {
             ));
         }
         let dirty = history.is_dirty().then_some("The checkout has uncommitted changes. They are left as they are, and no build includes them.");
-        let notes = history
+        let mut notes: Vec<String> = history
             .warning()
             .into_iter()
             .chain(dirty)
             .map(str::to_owned)
             .chain(orphans.warnings)
             .collect();
+        let loading = serving.or(preset.filter(|_| commands.offline_bench_reads_the_model(&root)));
+        let model = Model::new(options.model.as_deref(), loading, &supervisor, &mut notes)?;
+        let client = Client::new(model.served_as(), load)
+            .with_counters_at(preset.and_then(|preset| preset.counters.clone()));
+        client.aim_at("http://127.0.0.1")?;
 
-        // Only a build that reads the model is made again for another one.
-        let model = options.model.clone().unwrap_or_default();
-        let reads_model = commands
-            .build
-            .as_ref()
-            .is_some_and(|build| commands::mentions(build, &root, "PB_MODEL"));
-        let recipe = Recipe {
-            command: commands.build.clone(),
-            env: reads_model
-                .then(|| ("PB_MODEL".to_owned(), model.clone()))
-                .into_iter()
-                .collect(),
-        };
-        let build_options = BuildOptions {
-            root: root.clone(),
-            timeout: options.build_timeout,
-            disk_limit: options.disk_limit,
-            retry_failures: fresh,
-            hidden_env: Vec::new(),
-            shown_env: [("PB_MODEL".to_owned(), model)].into(),
-        };
-        let lab = Self {
-            builder: Builder::new(&supervisor, recipe, build_options),
-            host: Host::detect(),
-            progress: &invocation.progress,
-            options: options.clone(),
-            common: Variant {
-                args: values::flatten(&options.server_args),
-                env,
+        let gpus = Gpus::detect(visible_devices(invocation, options).as_deref());
+        let inherited = conditions::steering_variables();
+        let request = supply::Request {
+            project: project.clone(),
+            options,
+            versions: task.versions,
+            devices: &gpus.devices,
+            build_options: BuildOptions {
+                root: root.clone(),
+                timeout: options.build_timeout,
+                disk_limit: options.disk_limit,
+                retry_failures: task.fresh,
+                hidden_env: Vec::new(),
+                shown_env: [(
+                    "PB_MODEL".to_owned(),
+                    model.name().unwrap_or_default().to_owned(),
+                )]
+                .into(),
             },
+            container: container(
+                &gpus.devices,
+                &inherited,
+                [root.clone(), home.root().join("clones")],
+                model.name(),
+            ),
+            may_download: !task.only_looking,
+        };
+        let supply = Supply::choose(&supervisor, request)?;
+        commands.check(
+            &supply,
+            &root,
+            common.env.iter().any(|(name, _)| name == "PATH"),
+        )?;
+        notes.extend(supply.notes.iter().cloned());
+        let host = Host::detect(gpus.devices.clone());
+        let lab = Self {
+            progress: &invocation.progress,
+            options: (*options).clone(),
             home,
-            history,
+            supply,
+            host,
             wish,
             notes,
             invocation,
             supervisor,
             commands,
             client,
+            model,
+            gpus,
+            common,
+            inherited,
             root,
         };
         lab.check(&Variant::default())?;
         Ok(lab)
     }
 
+    pub fn history(&self) -> &History {
+        &self.supply.project.history
+    }
+
+    pub fn preset(&self) -> Option<&Preset> {
+        self.supply.project.preset.as_deref()
+    }
+
+    fn renames(&self) -> &[Rename] {
+        self.preset().map_or(&[], |preset| &preset.renames)
+    }
+
     /// Every cell's arguments can reach the server. Secrets among them are masked from here on.
     pub fn check(&self, variant: &Variant) -> Result<()> {
         for cell in self.wish.cells(None)? {
-            let args = self.args(&cell, variant);
+            let Settings { args, env, .. } = self.settings(&cell, variant);
             secrets::remember_from(&args.join(" "));
-            self.env(&cell, variant)
-                .iter()
+            env.iter()
                 .for_each(|(name, value)| secrets::remember_variable(name, value));
             self.commands.taking(&args)?;
         }
         Ok(())
     }
 
-    fn args(&self, cell: &Cell, variant: &Variant) -> Vec<String> {
-        [&self.common.args, &cell.server_args, &variant.args]
-            .into_iter()
-            .flatten()
-            .cloned()
-            .collect()
-    }
-
-    fn env(&self, cell: &Cell, variant: &Variant) -> BTreeMap<String, String> {
+    fn settings(&self, cell: &Cell, variant: &Variant) -> Settings {
+        let mut args = [&self.common.args, &cell.server_args, &variant.args]
+            .map(Vec::as_slice)
+            .concat();
         let mut env = BTreeMap::new();
         env.extend(
             self.common
@@ -181,120 +265,60 @@ impl<'a> Lab<'a> {
                 .chain(cell.workload.env.clone())
                 .chain(variant.env.iter().cloned()),
         );
-        env
-    }
-
-    /// All but the version that a measurement depends on, with secrets masked.
-    pub fn conditions(&self, cell: &Cell, variant: &Variant) -> Result<Conditions> {
-        let mut conditions = Conditions::default();
-        let mut set = |field: &str, value: &str| conditions.set(field, secrets::mask(value));
-        let options = &self.options;
-        let commands = [
-            ("build", &options.build),
-            ("serve", &options.serve),
-            ("ready", &options.ready),
-            ("bench", &options.bench),
-            ("model", &options.model),
-        ];
-        commands
-            .iter()
-            .for_each(|(field, text)| set(field, text.as_deref().unwrap_or_default()));
-        set("history", self.history.identity());
-        set("build recipe", self.builder.recipe_key());
-        set(
-            "PB_ROOT",
-            &if self.commands.use_root() {
-                self.root.display().to_string()
-            } else {
-                String::new()
-            },
-        );
-        set(
-            "server_args",
-            &words::shell_line(self.args(cell, variant).iter().map(String::as_str)),
-        );
-        for (name, value) in self.env(cell, variant) {
-            // Quoted, because an empty variable is not an unset one.
-            set(
-                &format!("env.{name}"),
-                &words::shell_line([secrets::mask_variable(&name, &value).as_str()]),
-            );
-        }
-        for (field, value) in cell
-            .workload
-            .key()?
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(field, _)| !["env", "server_args"].contains(&field.as_str()))
-        {
-            set(
-                &format!("workload.{field}"),
-                &value
-                    .as_str()
-                    .map_or_else(|| value.to_string(), str::to_owned),
-            );
-        }
-        set(
-            "tokenizer",
-            &self
-                .client
-                .tokenizer()
-                .map(|path| path.display().to_string())
-                .unwrap_or_default(),
-        );
-        set("seed", &self.client.seed.to_string());
-        set(
-            "metric definitions",
-            &metrics::DEFINITIONS_VERSION.to_string(),
-        );
-        self.host
-            .hardware_key()
-            .iter()
-            .for_each(|(field, value)| set(field, value));
-        Ok(conditions)
-    }
-
-    pub fn plan_cells(&self, survey: Option<&Survey>) -> Result<Vec<PlannedCell>> {
-        let plan = |cell: Cell| {
-            Ok(PlannedCell {
-                conditions: self.conditions(&cell, &Variant::default())?,
-                name: cell.name,
-                label: cell.label,
-                shortens: cell.shortens,
-            })
+        let is_the_engine = |bench: &engine::Script| {
+            self.preset()
+                .is_some_and(|preset| bench.text().split(' ').next() == Some(&preset.package))
         };
-        self.wish.cells(survey)?.into_iter().map(plan).collect()
+        if self.options.serve.is_none()
+            && (self.commands.serve.is_some()
+                || self.commands.bench.as_ref().is_some_and(is_the_engine))
+        {
+            let mut set = self.inherited.clone();
+            set.extend(env.clone());
+            args.extend(engine::flags::flags_for_variables(
+                &set,
+                &args,
+                self.renames(),
+            ));
+        }
+        Settings {
+            args,
+            env,
+            ..Settings::default()
+        }
     }
 
-    /// `subject` is what else makes this question the one it is, such as its versions.
-    pub fn question(&self, decision: &DecisionOptions, subject: Value) -> Result<Question> {
-        let cells = self.plan_cells(None)?;
-        let conditions: Vec<String> = cells.iter().map(|cell| cell.conditions.key()).collect();
-        let mut identity = json!([
+    /// The first of the visible devices, as many as the largest of these workloads states.
+    fn devices_for(&self, cells: &[Cell]) -> &[Device] {
+        let wanted = cells
+            .iter()
+            .map(|cell| cell.workload.gpus.map_or(usize::MAX, |gpus| gpus as usize))
+            .max();
+        &self.gpus.devices[..wanted.unwrap_or(0).min(self.gpus.devices.len())]
+    }
+
+    /// `subject` ends the sentence that says what would be measured.
+    pub fn dry_run(&self, subject: String) -> Result<DryRun> {
+        let cells = self.wish.cells(None)?;
+        let start = |cells: Vec<&Cell>| {
+            let Settings { args, env, .. } = self.settings(cells[0], &Variant::default());
+            dry_run::Start {
+                args,
+                env,
+                cells: cells.into_iter().cloned().collect(),
+            }
+        };
+        let starts = self
+            .starts(cells.iter().filter(|cell| cell.shortens.is_none()))
+            .into_iter()
+            .map(start)
+            .collect();
+        Ok(DryRun {
             subject,
-            self.wish.key()?,
-            conditions,
-            decision.metric,
-            decision.min_effect,
-            decision.confidence
-        ]);
-        secrets::mask_json(&mut identity);
-        Ok(Question {
-            key: baselines::digest(identity.to_string().as_bytes()),
-            cells,
-            needs_survey: self.wish.needs_survey(),
-            survey: None,
-            metrics: decision.metric.clone(),
-            own_bench: self.commands.bench.is_some(),
-            min_effect: decision.min_effect,
-            confidence: decision.confidence,
-            seed: self.client.seed,
-            notes: self.notes.clone(),
-            scripts: self.commands.script_digests(&self.root),
-            command: self.invocation.repeatable(),
-            stopped: None,
-            retry_from_step: 0,
+            starts,
+            provisional: self.wish.quick.is_some(),
+            warnings: self.notes.clone(),
+            outlook: None,
         })
     }
 
@@ -303,28 +327,6 @@ impl<'a> Lab<'a> {
             || (self.commands.bench.is_none()
                 && a.can_share_a_start_with(b)
                 && !self.commands.serve_reads_the_workload(&self.root))
-    }
-
-    /// `subject` ends the sentence that says what would be measured.
-    pub fn dry_run(&self, subject: &str) -> Result<Output> {
-        let cells = self.wish.cells(None)?;
-        let common = Variant::default();
-        let start = |cells: Vec<&Cell>| dry_run::Start {
-            args: self.args(cells[0], &common),
-            env: self.env(cells[0], &common),
-            cells: cells.into_iter().cloned().collect(),
-        };
-        let starts: Vec<_> = self
-            .starts(cells.iter().filter(|cell| cell.shortens.is_none()))
-            .into_iter()
-            .map(start)
-            .collect();
-        Ok(dry_run::output(
-            subject,
-            &starts,
-            self.wish.quick.is_some(),
-            self.notes.clone(),
-        ))
     }
 
     /// The cells, gathered into server starts.
@@ -343,30 +345,23 @@ impl<'a> Lab<'a> {
     }
 }
 
-/// Opens the repository or the list. From here on, signals ask for an orderly stop.
-pub fn open_history(options: &HistoryOptions, invocation: &Invocation) -> Result<History> {
-    signals::catch()?;
-    match (
-        &options.repo,
-        options.versions.as_slice(),
-        &options.versions_file,
-    ) {
-        (None, [], Some(file)) => Ok(History::list_file(file)?),
-        (None, items @ [_, ..], None) => Ok(History::list(items)?),
-        (repo, [], None) => {
-            let repo = repo.as_deref().unwrap_or(".");
-            invocation
-                .progress
-                .doing(&format!("reading the history of {repo}"));
-            Ok(History::git(
-                &Supervisor::new(invocation.open_home()?.root())?,
-                repo,
-                signals::stop_flag(),
-            )?)
-        }
-        _ => Err(Error::usage(
-            "more than one history is given",
-            "keep one of --repo, --versions and --versions-file",
-        )),
+/// What a container needs from this machine: its GPUs, the model or the Hub's cache, and the variables that steer an engine.
+fn container(
+    devices: &[Device],
+    steering: &BTreeMap<String, String>,
+    folders: [PathBuf; 2],
+    model: Option<&str>,
+) -> Container {
+    let hub = [preparation::hub_home()]
+        .into_iter()
+        .chain(std::env::var_os("HF_HUB_CACHE").map(PathBuf::from));
+    let model = model.map(PathBuf::from).filter(|path| path.is_absolute());
+    let hub_variables =
+        ["HF_TOKEN", "HF_ENDPOINT", "HF_HUB_CACHE", "HF_HUB_OFFLINE"].map(str::to_owned);
+    Container {
+        image: String::new(),
+        gpus: devices.iter().map(|device| device.uuid.clone()).collect(),
+        mounts: folders.into_iter().chain(hub).chain(model).collect(),
+        variables: steering.keys().cloned().chain(hub_variables).collect(),
     }
 }

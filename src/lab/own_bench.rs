@@ -30,17 +30,22 @@ impl Lab<'_> {
             signals::stop_flag(),
         )?;
         let failed = |kind, reason| Ok(Err(Failure { kind, reason }));
-        if finished.ending == Ending::Exit(UNTESTABLE) {
+        // Docker has the same status for its own failures, so its words are looked at first.
+        let is_declared = finished.ending == Ending::Exit(UNTESTABLE);
+        if let Some(error) = finished
+            .trouble(bench)
+            .filter(|_| !is_declared || self.supply.in_a_container())
+        {
+            return Err(error.into());
+        }
+        if is_declared {
             return failed(
                 FailureKind::Untestable,
                 format!("--bench exited with status {UNTESTABLE}, which means untestable"),
             );
         }
         if !finished.success() {
-            return match finished.trouble(bench) {
-                Some(error) => Err(error.into()),
-                None => failed(FailureKind::Bench, format!("--bench {}", finished.ending)),
-            };
+            return failed(FailureKind::Bench, format!("--bench {}", finished.ending));
         }
         if finished.stdout_truncated {
             return failed(

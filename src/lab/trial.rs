@@ -8,7 +8,7 @@ use engine::{Build, Context, Probe, ServerSpec};
 use metrics::{Measurement, WorkloadLabel, parity};
 use workload::Readiness;
 
-use super::cells::{self, Cell};
+use super::cells::Cell;
 use super::client::Client;
 use super::{Lab, Variant};
 use crate::error::{Error, Result};
@@ -18,6 +18,7 @@ use crate::signals;
 /// Each try is a new process, which would otherwise compete with the starting server.
 const PAUSE_BETWEEN_READY_COMMANDS: Duration = Duration::from_millis(50);
 
+#[derive(Clone, Copy)]
 pub struct Order<'a> {
     pub build: &'a Build,
     pub variant: &'a Variant,
@@ -37,6 +38,8 @@ pub struct Outcome {
     pub readings: Vec<Reading>,
     pub failure: Option<Failure>,
     pub survey: Option<Survey>,
+    /// The server never got ready, and never ended either.
+    pub timed_out: bool,
 }
 
 impl Outcome {
@@ -46,19 +49,14 @@ impl Outcome {
 }
 
 impl Lab<'_> {
-    /// A version's own failure is in the outcome. An error means that the trial does not count.
-    pub(super) fn trial(&self, order: &Order<'_>) -> Result<Outcome> {
-        let first = order.cells[0];
-        let sized_for = order
-            .matrix
-            .iter()
-            .filter(|cell| order.survey || self.share_a_start(first, cell));
-        let context = order
-            .build
-            .context()
-            .with_all(cells::variables(sized_for))
-            .with_all(self.env(first, order.variant));
-        let script = self.commands.taking(&self.args(first, order.variant))?;
+    /// One start, with these very arguments.
+    pub(super) fn attempt(
+        &self,
+        order: &Order<'_>,
+        args: &[String],
+        context: Context,
+    ) -> Result<Outcome> {
+        let script = self.commands.taking(args)?;
         let mut outcome = Outcome::default();
         let warning = if self.commands.serve.is_some() {
             let teardown = self.commands.teardown.clone();
@@ -115,6 +113,7 @@ impl Lab<'_> {
         })? {
             Ok(seconds) => seconds,
             Err(failure) => {
+                outcome.timed_out = failure.kind == engine::FailureKind::StartTimeout;
                 outcome.fail(FailureKind::Start, failure.reason);
                 return Ok(());
             }
@@ -129,7 +128,9 @@ impl Lab<'_> {
         };
         match (proven, &self.commands.bench) {
             (Err(cause), _) => outcome.fail(FailureKind::Requests, cause),
-            (Ok(()), Some(bench)) => self.own_bench(bench, server.context(), order, outcome)?,
+            (Ok(()), Some(bench)) => {
+                self.own_bench(bench, &server.context().outside(), order, outcome)?
+            }
             (Ok(()), None) if order.survey => {
                 match self.client.survey(&target, &self.wish, startup)? {
                     Ok(survey) => outcome.survey = Some(survey),
@@ -165,7 +166,7 @@ impl Lab<'_> {
         };
         let finished = self.supervisor.run(
             ready,
-            server.context(),
+            &server.context().outside(),
             log,
             self.options.start_timeout,
             signals::stop_flag(),

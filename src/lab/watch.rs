@@ -1,13 +1,16 @@
-//! Whether the machine had other work around a trial.
+//! The machine around a trial: whether it was free for it, and whether the GPU was used.
 
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use engine::CpuMeter;
+use bytesize::ByteSize;
+use engine::{CpuMeter, Device, DeviceLocks, Gpus, Load};
 
 use super::Lab;
 use super::trial::{Order, Outcome};
 use crate::error::Result;
 use crate::report::words;
+use crate::signals;
 
 /// How long the machine is watched for other work, and how seldom, so that it costs about 1%.
 const WATCH: Duration = Duration::from_millis(200);
@@ -15,33 +18,43 @@ const WATCH_EVERY: Duration = Duration::from_secs(20);
 /// Shares of the machine beyond which others disturb a measurement.
 const BUSY_SHARE: f64 = 0.25;
 const STOLEN_SHARE: f64 = 0.05;
+/// Less than any engine takes on a GPU, its CUDA context included.
+const ENGINE_BYTES: u64 = 200 << 20;
+const PATIENCE_FOR_MEMORY: Duration = Duration::from_secs(60);
+const SAMPLE_EVERY: Duration = Duration::from_millis(250);
 
 pub struct Watch {
     last: Instant,
+    /// Taken at the first trial, so that a finished run can be asked again beside a running one.
+    locks: Option<DeviceLocks>,
 }
 
 impl Watch {
     pub fn new() -> Self {
         Self {
             last: Instant::now(),
+            locks: None,
         }
     }
 
-    /// The trial, with a warning on its readings if the machine had other work.
+    /// The trial, with a warning on its readings if the machine may have disturbed it.
     pub fn trial(&mut self, lab: &Lab<'_>, order: &Order<'_>) -> Result<Outcome> {
-        let mut warnings = Vec::new();
-        if self.last.elapsed() >= WATCH_EVERY {
-            let idle = CpuMeter::start();
-            std::thread::sleep(WATCH);
-            self.last = Instant::now();
-            let cores = lab.host.cores;
-            let busy = idle
-                .read()
-                .filter(|usage| usage.other_cores > (BUSY_SHARE * cores as f64).max(0.75));
-            warnings.extend(busy.map(|usage| format!("The machine is busy: other programs used {:.1} of its {cores} cores just before a trial.", usage.other_cores)));
+        if self.locks.is_none() {
+            self.locks = Some(Gpus::lock(lab.devices_for(order.matrix))?);
+        }
+        let devices = lab.devices_for(std::slice::from_ref(order.cells[0]));
+        let mut warnings = Vec::from_iter(self.other_work(lab));
+        let before = lab.gpus.load(devices);
+        if before.processes > 0 {
+            warnings.push(format!(
+                "The GPU has other users: {} held {} of it before a trial.",
+                words::count(before.processes, "program"),
+                ByteSize(before.used_bytes)
+            ));
         }
         let meter = CpuMeter::start();
-        let mut outcome = lab.trial(order)?;
+        let (outcome, peak) = sampled(&lab.gpus, devices, || lab.trial(order));
+        let mut outcome = outcome?;
         let throttled = meter
             .read()
             .filter(|usage| usage.seconds >= 1.0 && usage.steal > STOLEN_SHARE);
@@ -51,10 +64,88 @@ impl Watch {
                 words::percent(usage.steal)
             )
         }));
-        outcome
+        if !devices.is_empty() {
+            let after = lab
+                .gpus
+                .wait_until_free(
+                    devices,
+                    before.used_bytes + ENGINE_BYTES / 2,
+                    PATIENCE_FOR_MEMORY,
+                    signals::stop_flag(),
+                )
+                .unwrap_or(before);
+            let doubts = [
+                (
+                    peak.used_bytes < before.used_bytes + ENGINE_BYTES,
+                    "A trial took no GPU memory: the engine may have fallen back to the CPU.",
+                ),
+                (
+                    peak.throttled,
+                    "The GPU was throttled by heat or by its hardware during a trial.",
+                ),
+                (
+                    after.used_bytes > before.used_bytes + ENGINE_BYTES / 2,
+                    "GPU memory was still in use a minute after a trial had ended.",
+                ),
+            ];
+            warnings.extend(
+                doubts
+                    .into_iter()
+                    .filter(|(holds, _)| *holds)
+                    .map(|(_, doubt)| doubt.to_owned()),
+            );
+        }
+        for measurement in outcome
             .readings
             .iter_mut()
-            .for_each(|reading| reading.measurement.warnings.extend(warnings.clone()));
+            .map(|reading| &mut reading.measurement)
+        {
+            measurement.warnings.extend(warnings.clone());
+            measurement.work.gpu_clock_mhz = Some(peak.clock_mhz).filter(|clock| *clock > 0);
+        }
         Ok(outcome)
     }
+
+    fn other_work(&mut self, lab: &Lab<'_>) -> Option<String> {
+        if self.last.elapsed() < WATCH_EVERY {
+            return None;
+        }
+        let idle = CpuMeter::start();
+        std::thread::sleep(WATCH);
+        self.last = Instant::now();
+        let cores = lab.host.cores;
+        let busy = idle
+            .read()
+            .filter(|usage| usage.other_cores > (BUSY_SHARE * cores as f64).max(0.75))?;
+        Some(format!(
+            "The machine is busy: other programs used {:.1} of its {cores} cores just before a trial.",
+            busy.other_cores
+        ))
+    }
+}
+
+/// The work's result, and the most that the devices showed while it lasted.
+fn sampled<T>(gpus: &Gpus, devices: &[Device], work: impl FnOnce() -> T) -> (T, Load) {
+    if devices.is_empty() {
+        return (work(), Load::default());
+    }
+    let (working, ended) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let sampler = scope.spawn(move || {
+            let mut peak = Load::default();
+            while ended.recv_timeout(SAMPLE_EVERY) == Err(mpsc::RecvTimeoutError::Timeout) {
+                let now = gpus.load(devices);
+                peak = Load {
+                    used_bytes: peak.used_bytes.max(now.used_bytes),
+                    clock_mhz: peak.clock_mhz.max(now.clock_mhz),
+                    throttled: peak.throttled || now.throttled,
+                    ..now
+                };
+            }
+            peak
+        });
+        let result = work();
+        drop(working);
+        (result, sampler.join().unwrap_or_default())
+    })
 }

@@ -6,10 +6,11 @@ use serde::Serialize;
 use super::page::{Page, Tone};
 use super::rows::{self, Row, Verdict};
 use super::run::End;
-use super::{Output, words};
+use super::{Output, caveats, words};
 use crate::duel::Record;
 use crate::error::Exit;
 use crate::evidence::cost::Cost;
+use crate::evidence::round::Trial;
 use crate::hunt::conclusion::{LESS_NOISE, at_least};
 
 #[derive(Serialize)]
@@ -79,9 +80,10 @@ impl Comparison {
                     .to_owned(),
             );
             report.log = Some(build.log.clone());
-        } else if let (Some(mismatch), false) =
-            (sides.mismatches.first(), verdict == Verdict::Regressed)
-        {
+        } else if let (Some(mismatch), false) = (
+            sides.mismatches.iter().find(|mismatch| !mismatch.optional),
+            verdict == Verdict::Regressed,
+        ) {
             let place = if plan.question.cell_names().len() > 1 {
                 format!(" in {}", mismatch.cell)
             } else {
@@ -112,13 +114,21 @@ impl Comparison {
         let left_out = sides
             .mismatches
             .iter()
-            .skip(usize::from(report.verdict == Verdict::NotComparable));
-        report.warnings.extend(left_out.map(|mismatch| {
-            format!(
-                "Workload {} is not comparable: {}.",
-                mismatch.cell, mismatch.reason
-            )
-        }));
+            .filter(|mismatch| !report.reason.contains(&mismatch.reason))
+            .map(|mismatch| mismatch.left_out());
+        report.warnings.extend(left_out.collect::<Vec<_>>());
+        let name = |trial: &Trial| {
+            plan.names()[usize::from(trial.pairing.side == Some(bisect::Side::Bad))]
+        };
+        report
+            .warnings
+            .extend(caveats::translations(&record.trials, name));
+        report.warnings.extend(caveats::other_method(
+            &record.builds,
+            plan.sides
+                .each_ref()
+                .map(|side| (side.version.as_str(), side.name.as_str())),
+        ));
         report
     }
 

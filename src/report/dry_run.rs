@@ -10,8 +10,19 @@ use workload::Workload;
 use super::page::{Page, Table, Tone};
 use super::{Output, words};
 use crate::error::Exit;
+use crate::hunt::outlook::{Outlook, Planned};
 use crate::lab::cells::Cell;
 use crate::secrets;
+
+pub struct DryRun {
+    /// What would be measured, as the end of a sentence.
+    pub subject: String,
+    pub starts: Vec<Start>,
+    pub provisional: bool,
+    pub warnings: Vec<String>,
+    /// For a search.
+    pub outlook: Option<Outlook>,
+}
 
 /// One server start, and the workloads that share it.
 pub struct Start {
@@ -30,8 +41,16 @@ struct Listed<'a> {
     load: &'a Workload,
 }
 
-/// `subject` says what would be measured, as the end of a sentence.
-pub fn output(subject: &str, starts: &[Start], provisional: bool, warnings: Vec<String>) -> Output {
+pub fn output(
+    DryRun {
+        subject,
+        starts,
+        provisional,
+        warnings,
+        outlook,
+    }: DryRun,
+) -> Output {
+    let starts = &starts[..];
     let numbered = || (1..).zip(starts);
     let cells: Vec<Listed<'_>> = numbered()
         .flat_map(|(number, start)| {
@@ -122,10 +141,73 @@ pub fn output(subject: &str, starts: &[Start], provisional: bool, warnings: Vec<
     if provisional {
         page.text("The quick suite's sizes are provisional: the first start fits them to the server's context length and speed.");
     }
-    Output::new(
-        &json!({ "dry_run": true, "provisional": provisional, "cells": cells }),
-        page,
-        warnings,
-        Exit::Answered,
-    )
+    let mut fields = json!({ "dry_run": true, "provisional": provisional, "cells": cells });
+    if let Some(outlook) = outlook {
+        show(&mut page, &outlook);
+        (fields["versions"], fields["expected"]) =
+            (json!(outlook.versions), json!(outlook.expected));
+    }
+    Output::new(&fields, page, warnings, Exit::Answered)
+}
+
+fn show(page: &mut Page, Outlook { versions, expected }: &Outlook) {
+    let mut ways: Vec<(&str, Vec<&Planned>)> = Vec::new();
+    for version in versions {
+        match ways.iter_mut().find(|(how, _)| *how == version.how) {
+            Some((_, members)) => members.push(version),
+            None => ways.push((&version.how, vec![version])),
+        }
+    }
+    let row = |(how, members): &(&str, Vec<&Planned>)| {
+        let names: Vec<&str> = members
+            .iter()
+            .map(|version| version.name.as_str())
+            .collect();
+        let which = if names.len() > 3 {
+            format!("{} … {}", names[0], names[names.len() - 1])
+        } else {
+            names.join(", ")
+        };
+        vec![
+            members.len().to_string(),
+            members
+                .iter()
+                .filter(|version| version.built)
+                .count()
+                .to_string(),
+            words::shorten(how, 70),
+            which,
+        ]
+    };
+    page.table(Table::new(
+        "How each version would be obtained (--format json lists them all)",
+        &[">versions", ">cached", "how", "which"],
+        ways.iter().map(row).collect(),
+    ));
+    let unknown = || "unknown until your commands have run".to_owned();
+    page.facts(vec![
+        (
+            "trials",
+            format!(
+                "about {} for a clear step, and several times that for one as small as the noise",
+                expected.trials
+            ),
+        ),
+        ("builds", format!("about {}", expected.builds)),
+        (
+            "time",
+            expected.seconds.map_or_else(unknown, |seconds| {
+                format!(
+                    "roughly {}, by the preset's guesses",
+                    words::duration(seconds)
+                )
+            }),
+        ),
+        (
+            "disk",
+            expected.disk_bytes.map_or_else(unknown, |bytes| {
+                format!("up to {}", bytesize::ByteSize(bytes).display().si())
+            }),
+        ),
+    ]);
 }

@@ -1,7 +1,10 @@
 //! Results as documents. Each report is one model, which gives both its JSON and its page.
 
+mod caveats;
 pub mod compare;
 pub mod dry_run;
+mod follow_ups;
+mod found;
 pub mod page;
 mod plot;
 pub mod results;

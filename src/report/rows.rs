@@ -1,7 +1,7 @@
 //! Every workload and metric on two sides, as `compare` and a run's matrix show them.
 
 use bisect::{Doubt, Judgement, Side};
-use metrics::{Change, WorkloadLabel};
+use metrics::{Change, Direction, WorkloadLabel};
 use serde::Serialize;
 
 use super::page::Table;
@@ -29,6 +29,18 @@ impl From<Judgement> for Verdict {
     }
 }
 
+/// What a row's 95% interval says of a change that is confirmed already. It describes and accuses
+/// nobody, so it needs neither a verdict's many trials nor its correction across rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shows {
+    Worse,
+    Better,
+    /// It excludes a change as large as the culprit's.
+    NoSuchGap,
+    Unclear,
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Row {
     pub workload: WorkloadLabel,
@@ -41,8 +53,13 @@ pub struct Row {
     pub after: Option<f64>,
     /// A regression of this size or more is ruled out.
     pub ruled_out: Option<f64>,
+    /// Only across a culprit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shows: Option<Shows>,
     #[serde(skip)]
     pub doubt: Option<Doubt>,
+    #[serde(skip)]
+    better: Direction,
 }
 
 impl Row {
@@ -62,10 +79,43 @@ impl Row {
             after: metrics::median(values[1]),
             ruled_out: judged.ruled_out,
             doubt: judged.doubt,
+            shows: None,
+            better: metric.better(),
         }
     }
 
+    pub fn beside_a_culprit(mut self, culprit: &Change, min_effect: f64) -> Self {
+        let bounds = self
+            .change
+            .and_then(|change| Some([change.low?, change.high?].map(f64::ln_1p)));
+        let worsening = bounds.map(|[low, high]| {
+            if self.better == Direction::Lower {
+                [low, high]
+            } else {
+                [-high, -low]
+            }
+        });
+        let (matters, size) = (min_effect.ln_1p(), culprit.estimate.ln_1p().abs());
+        self.shows = Some(match worsening {
+            Some([least, _]) if least > matters => Shows::Worse,
+            Some([_, most]) if most < -matters => Shows::Better,
+            Some([least, most]) if -size < least && most < size => Shows::NoSuchGap,
+            _ => Shows::Unclear,
+        });
+        self
+    }
+
     fn verdict_in_words(&self) -> &'static str {
+        match self
+            .shows
+            .filter(|_| self.verdict != Verdict::NotComparable)
+        {
+            Some(Shows::Worse) => return "WORSE",
+            Some(Shows::Better) => return "better",
+            Some(Shows::NoSuchGap) => return "no such gap",
+            Some(Shows::Unclear) => return "unclear",
+            None => {}
+        }
         match (self.verdict, self.doubt) {
             (Verdict::Regressed, _) => "REGRESSED",
             (Verdict::Improved, _) => "improved",

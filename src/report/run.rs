@@ -8,12 +8,13 @@ use engine::Version;
 use metrics::{Change, Direction, Metric, WorkloadLabel};
 use serde::Serialize;
 
+use super::follow_ups::FollowUp;
 use super::rows::{self, Row};
-use super::{Output, run_page, words};
+use super::{Output, caveats, run_page, words};
+use crate::cli::options::Method;
 use crate::error::Exit;
 use crate::evidence::cost::Cost;
-use crate::evidence::sides::Sides;
-use crate::hunt::assess::{Assessment, Standing};
+use crate::hunt::assess::{Assessment, Standing, assess};
 use crate::hunt::conclusion::{Conclusion, Outcome};
 use crate::hunt::record::Record;
 use crate::hunt::trail::Trail;
@@ -48,9 +49,14 @@ pub struct RunReport {
     pub noise: Option<f64>,
     pub culprits: Vec<Culprit>,
     pub recoveries: Vec<Culprit>,
+    /// Commits on the good end's own branch whose absence makes the gap. The change is that of taking each away.
+    pub good_only: Vec<Culprit>,
+    pub follow_ups: Vec<FollowUp>,
     pub unexplained: Option<f64>,
     pub narrowed: Option<Narrowed>,
     pub untestable: Vec<Untestable>,
+    /// Probed versions that have no prebuilt package, which is no fault of theirs.
+    pub unavailable: Vec<String>,
     /// Every workload and metric, from the good end to the bad end.
     pub scouting: Vec<Row>,
     /// Every workload and metric, across the largest culprit.
@@ -63,6 +69,12 @@ pub struct RunReport {
     pub last_trial_at: Option<String>,
     pub command: String,
     pub hint: Option<String>,
+    pub host: engine::Host,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+    /// The log whose end shows the cause.
+    #[serde(skip)]
+    pub log: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -71,7 +83,7 @@ pub struct End {
     pub version: String,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Culprit {
     pub kind: Kind,
     pub suspects: Vec<String>,
@@ -84,7 +96,7 @@ pub struct Culprit {
 }
 
 /// Medians over all trials of the parent and of the last suspect.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct BeforeAfter {
     pub metric: String,
     pub unit: &'static str,
@@ -98,7 +110,7 @@ pub struct Narrowed {
     pub probability: f64,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Untestable {
     pub version: String,
     /// Absent only for a version that the user skipped.
@@ -110,6 +122,10 @@ pub struct Untestable {
 pub struct Measured {
     pub version: String,
     pub name: String,
+    #[serde(skip)]
+    pub short: String,
+    /// How it was obtained, if it was.
+    pub how: Option<String>,
     /// The good end is 0.
     pub position: usize,
     pub subject: Option<String>,
@@ -122,18 +138,66 @@ pub struct Measured {
     pub values: Vec<f64>,
 }
 
-pub fn output(record: &Record, assessment: &Assessment<'_>) -> Output {
-    let conclusion = Conclusion::of(record, assessment);
-    let report = RunReport::new(record, assessment, &conclusion);
+pub fn output(record: &Record) -> Output {
+    let report = RunReport::of(record);
     let exit = match report.outcome {
         Outcome::Found | Outcome::NoRegression => Exit::Answered,
         Outcome::Inconclusive | Outcome::NotComparable => Exit::Undecided,
     };
-    let page = run_page::page(&report, record, &conclusion);
-    Output::new(&report, page, warnings(record, assessment), exit)
+    Output::new(
+        &report,
+        run_page::page(&report, record),
+        report.warnings.clone(),
+        exit,
+    )
 }
 
 impl RunReport {
+    pub fn of(record: &Record) -> Self {
+        let assessment = assess(record, &[]);
+        let mut report = Self::new(record, &assessment, &Conclusion::of(record, &assessment));
+        record
+            .follow_ups
+            .iter()
+            .for_each(|(link, inner)| report.absorb(link, Self::of(inner)));
+        report.warnings.extend(
+            record
+                .plan
+                .follow_ups
+                .iter()
+                .filter(|link| link.run.is_none())
+                .map(|link| link.why.clone()),
+        );
+        report.reason = format!("{} {}", report.found(), report.reason.trim())
+            .trim()
+            .to_owned();
+        if report.outcome == Outcome::Found && report.culprits.is_empty() {
+            report.outcome = Outcome::Inconclusive;
+            if report.reason.is_empty() {
+                report.reason = "The only change found is one that both ends have.".to_owned();
+            }
+            report.hint.get_or_insert("No commit of the bad end is shown to be at fault. Search from a --good on the bad end's own line, or port what only the good end has.".to_owned());
+        }
+        if let (Some(culprit), Some(engine), Method::Release) = (
+            report.culprits.first(),
+            &record.plan.engine,
+            record.plan.method,
+        ) {
+            let ends = words::shell_line([
+                "--engine",
+                engine,
+                "--good",
+                &culprit.parent,
+                "--bad",
+                &culprit.suspects[culprit.suspects.len() - 1],
+            ]);
+            report.hint = Some(format!(
+                "A release holds many commits. To name the one, run `perfbisect run {ends}` with the same model and load."
+            ));
+        }
+        report
+    }
+
     fn new(record: &Record, assessment: &Assessment<'_>, conclusion: &Conclusion) -> Self {
         let plan = &record.plan;
         let (trail, verdict) = match &assessment.standing {
@@ -141,12 +205,12 @@ impl RunReport {
             _ => (None, None),
         };
         let ids = |range: &std::ops::RangeInclusive<usize>| {
-            plan.versions[range.clone()]
-                .iter()
-                .map(|version| version.id.clone())
+            range
+                .clone()
+                .map(|at| plan.versions[plan.commit_at(at)].id.clone())
                 .collect()
         };
-        let named = |findings: Option<&Vec<Finding>>| -> Vec<Culprit> {
+        let named = |findings: Option<&Vec<Finding>>, on_own_branch: bool| -> Vec<Culprit> {
             let culprit = |(finding, trail): (&Finding, &Trail<'_>)| Culprit {
                 kind: finding.kind,
                 suspects: ids(&finding.suspects),
@@ -159,6 +223,10 @@ impl RunReport {
             findings
                 .into_iter()
                 .flatten()
+                .filter(|finding| {
+                    (*finding.suspects.end() <= plan.fork) == on_own_branch
+                        && plan.twin_of(finding).is_none()
+                })
                 .filter_map(|finding| Some((finding, trail?)))
                 .map(culprit)
                 .collect()
@@ -170,6 +238,24 @@ impl RunReport {
             .map(|trail| &trail.series)
             .or(assessment.ends.series.first());
         let scouting = rows::of_sides(&assessment.ends, &settings);
+        let largest = verdict.and_then(|verdict| {
+            verdict
+                .culprits
+                .iter()
+                .max_by(|a, b| a.share.total_cmp(&b.share))
+        });
+        let across = |(sides, largest): (_, &Finding)| {
+            rows::of_sides(sides, &settings)
+                .into_iter()
+                .map(|row| row.beside_a_culprit(&largest.change, settings.min_effect))
+                .collect()
+        };
+        let matrix = assessment
+            .matrix
+            .as_ref()
+            .zip(largest)
+            .map(across)
+            .unwrap_or_default();
         let end = |given: &str, version: &Version| End {
             given: given.to_owned(),
             version: version.id.clone(),
@@ -193,8 +279,16 @@ impl RunReport {
             }),
             ruled_out: conclusion.ruled_out,
             noise: verdict.and_then(|verdict| verdict.noise),
-            culprits: named(verdict.map(|verdict| &verdict.culprits)),
-            recoveries: named(verdict.map(|verdict| &verdict.recoveries)),
+            culprits: named(verdict.map(|verdict| &verdict.culprits), false),
+            good_only: named(verdict.map(|verdict| &verdict.culprits), true),
+            follow_ups: Vec::new(),
+            unavailable: record
+                .failed_builds()
+                .into_values()
+                .filter(|build| build.origin.unavailable)
+                .map(|build| build.version.clone())
+                .collect(),
+            recoveries: named(verdict.map(|verdict| &verdict.recoveries), false),
             unexplained: verdict.and_then(|verdict| verdict.unexplained),
             narrowed: verdict
                 .and_then(|verdict| verdict.narrowed.as_ref())
@@ -205,11 +299,7 @@ impl RunReport {
             versions: versions(record, trail, verdict, &untestable),
             untestable,
             scouting,
-            matrix: assessment
-                .matrix
-                .as_ref()
-                .map(|matrix| rows::of_sides(matrix, &settings))
-                .unwrap_or_default(),
+            matrix,
             cost: record.cost(),
             reused_trials: trail.map_or(0, |trail| {
                 trail.points.iter().filter(|point| point.reused).count()
@@ -224,11 +314,22 @@ impl RunReport {
                 .and_then(|trial| words::timestamp(trial.started_at)),
             command: words::shell_line(plan.question.command.iter().map(String::as_str)),
             hint: conclusion.hint.clone(),
+            host: plan.question.host.clone(),
+            warnings: caveats::of_run(record, assessment),
+            log: conclusion.log.clone(),
         }
     }
 
     pub fn version(&self, id: &str) -> Option<&Measured> {
-        self.versions.iter().find(|version| version.version == id)
+        let inner = || {
+            self.follow_ups
+                .iter()
+                .find_map(|inner| inner.report.version(id))
+        };
+        self.versions
+            .iter()
+            .find(|version| version.version == id)
+            .or_else(inner)
     }
 }
 
@@ -307,7 +408,11 @@ fn untestable(record: &Record, assessment: &Assessment<'_>) -> Vec<Untestable> {
                 .map(|at| (at, (None, "skipped with `perfbisect mark`".to_owned()))),
         );
     }
-    for (at, build) in record.failed_builds() {
+    for (at, build) in record
+        .failed_builds()
+        .into_iter()
+        .filter(|(_, build)| !build.origin.unavailable)
+    {
         causes.insert(
             at,
             (
@@ -346,6 +451,7 @@ fn versions(
     if let Some(verdict) = verdict {
         for finding in verdict.culprits.iter().chain(&verdict.recoveries) {
             positions.extend([
+                plan.commit_at(*finding.suspects.end()),
                 finding.suspects.start() - 1,
                 *finding.suspects.start(),
                 *finding.suspects.end(),
@@ -361,7 +467,8 @@ fn versions(
             verdict
                 .narrowed
                 .iter()
-                .flat_map(|narrowed| [*narrowed.suspects.start(), *narrowed.suspects.end()]),
+                .flat_map(|narrowed| [*narrowed.suspects.start(), *narrowed.suspects.end()])
+                .map(|at| plan.commit_at(at)),
         );
     }
     let measured = |position: usize| {
@@ -369,6 +476,12 @@ fn versions(
         Measured {
             version: version.id.clone(),
             name: plan.name(position).to_owned(),
+            short: version.short.clone(),
+            how: record
+                .builds
+                .iter()
+                .rfind(|build| build.version == version.id && build.failure.is_none())
+                .map(|build| build.origin.how.clone()),
             position,
             subject: version.subject.clone(),
             author: version.author.clone(),
@@ -387,86 +500,4 @@ fn versions(
         }
     };
     positions.into_iter().map(measured).collect()
-}
-
-fn warnings(record: &Record, assessment: &Assessment<'_>) -> Vec<String> {
-    let plan = &record.plan;
-    let mut warnings = plan.question.notes.clone();
-    if !matches!(assessment.standing, Standing::NothingComparable) {
-        warnings.extend(assessment.mismatches.iter().map(|mismatch| {
-            format!(
-                "Workload {} was left out: {}.",
-                mismatch.cell, mismatch.reason
-            )
-        }));
-    }
-    warnings.extend(assessment.ends.warnings());
-    if let Standing::Searching { trail, verdict } = &assessment.standing {
-        for finding in &verdict.culprits {
-            warnings.extend(across(record, trail, finding).warnings());
-        }
-        for finding in &verdict.culprits {
-            let (before, last) = (finding.suspects.start() - 1, *finding.suspects.end());
-            let is_marked = |at: &usize| {
-                record
-                    .marks
-                    .get(&plan.versions[*at].id)
-                    .is_some_and(|mark| *mark != Mark::Skip)
-            };
-            warnings.extend([before, last].into_iter().find(is_marked).map(|at| {
-                format!("{} is named on the strength of the mark on {}: the change was measured across a wider range. If that mark is wrong, so is this answer.", plan.name(last), plan.name(at))
-            }));
-        }
-        let flaky: BTreeSet<usize> = trail
-            .points
-            .iter()
-            .filter(|point| point.value.is_err())
-            .map(|point| point.position)
-            .collect();
-        for position in flaky
-            .into_iter()
-            .filter(|position| trail.at(*position).any(|point| point.value.is_ok()))
-        {
-            let failures: Vec<&String> = trail
-                .at(position)
-                .filter_map(|point| point.value.as_ref().err())
-                .collect();
-            let (name, trials) = (
-                plan.name(position),
-                words::count(trail.at(position).count(), "trial"),
-            );
-            warnings.push(format!(
-                "{name} failed in {} of {trials}: {}.",
-                failures.len(),
-                failures[0]
-            ));
-        }
-    }
-    for (version, mark) in record.marks.iter().filter(|(_, mark)| **mark != Mark::Skip) {
-        let mark = if *mark == Mark::Good { "good" } else { "bad" };
-        warnings.extend(record.position(version).map(|at| {
-            format!(
-                "{} is marked {mark} by hand, which overrules its measurements.",
-                plan.name(at)
-            )
-        }));
-    }
-    warnings
-}
-
-/// The search's own trials on either side of a finding.
-fn across<'a>(record: &'a Record, trail: &Trail<'a>, finding: &Finding) -> Sides<'a> {
-    let (before, after) = (finding.suspects.start() - 1, *finding.suspects.end());
-    let sided = |side, position| {
-        trail
-            .at(position)
-            .filter(|point| !point.reused)
-            .map(move |point| (side, point.round))
-    };
-    record.sides(
-        sided(bisect::Side::Good, before)
-            .chain(sided(bisect::Side::Bad, after))
-            .collect(),
-        [before, after],
-    )
 }

@@ -4,16 +4,17 @@ use baselines::Mark;
 use bisect::Kind;
 
 use super::page::{Page, Table, Tone};
+use super::rows::{Row, Verdict};
 use super::run::{Culprit, Measured, RunReport};
 use super::words::{self, count, percent};
 use super::{plot, rows};
-use crate::hunt::conclusion::{Conclusion, Outcome};
+use crate::hunt::conclusion::Outcome;
 use crate::hunt::record::Record;
 
 /// A longer list is cut on the page. The JSON holds all of it.
 const LONGEST_LIST: usize = 20;
 
-pub fn page(report: &RunReport, record: &Record, conclusion: &Conclusion) -> Page {
+pub fn page(report: &RunReport, record: &Record) -> Page {
     let mut page = Page::default();
     let label = if report.simulated { "[simulated] " } else { "" };
     match report.outcome {
@@ -28,7 +29,7 @@ pub fn page(report: &RunReport, record: &Record, conclusion: &Conclusion) -> Pag
             format!("{label}Not comparable. {}", report.reason),
         ),
     }
-    if let Some(log) = &conclusion.log {
+    if let Some(log) = &report.log {
         page.log(log);
     }
     let several = report.culprits.len() + report.recoveries.len() > 1;
@@ -49,35 +50,20 @@ pub fn page(report: &RunReport, record: &Record, conclusion: &Conclusion) -> Pag
         .culprits
         .iter()
         .max_by(|a, b| a.share.total_cmp(&b.share));
-    if let (Some(culprit), false) = (largest, report.matrix.is_empty()) {
-        let names = [
-            &culprit.parent,
-            &culprit.suspects[culprit.suspects.len() - 1],
-        ]
-        .map(|id| name(report, id));
+    if !report.matrix.is_empty() {
         page.table(rows::table(
             "The culprit in every workload",
-            names,
-            &report.matrix,
+            ["before", "after"],
+            &in_brief(report, &report.matrix),
         ));
     } else if largest.is_none() || plan.question.cell_names().len() > 1 {
         page.table(rows::table(
             "The two ends",
             [plan.name(0), plan.name(plan.bad())],
-            &report.scouting,
+            &in_brief(report, &report.scouting),
         ));
     }
-    if let Some(metric) = &report.metric {
-        let rows: Vec<plot::Row> = report
-            .versions
-            .iter()
-            .filter_map(|version| plotted(report, version))
-            .collect();
-        page.verbatim(
-            format!("{metric} by version, oldest first (a dot is a trial)"),
-            plot::dots(&rows),
-        );
-    }
+    plots(&mut page, report, report);
     untestable(&mut page, report);
     summary(&mut page, report, record);
     if let Some(hint) = &report.hint {
@@ -94,8 +80,36 @@ pub fn page(report: &RunReport, record: &Record, conclusion: &Conclusion) -> Pag
     page
 }
 
-fn name<'r>(report: &'r RunReport, id: &'r str) -> &'r str {
-    report.version(id).map_or(id, |version| &version.name)
+/// Of a long table, the main metrics and whatever else has moved for certain. The JSON holds all of it.
+fn in_brief(report: &RunReport, all: &[Row]) -> Vec<Row> {
+    let is_main = |row: &Row| {
+        ["tpot.median", "throughput", "acceptance_length"].contains(&row.metric.as_str())
+            || report.metric.as_ref() == Some(&row.metric)
+    };
+    let has_moved = |row: &Row| [Verdict::Regressed, Verdict::Improved].contains(&row.verdict);
+    all.iter()
+        .filter(|row| all.len() <= LONGEST_LIST || is_main(row) || has_moved(row))
+        .cloned()
+        .collect()
+}
+
+/// `answer` is the outermost report, whose findings are marked in every plot.
+fn plots(page: &mut Page, report: &RunReport, answer: &RunReport) {
+    if let Some(metric) = &report.metric {
+        let rows: Vec<plot::Row> = report
+            .versions
+            .iter()
+            .filter_map(|version| plotted(report, answer, version))
+            .collect();
+        page.verbatim(
+            format!("{metric} by version, from good to bad (a dot is a trial)"),
+            plot::dots(&rows),
+        );
+    }
+    for inner in &report.follow_ups {
+        page.text(&inner.why);
+        plots(page, &inner.report, answer);
+    }
 }
 
 fn finding(page: &mut Page, report: &RunReport, culprit: &Culprit) {
@@ -160,7 +174,7 @@ fn finding(page: &mut Page, report: &RunReport, culprit: &Culprit) {
                 let text = |text: &Option<String>| words::shorten(text.as_deref().unwrap_or_default(), 60);
                 vec![version.name.clone(), text(&version.subject), text(&version.author)]
             };
-            let title = format!("Any of these {} may be to blame: all but the last are untestable", suspects.len());
+            let title = format!("Any of these {} may be to blame: all but the last are untestable or unavailable", suspects.len());
             page.table(Table::new(title, &["version", "subject", "author"], cut(suspects.iter().map(row).collect())));
         }
         Kind::Step => {}
@@ -169,7 +183,7 @@ fn finding(page: &mut Page, report: &RunReport, culprit: &Culprit) {
         &culprit.parent,
         &culprit.suspects[culprit.suspects.len() - 1],
     ]
-    .map(|id| format!(">{}", words::shorten(name(report, id), 20)));
+    .map(|id| format!(">{}", words::shorten(report.name(id), 20)));
     let rows = culprit.before_after.iter().map(|row| {
         let change = (row.before != 0.0)
             .then(|| words::signed_percent((row.after - row.before) / row.before.abs()));
@@ -193,19 +207,19 @@ fn narrowed(page: &mut Page, report: &RunReport) {
     };
     let place = match narrowed.suspects.as_slice() {
         [] => return,
-        [only] => format!("at {}", name(report, only)),
+        [only] => format!("at {}", report.name(only)),
         all @ [first, .., last] => format!(
             "among the {} versions from {} to {}",
             all.len(),
-            name(report, first),
-            name(report, last)
+            report.name(first),
+            report.name(last)
         ),
     };
     let probability = words::probability(narrowed.probability);
     page.text(format!("The narrowest honest range: a change lies {place}, with probability {probability}. That is not confirmed, and blames nobody."));
 }
 
-fn plotted(report: &RunReport, version: &Measured) -> Option<plot::Row> {
+fn plotted(report: &RunReport, answer: &RunReport, version: &Measured) -> Option<plot::Row> {
     let among = |findings: &[Culprit]| {
         findings
             .iter()
@@ -219,12 +233,13 @@ fn plotted(report: &RunReport, version: &Measured) -> Option<plot::Row> {
     let notes = [
         (version.position == 0).then_some("good end"),
         (version.version == report.bad.version).then_some("bad end"),
-        among(&report.culprits).map(|found| match found {
+        among(&answer.culprits).map(|found| match found {
             (Kind::Ramp, _) => "on the ramp",
             (Kind::Step, 1) => "◀ culprit",
             (Kind::Step, _) => "◀ suspect",
         }),
         among(&report.recoveries).map(|_| "◀ recovery"),
+        among(&answer.good_only).map(|_| "◀ only the good end has it"),
         untestable.then_some("untestable"),
         version.mark.and_then(|mark| match mark {
             Mark::Good => Some("marked good"),
@@ -244,7 +259,7 @@ fn untestable(page: &mut Page, report: &RunReport) {
     for entry in report.untestable.iter().take(LONGEST_LIST) {
         lines.push(format!(
             "{}: {}",
-            name(report, &entry.version),
+            report.name(&entry.version),
             words::shorten(&entry.reason, 200)
         ));
         lines.extend(entry.log.as_ref().map(|log| format!("  {log}")));
@@ -311,6 +326,25 @@ fn summary(page: &mut Page, report: &RunReport, record: &Record) {
             report
                 .noise
                 .map(|noise| format!("{} from one trial to the next", percent(noise)))
+                .unwrap_or_default(),
+        ),
+        (
+            "obtained",
+            plan.engine
+                .as_ref()
+                .and_then(|engine| {
+                    Some(format!(
+                        "{engine}, {}",
+                        report.version(&report.bad.version)?.how.as_ref()?
+                    ))
+                })
+                .unwrap_or_default(),
+        ),
+        (
+            "passed over",
+            Some(report.unavailable.len())
+                .filter(|missing| *missing > 0)
+                .map(|missing| format!("{} with nothing prebuilt", count(missing, "version")))
                 .unwrap_or_default(),
         ),
         ("cost", format!("{}{reused}", report.cost)),

@@ -1,5 +1,6 @@
 //! Regressions that show in one corner only, found with no workload named. Each runs the quick suite
-//! a dozen times on the simulated engine, so they are left to `.ci/run`.
+//! a dozen times on the simulated engine, so they run only on request:
+//! `cargo test --test end_to_end corners -- --ignored --test-threads 1`.
 
 use std::time::Duration;
 
@@ -45,8 +46,8 @@ fn found(change: &str) -> Value {
 fn worsened<'r>(report: &'r Value, metric: &str) -> Vec<&'r Value> {
     let rows = report["matrix"].as_array().unwrap().iter();
     let is_large = |row: &Value| row["change"]["estimate"].as_f64().unwrap().abs() > 0.25;
-    let rows = rows
-        .filter(|row| row["metric"] == metric && row["verdict"] == "regressed" && is_large(row));
+    let rows =
+        rows.filter(|row| row["metric"] == metric && row["shows"] == "worse" && is_large(row));
     rows.map(|row| &row["workload"]).collect()
 }
 

@@ -53,3 +53,24 @@ fn the_planted_slowdown_of_llama_server_is_found() {
         "{report:#}"
     );
 }
+
+#[test]
+#[ignore = "needs micromamba, and a model from scripts/real/setup.sh"]
+fn the_llama_cpp_preset_runs_over_releases_from_conda_forge() {
+    let folder = std::env::var("PERFBISECT_REAL_DIR")
+        .unwrap_or_else(|_| format!("{}/.cache/perfbisect-real", std::env::var("HOME").unwrap()));
+    let world = World::new();
+    let run = world.perfbisect("run --engine llama.cpp --from release --good b8646 --bad 9222 --variant cpu --server-args '-t 1'");
+    let run = run
+        .args(crate::world::SMALL_LOAD)
+        .args("--min-effect 100%")
+        .flag("--model", &format!("{folder}/models/smollm2-q8_0.gguf"));
+    let report = run
+        .allow(Duration::from_secs(600))
+        .json()
+        .concludes("no_regression");
+    assert!(
+        report["good"]["version"] == "8646" && report["versions"][1]["how"] == "release",
+        "{report:#}"
+    );
+}

@@ -29,6 +29,7 @@ pub struct Server {
     model: OnceLock<String>,
     api_key: Option<String>,
     tokenizer: Option<Arc<LocalTokenizer>>,
+    counters_route: String,
     client: Client,
 }
 
@@ -124,12 +125,18 @@ impl Server {
             model: OnceLock::new(),
             api_key: None,
             tokenizer: None,
+            counters_route: "/metrics".to_owned(),
             client,
         })
     }
 
     pub fn with_model(mut self, name: &str) -> Self {
         self.model = OnceLock::from(name.to_owned());
+        self
+    }
+
+    pub fn with_counters_at(mut self, route: &str) -> Self {
+        self.counters_route = format!("/{}", route.trim_start_matches('/'));
         self
     }
 
@@ -241,7 +248,7 @@ impl Server {
     }
 
     pub(crate) fn counters(&self) -> Option<Counters> {
-        let text = self.get("/metrics")?;
+        let text = self.get(&self.counters_route)?;
         Some(Counters::parse(&String::from_utf8_lossy(&text)))
     }
 

@@ -22,6 +22,8 @@ pub(super) struct Record {
     pub seconds: f64,
     pub bytes: u64,
     pub failure: Option<Failure>,
+    #[serde(default)]
+    pub provenance: super::Provenance,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

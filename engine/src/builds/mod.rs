@@ -1,6 +1,8 @@
 //! From a version to a built directory, once for all runs that share a home.
 
 mod cache;
+mod order;
+mod steps;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -11,14 +13,14 @@ use std::time::{Duration, Instant};
 use cache::Record;
 pub use cache::{Cache, CacheEntry, EntryKind};
 
+pub use order::{Claim, Order, Provenance};
+
 use crate::error::Result;
 use crate::lock::{Lock, Mode};
 use crate::log::Log;
-use crate::process::Launch;
-use crate::trouble::{self, Stage};
 use crate::{
-    Context, Ending, Failure, FailureKind, History, Script, Supervisor, Version, clean_up_orphans,
-    files,
+    Container, Context, Failure, FailureKind, History, Script, Supervisor, Version,
+    clean_up_orphans, files,
 };
 
 /// All that decides what a build of a version holds.
@@ -28,6 +30,17 @@ pub struct Recipe {
     pub command: Option<Script>,
     /// Set for the command. Only a hash of the values is stored.
     pub env: BTreeMap<String, String>,
+    /// A package needs no source, and source beside it could be imported in its place.
+    pub without_checkout: bool,
+    /// Names and texts. Each is applied to the checkouts that it fits.
+    pub patches: Vec<(String, String)>,
+    /// Written into the directory, by name.
+    pub files: BTreeMap<String, String>,
+    /// Prints `NAME==VERSION` lines after the build.
+    pub packages: Option<Script>,
+    /// The directory's folders that go first on `PATH`.
+    pub path: Vec<String>,
+    pub container: Option<Container>,
 }
 
 #[derive(Debug, Clone)]
@@ -61,6 +74,7 @@ pub struct Build {
     pub seconds: f64,
     /// It was there already.
     pub cached: bool,
+    pub provenance: Provenance,
     context: Context,
     _in_use: Lock,
 }
@@ -134,11 +148,22 @@ impl Builder {
             .contains(key)
     }
 
-    /// Builds `version` unless that has been done, waiting if another run is building it now.
     pub fn obtain(
         &self,
         history: &History,
         version: &Version,
+        stop: &AtomicBool,
+    ) -> Result<std::result::Result<Build, Failure>> {
+        self.obtain_by(history, version, || Ok(Ok(Order::default())), stop)
+    }
+
+    /// Builds `version` unless that has been done, waiting if another run is building it now. Only then
+    /// is `order` asked. Its inner error says why the version is not to be had, which is not remembered.
+    pub fn obtain_by(
+        &self,
+        history: &History,
+        version: &Version,
+        order: impl FnOnce() -> Result<std::result::Result<Order, String>>,
         stop: &AtomicBool,
     ) -> Result<std::result::Result<Build, Failure>> {
         let (home, key) = (self.supervisor.home(), self.key(history, version));
@@ -150,12 +175,23 @@ impl Builder {
             .with_all(&self.options.shown_env)
             .with("PB_VERSION", &version.id)
             .with("PB_DIR", &dir)
-            .with("PB_ROOT", &self.options.root);
+            .with("PB_ROOT", &self.options.root)
+            .inside(&self.recipe.path, self.recipe.container.clone());
         let known = self.valid_record(&key);
         let cached = known.is_some();
         let record = match known {
             Some(record) => record,
-            None => self.build(history, version, &key, &context, stop)?,
+            None => match order()? {
+                Ok(order) => self.build(history, version, &key, &context, order, stop)?,
+                Err(reason) => {
+                    return Ok(Err(Failure::new(
+                        FailureKind::Unavailable,
+                        reason,
+                        PathBuf::new(),
+                        0.0,
+                    )));
+                }
+            },
         };
         if let Some(failure) = record.failure {
             return Ok(Err(failure));
@@ -169,6 +205,7 @@ impl Builder {
             key,
             seconds: record.seconds,
             cached,
+            provenance: record.provenance,
             context,
             _in_use: in_use,
         }))
@@ -194,6 +231,7 @@ impl Builder {
         version: &Version,
         key: &str,
         context: &Context,
+        order: Order,
         stop: &AtomicBool,
     ) -> Result<Record> {
         // The build of a killed run may still be writing here.
@@ -210,7 +248,18 @@ impl Builder {
         tracing::debug!(version = version.id, key, "building");
 
         let begun = Instant::now();
-        let outcome = self.run_steps(history, version, context, &log, stop);
+        let mut provenance = Provenance {
+            how: order.how.clone(),
+            ..Provenance::default()
+        };
+        let steps = steps::Steps {
+            builder: self,
+            order: &order,
+            context,
+            log: &log,
+            stop,
+        };
+        let outcome = steps.run(history, version, &mut provenance);
         let mut seconds = begun.elapsed().as_secs_f64();
         if !matches!(outcome, Ok(None))
             && let Err(error) = files::remove(dir)
@@ -230,6 +279,7 @@ impl Builder {
             seconds,
             bytes: files::disk_use(dir),
             failure,
+            provenance,
         };
         files::write_json(&mark, &record)?;
         self.attempted
@@ -237,52 +287,6 @@ impl Builder {
             .unwrap_or_else(PoisonError::into_inner)
             .insert(key.to_owned());
         Ok(record)
-    }
-
-    /// Returns how the version failed, if it did.
-    fn run_steps(
-        &self,
-        history: &History,
-        version: &Version,
-        context: &Context,
-        log: &Path,
-        stop: &AtomicBool,
-    ) -> Result<Option<(FailureKind, String)>> {
-        if let Some(step) = history.check_out(version, context.dir(), log, stop)? {
-            let failure = (
-                FailureKind::Checkout,
-                "its submodules could not be checked out".to_owned(),
-            );
-            return trouble::diagnose(&step, "fetching submodules", Stage::Build)
-                .map_or(Ok(Some(failure)), Err);
-        }
-        let Some(command) = &self.recipe.command else {
-            return Ok(None);
-        };
-        let context = &context.clone().with_all(&self.recipe.env);
-        let launch = Launch {
-            argv: command.argv(),
-            context,
-            log: Some(log),
-            capture_stdout: false,
-            teardown: None,
-        };
-        let finished = self
-            .supervisor
-            .complete(launch, self.options.timeout, stop)?;
-        if let Some(error) = trouble::diagnose(
-            &finished,
-            &format!("the build of {}", version.short),
-            Stage::Build,
-        ) {
-            return Err(error);
-        }
-        let kind = match finished.ending {
-            Ending::Exit(0) => return Ok(None),
-            Ending::TimedOut(_) => FailureKind::BuildTimeout,
-            _ => FailureKind::Build,
-        };
-        Ok(Some((kind, format!("the build {}", finished.ending))))
     }
 }
 
@@ -312,5 +316,28 @@ fn recipe_key(recipe: &Recipe, root: &Path) -> String {
                 .filter_map(|path| std::fs::read(path).ok()),
         );
     }
+    parts.extend(
+        recipe
+            .patches
+            .iter()
+            .map(|(_, text)| text.clone().into_bytes()),
+    );
+    parts.extend(
+        recipe
+            .files
+            .iter()
+            .map(|(name, text)| format!("{name}={text}").into_bytes()),
+    );
+    parts.extend(
+        recipe
+            .container
+            .iter()
+            .map(|container| container.image.clone().into_bytes()),
+    );
+    parts.extend(
+        recipe
+            .without_checkout
+            .then(|| b"without checkout".to_vec()),
+    );
     files::key_of(parts)
 }

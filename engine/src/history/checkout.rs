@@ -46,6 +46,32 @@ pub(super) fn check_out(
     Ok(Some(updated).filter(|updated| !updated.success()))
 }
 
+/// Applies each patch that fits this version, and returns the names of those.
+pub(super) fn apply(
+    mirror: &Mirror,
+    patches: &[(String, String)],
+    dir: &Path,
+    stop: &AtomicBool,
+) -> Result<Vec<String>> {
+    let (mut applied, file) = (Vec::new(), dir.join(".git/perfbisect.patch"));
+    for (name, text) in patches {
+        fs::write(&file, text).cannot("write", &file)?;
+        if mirror
+            .source
+            .git
+            .run(
+                dir,
+                &[Path::new("apply"), Path::new("--ignore-whitespace"), &file],
+                stop,
+            )?
+            .success()
+        {
+            applied.push(name.clone());
+        }
+    }
+    Ok(applied)
+}
+
 fn check_out_files(
     mirror: &Mirror,
     version: &Version,

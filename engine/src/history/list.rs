@@ -5,7 +5,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::{MAX_VERSIONS, Range, Version, swapped_ends, unknown_version};
+use super::{
+    MAX_VERSIONS, Range, Resolved, Version, ambiguous, chosen, spelling, swapped_ends,
+    unknown_version,
+};
 use crate::error::{Error, Result};
 use crate::log::printable;
 
@@ -50,8 +53,40 @@ impl List {
         Some((version(self.0.first()?), version(self.0.last()?)))
     }
 
-    pub fn resolve(&self, name: &str) -> Result<Version> {
-        self.position(name).map(|_| version(name))
+    pub fn resolve(&self, given: &str) -> Result<Resolved> {
+        if self.position(given).is_ok() {
+            return Ok(Resolved {
+                version: version(given),
+                note: None,
+            });
+        }
+        let name = given.trim_end_matches('^').trim_end();
+        let matching = |matches: &dyn Fn(&str) -> bool| {
+            (0..self.0.len())
+                .filter(|at| matches(&self.0[*at]))
+                .collect::<Vec<_>>()
+        };
+        let release = spelling::release_of(name);
+        let mut found = matching(&|item| item.eq_ignore_ascii_case(name));
+        if found.is_empty() {
+            found = matching(&|item| spelling::release_of(item) == release);
+        }
+        let at = match found[..] {
+            [] => self.position(name)?,
+            [at] => at,
+            _ => return Err(ambiguous(name, found.iter().map(|at| self.0[*at].clone()))),
+        };
+        let before = at.checked_sub(given.len() - given.trim_end_matches('^').len());
+        let item = &self.0[before.ok_or_else(|| {
+            Error::input(
+                format!("`{}` is before the list's first item", printable(given)),
+                "Name a later one.",
+            )
+        })?];
+        Ok(Resolved {
+            version: version(item),
+            note: Some(chosen(given, item, self.0.iter().map(String::as_str))),
+        })
     }
 
     pub fn range(&self, good: &Version, bad: &Version) -> Result<Range> {
@@ -65,7 +100,7 @@ impl List {
             .collect();
         Ok(Range {
             versions,
-            jumps: Vec::new(),
+            fork: 0,
             note: None,
         })
     }

@@ -1,8 +1,9 @@
 //! The tool's own bare clone, written by the `git` program and read with git2.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use git2::{Oid, Repository, RepositoryOpenFlags};
 
@@ -26,6 +27,7 @@ pub(super) struct Mirror {
     pub head: Option<Oid>,
     pub warning: Option<String>,
     repository: Mutex<Repository>,
+    tags: OnceLock<HashMap<String, Vec<String>>>,
     _in_use: Lock,
 }
 
@@ -74,7 +76,28 @@ impl Mirror {
             head,
             warning,
             repository: Mutex::new(repository),
+            tags: OnceLock::new(),
             _in_use: in_use,
+        })
+    }
+
+    /// By the hash of their commit.
+    pub fn tags(&self) -> &HashMap<String, Vec<String>> {
+        self.tags.get_or_init(|| {
+            let (repository, mut tags) = (self.repository(), HashMap::<_, Vec<_>>::new());
+            for tag in repository
+                .references_glob("refs/tags/*")
+                .into_iter()
+                .flatten()
+                .flatten()
+            {
+                if let Ok(commit) = tag.peel_to_commit() {
+                    tags.entry(commit.id().to_string())
+                        .or_default()
+                        .push(String::from_utf8_lossy(tag.shorthand_bytes()).into_owned());
+                }
+            }
+            tags
         })
     }
 

@@ -1,12 +1,15 @@
 //! Ordered versions: the commits of a git repository, or a plain list.
 
 mod checkout;
+mod commits;
 mod git;
 mod list;
 mod mirror;
 mod range;
 mod refs;
+mod search;
 mod source;
+pub(crate) mod spelling;
 mod url;
 
 use std::path::Path;
@@ -40,10 +43,18 @@ pub struct Version {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Range {
     pub versions: Vec<Version>,
-    /// Indices of versions that are not children of the one before. A change at such an index
-    /// lies in commits that the range leaves out, and is not that version's doing.
-    pub jumps: Vec<usize>,
+    /// Where good is on a branch of its own, the range runs back from good to this index, where the
+    /// ends part, and then forward. Up to here each version is the parent of the one before.
+    pub fork: usize,
     /// What the user should know about how the range was laid out.
+    pub note: Option<String>,
+}
+
+/// A version, and what was taken for granted in finding it.
+#[derive(Debug)]
+pub struct Resolved {
+    pub version: Version,
+    /// A sentence, unless the name was exact.
     pub note: Option<String>,
 }
 
@@ -104,9 +115,10 @@ impl History {
         }
     }
 
-    pub fn resolve(&self, name: &str) -> Result<Version> {
+    /// Fetches a pull request that is still open.
+    pub fn resolve(&self, name: &str, stop: &AtomicBool) -> Result<Resolved> {
         match &self.0 {
-            Kind::Git(mirror) => refs::resolve(mirror, name.trim()),
+            Kind::Git(mirror) => refs::resolve(mirror, name.trim(), stop),
             Kind::List(list) => list.resolve(name.trim()),
         }
     }
@@ -128,6 +140,17 @@ impl History {
     pub fn commit_url(&self, version: &Version) -> Option<String> {
         let site = url::web_page(&self.mirror()?.source.upstream)?;
         Some(format!("{site}/commit/{}", version.id))
+    }
+
+    pub(crate) fn apply(
+        &self,
+        patches: &[(String, String)],
+        dir: &Path,
+        stop: &AtomicBool,
+    ) -> Result<Vec<String>> {
+        self.mirror().map_or(Ok(Vec::new()), |mirror| {
+            checkout::apply(mirror, patches, dir, stop)
+        })
     }
 
     /// Fills the empty `dir` with the version. Returns the step that failed, if one did.
@@ -178,4 +201,33 @@ fn unknown_version<'a>(name: &str, known: impl Iterator<Item = &'a str>, otherwi
         false => format!("Did you mean {}? {otherwise}", near.join(" or ")),
     };
     Error::input(format!("unknown version `{}`", printable(name)), hint)
+}
+
+/// Says what a loose name was taken to mean, and names the patch releases that it might have meant.
+fn chosen<'a>(given: &str, meaning: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let mut later: Vec<&str> = known
+        .filter(|name| spelling::patches(name, given))
+        .collect();
+    later.sort_by_key(|name| (name.len(), *name));
+    let later = if later.is_empty() {
+        String::new()
+    } else {
+        format!(
+            " Its later patch releases: {}.",
+            printable(&later.join(", "))
+        )
+    };
+    format!("{} is {}.{later}", printable(given), printable(meaning))
+}
+
+fn ambiguous(name: &str, choices: impl Iterator<Item = String>) -> Error {
+    let choices: Vec<String> = choices.take(10).map(|choice| printable(&choice)).collect();
+    Error::input(
+        format!(
+            "`{}` is ambiguous: it may mean {}",
+            printable(name),
+            choices.join(" or ")
+        ),
+        "Give one of these in full.",
+    )
 }

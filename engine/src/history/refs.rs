@@ -1,20 +1,22 @@
 //! From a name to a commit, and from a commit to a [`Version`].
 
+use std::sync::atomic::AtomicBool;
+
 use git2::{Commit, ErrorCode, ObjectType, Oid, Repository};
 
 use super::mirror::Mirror;
-use super::{Version, unknown_version};
+use super::{Resolved, Version, ambiguous, chosen, search, spelling, unknown_version};
 use crate::error::{Error, Result};
 use crate::log::printable;
 
 const SHORT_HASH: usize = 10;
 const NAMESPACES: [&str; 3] = ["refs/tags/", "refs/heads/", "refs/remotes/"];
 
-pub(super) fn resolve(mirror: &Mirror, given: &str) -> Result<Version> {
+pub(super) fn resolve(mirror: &Mirror, given: &str, stop: &AtomicBool) -> Result<Resolved> {
     let repository = mirror.repository();
     let (name, steps) = given.split_at(given.find(['~', '^']).unwrap_or(given.len()));
-    let refs = ref_names(&repository)?;
-    let found = match name {
+    let (name, refs) = (name.trim_end(), ref_names(&repository)?);
+    let mut found = match name.to_uppercase().as_str() {
         "HEAD" | "@" => mirror
             .head
             .map(|id| (name.to_owned(), id))
@@ -22,6 +24,10 @@ pub(super) fn resolve(mirror: &Mirror, given: &str) -> Result<Version> {
             .collect(),
         _ => meanings(&repository, &refs, name)?,
     };
+    let is_loose = found.is_empty();
+    if is_loose {
+        found = loose_meanings(mirror, &repository, &refs, name, stop)?;
+    }
     let hint = |usual: &str| match repository.is_shallow() {
         true => format!(
             "The repository is a shallow clone, and may lack it. {}",
@@ -29,7 +35,7 @@ pub(super) fn resolve(mirror: &Mirror, given: &str) -> Result<Version> {
         ),
         false => usual.to_owned(),
     };
-    let Some((_, id)) = found.first() else {
+    let Some((meaning, id)) = found.first() else {
         let short_names = refs
             .iter()
             .filter_map(|full| NAMESPACES.iter().find_map(|space| full.strip_prefix(space)));
@@ -41,24 +47,35 @@ pub(super) fn resolve(mirror: &Mirror, given: &str) -> Result<Version> {
         ));
     };
     if found.iter().any(|(_, other)| other != id) {
-        let choices: Vec<String> = found
-            .iter()
-            .take(10)
-            .map(|(name, id)| format!("{} ({id:.SHORT_HASH$})", printable(name)))
-            .collect();
-        return Err(Error::input(
-            format!(
-                "`{}` is ambiguous: it may mean {}",
-                printable(name),
-                choices.join(" or ")
-            ),
-            "Give one of these in full.",
+        return Err(ambiguous(
+            name,
+            found
+                .iter()
+                .map(|(name, id)| format!("{name} ({id:.SHORT_HASH$})")),
         ));
     }
     let commit = repository
         .revparse_single(&format!("{id}{steps}"))
         .and_then(|object| object.peel_to_commit());
-    commit.map(|commit| version(&commit)).map_err(|_| {
+    let resolved = |commit: Commit<'_>| {
+        let version = version(&commit);
+        let meaning = NAMESPACES
+            .iter()
+            .find_map(|space| meaning.strip_prefix(space))
+            .unwrap_or(meaning);
+        let tags = refs
+            .iter()
+            .filter_map(|full| full.strip_prefix("refs/tags/"));
+        let note = is_loose.then(|| {
+            chosen(
+                given,
+                &format!("{meaning}{steps} ({})", version.short),
+                tags,
+            )
+        });
+        Resolved { version, note }
+    };
+    commit.map(resolved).map_err(|_| {
         let usual = "Check the steps after `~` or `^`: the history may not reach that far.";
         Error::input(
             format!("unknown version `{}`", printable(given)),
@@ -75,25 +92,82 @@ fn ref_names(repository: &Repository) -> Result<Vec<String>> {
         .collect())
 }
 
-/// Each commit that `name` may mean, with a spelling that means it alone.
-fn meanings(repository: &Repository, refs: &[String], name: &str) -> Result<Vec<(String, Oid)>> {
-    let commits_of = |wanted: &dyn Fn(&str) -> bool| -> Vec<(String, Oid)> {
-        let commit = |full: &String| {
-            Some((
-                full.clone(),
-                repository
-                    .find_reference(full)
-                    .ok()?
-                    .peel_to_commit()
-                    .ok()?
-                    .id(),
-            ))
-        };
-        refs.iter()
-            .filter(|full| wanted(full))
-            .filter_map(commit)
-            .collect()
+fn commits_of(
+    repository: &Repository,
+    refs: &[String],
+    wanted: &dyn Fn(&str) -> bool,
+) -> Vec<(String, Oid)> {
+    let commit = |full: &String| {
+        Some((
+            full.clone(),
+            repository
+                .find_reference(full)
+                .ok()?
+                .peel_to_commit()
+                .ok()?
+                .id(),
+        ))
     };
+    refs.iter()
+        .filter(|full| wanted(full))
+        .filter_map(commit)
+        .collect()
+}
+
+/// What a name that git itself would not know may mean.
+fn loose_meanings(
+    mirror: &Mirror,
+    repository: &Repository,
+    refs: &[String],
+    name: &str,
+    stop: &AtomicBool,
+) -> Result<Vec<(String, Oid)>> {
+    let in_another_case = commits_of(repository, refs, &|full| {
+        NAMESPACES
+            .iter()
+            .filter_map(|space| full.strip_prefix(space))
+            .any(|short| short.eq_ignore_ascii_case(name))
+    });
+    let release = spelling::release_of(name);
+    let tagged = commits_of(repository, refs, &|full| {
+        full.strip_prefix("refs/tags/")
+            .is_some_and(|tag| spelling::release_of(tag) == release)
+    });
+    let described =
+        |what: &str, ids: Vec<Oid>| ids.into_iter().map(|id| (what.to_owned(), id)).collect();
+    Ok(if !in_another_case.is_empty() {
+        in_another_case
+    } else if !tagged.is_empty() {
+        tagged
+    } else if spelling::is_tip(name) {
+        described(
+            "the default branch's tip",
+            vec![search::tip(mirror, repository)?],
+        )
+    } else if let Some(number) = spelling::pull_request(name) {
+        match search::landed(mirror, repository, number)? {
+            landed if landed.is_empty() => described(
+                "that open pull request's head",
+                vec![search::fetch_open(mirror, repository, number, stop)?],
+            ),
+            landed => described("the commit that merged it", landed),
+        }
+    } else if let Some(second) = spelling::end_of_day(name) {
+        described(
+            "the default branch at the end of that day, in UTC",
+            vec![search::as_of(mirror, repository, second)?],
+        )
+    } else {
+        described(
+            "the commit in that name",
+            commits_starting(repository, &spelling::hash_inside(name).unwrap_or_default())?,
+        )
+    })
+}
+
+/// Each commit that `name` means to git, with a spelling that means it alone.
+fn meanings(repository: &Repository, refs: &[String], name: &str) -> Result<Vec<(String, Oid)>> {
+    let commits_of = |wanted: &dyn Fn(&str) -> bool| commits_of(repository, refs, wanted);
     let mut found = commits_of(&|full| {
         ["", "refs/"]
             .iter()
@@ -119,13 +193,15 @@ fn meanings(repository: &Repository, refs: &[String], name: &str) -> Result<Vec<
             })
         });
     }
-    if found.is_empty() {
-        // `git describe` ends with -gHASH.
-        let hash = name
-            .rsplit_once("-g")
-            .map_or(name, |(_, hash)| hash)
-            .to_ascii_lowercase();
-        found = commits_starting(repository, &hash)?
+    // B9460 is the tag b9460, and 9460 is that release, before either is the start of a hash.
+    let release = spelling::release_of(name);
+    let names_a_tag = || {
+        refs.iter()
+            .filter_map(|full| full.strip_prefix("refs/tags/"))
+            .any(|tag| spelling::release_of(tag) == release)
+    };
+    if found.is_empty() && !names_a_tag() {
+        found = commits_starting(repository, &name.to_ascii_lowercase())?
             .into_iter()
             .map(|id| (id.to_string(), id))
             .collect();
@@ -181,7 +257,7 @@ pub(super) fn version(commit: &Commit<'_>) -> Version {
     }
 }
 
-fn pull_request(subject: &str) -> Option<u64> {
+pub(super) fn pull_request(subject: &str) -> Option<u64> {
     let digits = match subject.strip_prefix("Merge pull request #") {
         Some(rest) => rest.split(' ').next()?,
         None => subject.trim_end().strip_suffix(')')?.rsplit_once("(#")?.1,

@@ -18,7 +18,7 @@ use super::{Ending, Finished, Supervisor, table};
 use crate::error::{IoContext, Result, check_stop};
 use crate::log::Log;
 use crate::script::SHELL;
-use crate::{Context, host};
+use crate::{Context, container, host};
 
 /// Holds the command back until its record is on disk. If the owner dies first, it never runs.
 const GATE: &str = r#"read -r PB_GATE || exit; exec "$@" </dev/null"#;
@@ -41,6 +41,7 @@ pub(crate) struct Process {
     dir: PathBuf,
     begun: Instant,
     memory_kills: Option<u64>,
+    container: Option<String>,
     all_gone: bool,
 }
 
@@ -59,11 +60,19 @@ impl Process {
             "PB_PROCESS_{:016X}",
             RandomState::new().hash_one(std::process::id())
         );
+        let name = marker.to_lowercase().replace("pb_process_", "perfbisect-");
+        let (argv, container) = match launch.context.container() {
+            Some(container) => (
+                container.wrap(&name, launch.context, &launch.argv),
+                Some(name),
+            ),
+            None => (launch.argv, None),
+        };
         let mut command = Command::new(SHELL);
         launch.context.apply(&mut command);
         command
             .args(["-c", GATE, "sh"])
-            .args(&launch.argv)
+            .args(argv)
             .env(&marker, "1")
             .process_group(0);
         command.stdin(Stdio::piped()).stdout(stdout).stderr(stderr);
@@ -88,6 +97,7 @@ impl Process {
             dir: dir.to_path_buf(),
             begun: Instant::now(),
             memory_kills: host::memory_kills(),
+            container,
             all_gone: false,
         };
         // Bound after `process`, so that an early return closes the gate before waiting for the child.
@@ -98,6 +108,7 @@ impl Process {
         process.registration = Some(Registration::write(
             supervisor.home(),
             &process.family,
+            process.container.clone(),
             launch.teardown,
         )?);
         process.begun = Instant::now();
@@ -136,6 +147,9 @@ impl Process {
     pub fn end(&mut self, stop: &AtomicBool) -> Result<()> {
         if !self.all_gone {
             self.family.end(|| self.supervisor.grace(stop))?;
+            self.container
+                .iter()
+                .for_each(|name| container::remove(name));
             self.all_gone = true;
             let _ = self.child.wait();
         }

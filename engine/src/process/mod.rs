@@ -22,6 +22,7 @@ use crate::{Context, Script, files};
 const DEFAULT_GRACE: Duration = Duration::from_secs(10);
 /// Somebody who pressed Ctrl-C is waiting.
 const GRACE_AFTER_INTERRUPT: Duration = Duration::from_secs(2);
+const PAUSES_AFTER_NETWORK_FAULTS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
 const TEARDOWN_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -109,6 +110,76 @@ impl Supervisor {
         self.complete(launch, timeout, stop)
     }
 
+    /// Runs a preset's `check`.
+    pub fn check_tools(&self, check: &str, variant: &str, stop: &AtomicBool) -> Result<()> {
+        let argv = ["env", &format!("PB_VARIANT={variant}"), "sh", "-c", check];
+        self.require(&argv, None, TEARDOWN_TIMEOUT, stop)
+            .map(drop)
+            .map_err(|error| match error.kind {
+                crate::ErrorKind::Interrupted => error,
+                _ => Error::machine(
+                    format!("the preset's tools cannot do its build: {}", error.message),
+                    "Upgrade them, as with `uv self update`.",
+                ),
+            })
+    }
+
+    /// Runs a tool of the machine's own, whose failure no version is to blame for.
+    pub(crate) fn require(
+        &self,
+        argv: &[&str],
+        log: Option<&Path>,
+        timeout: Duration,
+        stop: &AtomicBool,
+    ) -> Result<Finished> {
+        let context = Context::new(&self.home);
+        let finished = self.outlasting_faults(
+            || Launch {
+                argv: argv.iter().map(Into::into).collect(),
+                context: &context,
+                log,
+                capture_stdout: true,
+                teardown: None,
+            },
+            timeout,
+            stop,
+        )?;
+        match finished.ending {
+            Ending::Exit(0) => Ok(finished),
+            Ending::Exit(127) => Err(Error::machine(
+                format!("`{}` is not installed", argv[0]),
+                "Install it, or add it to PATH.",
+            )),
+            ending => Err(
+                trouble::diagnose(&finished, &format!("`{}`", argv[0]), Stage::Build)
+                    .unwrap_or_else(|| {
+                        let said = crate::log::last_lines(finished.tail.as_bytes(), 4);
+                        Error::machine(
+                            format!("`{}` {ending}: {said}", argv[..2].join(" ")),
+                            "Mend the cause, and run again.",
+                        )
+                    }),
+            ),
+        }
+    }
+
+    /// Runs it again, twice at most, for as long as the network is why it fails.
+    pub(crate) fn outlasting_faults<'a>(
+        &self,
+        launch: impl Fn() -> Launch<'a>,
+        timeout: Duration,
+        stop: &AtomicBool,
+    ) -> Result<Finished> {
+        for pause in PAUSES_AFTER_NETWORK_FAULTS {
+            let finished = self.complete(launch(), timeout, stop)?;
+            if !trouble::is_network(&finished) {
+                return Ok(finished);
+            }
+            std::thread::sleep(pause);
+        }
+        self.complete(launch(), timeout, stop)
+    }
+
     pub(crate) fn complete(
         &self,
         launch: Launch<'_>,
@@ -134,7 +205,7 @@ impl Supervisor {
         let flag = script.flag();
         match self.run(
             script,
-            context,
+            &context.outside(),
             log,
             TEARDOWN_TIMEOUT,
             &AtomicBool::new(false),

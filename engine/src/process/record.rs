@@ -32,6 +32,7 @@ struct Record {
     /// pid can imitate.
     owner: u32,
     family: Family,
+    container: Option<String>,
     teardown: Option<StoredTeardown>,
 }
 
@@ -81,13 +82,19 @@ pub(super) struct Registration {
 }
 
 impl Registration {
-    pub fn write(home: &Path, family: &Family, teardown: Option<StoredTeardown>) -> Result<Self> {
+    pub fn write(
+        home: &Path,
+        family: &Family,
+        container: Option<String>,
+        teardown: Option<StoredTeardown>,
+    ) -> Result<Self> {
         let record = Record {
             host: host::name(),
             boot: table::boot_id(),
             namespace: table::pid_namespace(),
             owner: std::process::id(),
             family: family.clone(),
+            container,
             teardown,
         };
         let path = home
@@ -143,6 +150,10 @@ pub fn clean_up_orphans(home: &Path, stop: &AtomicBool) -> Result<Orphans> {
             if same_boot {
                 orphans.processes += record.family.end(|| supervisor.grace(stop))?;
             }
+            record
+                .container
+                .iter()
+                .for_each(|name| crate::container::remove(name));
             if let Some(teardown) = record.teardown {
                 orphans.teardowns += 1;
                 orphans.warnings.extend(teardown.run(&supervisor));

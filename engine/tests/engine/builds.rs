@@ -2,16 +2,16 @@ use std::time::Duration;
 
 use engine::{Build, BuildState, Builder, Cache, ErrorKind, Failure, FailureKind, History};
 
-use crate::world::{NEVER, World};
+use crate::world::{NEVER, Named, World};
 
 fn obtain(builder: &Builder, item: &str) -> engine::Result<Result<Build, Failure>> {
     let history = History::list([item]).unwrap();
-    builder.obtain(&history, &history.resolve(item).unwrap(), &NEVER)
+    builder.obtain(&history, &history.named(item).unwrap(), &NEVER)
 }
 
 fn state(builder: &Builder, item: &str) -> BuildState {
     let history = History::list([item]).unwrap();
-    builder.state(&history, &history.resolve(item).unwrap())
+    builder.state(&history, &history.named(item).unwrap())
 }
 
 #[test]

@@ -2,10 +2,10 @@ use std::io::{Read, Write};
 
 use engine::{ErrorKind, History, Range};
 
-use crate::world::{NEVER, World};
+use crate::world::{NEVER, Named, World};
 
 fn range(history: &History, good: &str, bad: &str) -> engine::Result<Range> {
-    history.range(&history.resolve(good)?, &history.resolve(bad)?)
+    history.range(&history.named(good)?, &history.named(bad)?)
 }
 
 fn names(range: &Range) -> String {
@@ -23,25 +23,25 @@ fn names_resolve_as_in_the_users_checkout() {
     let (history, tree) = (world.open("repo/sub"), world.open("tree"));
     let id = |name: &str| world.sh(&format!("git -C repo rev-parse {name}"));
     for name in ["HEAD~3", "main^", "v2", "origin/rel", &id("v3")[..7]] {
-        assert_eq!(history.resolve(name).unwrap().id, id(name), "{name}");
+        assert_eq!(history.named(name).unwrap().id, id(name), "{name}");
     }
-    assert_eq!(history.resolve("rel").unwrap().id, id("v2"));
+    assert_eq!(history.named("rel").unwrap().id, id("v2"));
     assert_eq!(
-        tree.resolve("HEAD").unwrap().id,
+        tree.named("HEAD").unwrap().id,
         world.sh("git -C tree rev-parse HEAD")
     );
     assert_eq!(tree.identity(), history.identity());
-    assert_eq!(history.resolve("v1").unwrap().pr, Some(7));
-    assert!(history.resolve("mian").unwrap_err().hint.contains("`main`"));
+    assert_eq!(history.named("v1").unwrap().pr, Some(7));
+    assert!(history.named("mian").unwrap_err().hint.contains("`main`"));
     assert_eq!(
-        history.resolve("HEAD~9").unwrap_err().kind,
+        history.named("HEAD~9").unwrap_err().kind,
         ErrorKind::BadInput
     );
 
     world.sh("cd repo; c v5; git branch v1 v2");
     let history = world.open("repo");
-    assert_eq!(history.resolve("HEAD").unwrap().id, id("v5"));
-    let message = history.resolve("v1").unwrap_err().message;
+    assert_eq!(history.named("HEAD").unwrap().id, id("v5"));
+    let message = history.named("v1").unwrap_err().message;
     assert!(message.contains("refs/heads/v1") && message.contains("refs/tags/v1"));
 }
 
@@ -59,12 +59,8 @@ fn ranges_follow_first_parents() {
     for (good, expected) in [("s1", "s1 v2 v3 v4 merge v5"), ("r1", "r1 v3 v4 merge v5")] {
         let detour = range(&history, good, "v5").unwrap();
         assert_eq!(
-            (
-                names(&detour).as_str(),
-                &detour.jumps[..],
-                detour.note.is_some()
-            ),
-            (expected, &[1][..], true)
+            (names(&detour).as_str(), detour.fork, detour.note.is_some()),
+            (expected, 1, true)
         );
     }
     for (good, bad, word) in [
@@ -91,7 +87,7 @@ fn a_shallow_clone_is_refused_only_where_it_lacks_commits() {
     assert!(
         world
             .builder("git log", |_| ())
-            .obtain(&history, &history.resolve("HEAD").unwrap(), &NEVER)
+            .obtain(&history, &history.named("HEAD").unwrap(), &NEVER)
             .unwrap()
             .is_ok()
     );
@@ -120,7 +116,7 @@ fn a_dirty_checkout_is_reported_and_left_untouched() {
         |_| (),
     );
     builder
-        .obtain(&history, &history.resolve("v3").unwrap(), &NEVER)
+        .obtain(&history, &history.named("v3").unwrap(), &NEVER)
         .unwrap()
         .unwrap();
     assert!(history.is_dirty());
@@ -136,7 +132,7 @@ fn submodules_come_from_upstream_or_from_the_users_copy() {
         let history = world.open(repo);
         let built = world.builder("test -f lib/l1", |_| ()).obtain(
             &history,
-            &history.resolve("v5").unwrap(),
+            &history.named("v5").unwrap(),
             &NEVER,
         );
         built.unwrap().unwrap();
@@ -200,7 +196,7 @@ fn credentials_reach_the_server_and_nothing_else() {
     assert_eq!(history.identity(), format!("http://{address}/r"));
     world
         .builder("true", |_| ())
-        .obtain(&history, &history.resolve("v2").unwrap(), &NEVER)
+        .obtain(&history, &history.named("v2").unwrap(), &NEVER)
         .unwrap()
         .unwrap();
     assert!(!format!("{:?}", open("missing").err().unwrap()).contains("s3cret"));
@@ -213,7 +209,7 @@ fn odd_commit_text_is_read() {
     world.sh(r"cd repo; git remote add origin git@github.com:o/r.git
         printf 'caf\351 \033[31mred' | git -c i18n.commitEncoding=latin1 commit -q --allow-empty -F -");
     let history = world.open("repo");
-    let version = history.resolve("HEAD").unwrap();
+    let version = history.named("HEAD").unwrap();
     assert_eq!(version.subject.as_deref(), Some("caf\u{fffd} red"));
     assert_eq!(
         history.commit_url(&version).unwrap(),

@@ -129,3 +129,13 @@ pub fn wait_until(condition: impl Fn() -> bool) {
         std::thread::sleep(Duration::from_millis(5));
     }
 }
+
+pub trait Named {
+    fn named(&self, name: &str) -> engine::Result<engine::Version>;
+}
+
+impl Named for History {
+    fn named(&self, name: &str) -> engine::Result<engine::Version> {
+        Ok(self.resolve(name, &NEVER)?.version)
+    }
+}

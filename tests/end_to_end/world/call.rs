@@ -90,7 +90,11 @@ impl<'w> Call<'w> {
     pub(super) fn command(&self) -> Command {
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         let own = Path::new(PROGRAM).parent().unwrap().to_owned();
-        let path = std::env::join_paths([own].into_iter().chain(std::env::split_paths(&inherited)));
+        let path = std::env::join_paths(
+            [self.world.path("programs"), own]
+                .into_iter()
+                .chain(std::env::split_paths(&inherited)),
+        );
         let mut command = Command::new(PROGRAM);
         self.world.isolate(&mut command);
         command

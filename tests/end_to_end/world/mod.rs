@@ -3,7 +3,9 @@
 //! perfbisect starts in the world's folder, which commands know as `$WORLD`, and is on their `PATH`.
 
 mod call;
+mod index;
 mod outcome;
+mod repo;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,6 +18,7 @@ use tempfile::TempDir;
 
 pub use call::{Call, Running};
 pub use outcome::{Outcome, assert_mentions};
+pub use repo::{Repo, SUMMING_BENCH};
 
 /// Only a fault makes a test wait this long.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -60,6 +63,17 @@ impl World {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
+    }
+
+    /// A shell script that perfbisect finds on its `PATH` before any other of this name.
+    pub fn program(&self, name: &str, script: &str) {
+        let name = format!("programs/{name}");
+        self.write(&name, format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(
+            self.path(&name),
+            std::os::unix::fs::PermissionsExt::from_mode(0o755),
+        )
+        .unwrap();
     }
 
     pub fn remove(&self, name: &str) {

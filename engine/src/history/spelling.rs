@@ -1,0 +1,161 @@
+//! What a version's name may mean, beyond being a ref or an item of a list. Pure text.
+
+use jiff::civil::Date;
+
+/// A name without its letter case, its `v` or `b`, its image's repository, or zeros at its end:
+/// `V0.19`, `0.19.0` and `vllm/vllm-openai:v0.19.0` are one release.
+pub fn release_of(name: &str) -> String {
+    let name = name.trim().to_lowercase();
+    let tag = name.rsplit_once(':').map_or(name.as_str(), |(_, tag)| tag);
+    let numbered = tag
+        .strip_prefix(['v', 'b'])
+        .filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let mut release = numbered.unwrap_or(tag);
+    while let Some(shorter) = release.strip_suffix(".0") {
+        release = shorter;
+    }
+    release.to_owned()
+}
+
+/// Whether `candidate` is a patch release of `X.Y`, such as `0.19.1` or `0.19.0.post1` of `v0.19`.
+pub(super) fn patches(candidate: &str, given: &str) -> bool {
+    let Some((_, minor)) = given.split_once('.') else {
+        return false;
+    };
+    let series = format!("{}.", given.trim().to_lowercase().trim_start_matches('v'));
+    let is_final = |rest: &str| {
+        rest.replace("post", "")
+            .chars()
+            .all(|c| c.is_ascii_digit() || c == '.')
+    };
+    !minor.contains('.')
+        && release_of(candidate)
+            .strip_prefix(&series)
+            .is_some_and(is_final)
+}
+
+/// `PR29708`, `pr 29708`, `PR #29708`, `#29708`, or a pull request's address.
+pub(super) fn pull_request(name: &str) -> Option<u64> {
+    let name = name.to_lowercase();
+    let rest = name
+        .strip_prefix("pr")
+        .or(name.strip_prefix('#'))
+        .or(name.rsplit_once("/pull/").map(|(_, rest)| rest))?;
+    let digits = rest
+        .trim_start_matches([' ', '#', '-'])
+        .trim_end_matches('/');
+    digits.parse().ok().filter(|_| !digits.starts_with('+'))
+}
+
+/// The last second of `2026-02-26` or `20260226`, in UTC.
+pub(super) fn end_of_day(name: &str) -> Option<i64> {
+    let day: Date = name
+        .replace('/', "-")
+        .parse()
+        .ok()
+        .filter(|_| name.len() <= 10)?;
+    Some(
+        format!("{day}T23:59:59Z")
+            .parse::<jiff::Timestamp>()
+            .ok()?
+            .as_second(),
+    )
+}
+
+/// The commit in `0.16.1rc1.dev12+g111d86906.d20260226`, `nightly-dev-20251124-4683e244` or `v1-3-gabc1234`.
+pub(crate) fn hash_inside(name: &str) -> Option<String> {
+    let name = name.to_lowercase();
+    let name = name.split("@sha256:").next().unwrap_or_default();
+    let is_hash =
+        |part: &&str| (7..=40).contains(&part.len()) && part.chars().all(|c| c.is_ascii_hexdigit());
+    let parts = || {
+        name.rsplit(['+', '-', '.', '_', ':'])
+            .filter(|part| part.len() < name.len())
+    };
+    let is_date = |part: &str| end_of_day(part.trim_start_matches('d')).is_some();
+    let marked = parts()
+        .filter_map(|part| part.strip_prefix('g'))
+        .find(is_hash);
+    marked
+        .or_else(|| parts().filter(is_hash).find(|part| !is_date(part)))
+        .map(str::to_owned)
+}
+
+pub(super) fn is_tip(name: &str) -> bool {
+    name.eq_ignore_ascii_case("tot")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn spellings_of_one_release_agree() {
+        for name in ["v0.19", " 0.19.0", "V0.19.0", "localhost:5000/vllm:v0.19.0"] {
+            assert_eq!(release_of(name), "0.19");
+        }
+        assert_eq!(
+            [release_of("B9460"), release_of("0.20"), release_of("base")],
+            ["9460", "0.20", "base"]
+        );
+        assert_eq!(
+            [
+                "v0.19.1",
+                "0.19.0.post1",
+                "v0.19.0",
+                "v0.19.1rc1",
+                "v0.190.1"
+            ]
+            .map(|name| patches(name, "v0.19")),
+            [true, true, false, false, false]
+        );
+        assert!(patches("v1.0.1", "1.0") && !patches("v0.19.1", "v0.19.0"));
+    }
+
+    #[test]
+    fn a_hash_is_told_from_a_date() {
+        for (name, hash) in [
+            ("0.16.1rc1.dev12+g111d86906.d20260226", Some("111d86906")),
+            (
+                "lmsysorg/sglang:nightly-dev-20251124-4683E244",
+                Some("4683e244"),
+            ),
+            ("nightly-dev-20251124-46831244", Some("46831244")),
+            ("nightly-20251124", None),
+            ("0.1.dev1+d20260226", None),
+            ("v0.19.0", None),
+        ] {
+            assert_eq!(hash_inside(name).as_deref(), hash, "{name}");
+        }
+        assert_eq!(
+            [
+                "PR29708",
+                "#29708",
+                "pr #29708",
+                "https://example.com/a/b/pull/29708",
+                "prefill"
+            ]
+            .map(pull_request),
+            [Some(29708), Some(29708), Some(29708), Some(29708), None]
+        );
+        assert_eq!(
+            [
+                end_of_day("1970-01-02"),
+                end_of_day("19700102"),
+                end_of_day("2026-13-01")
+            ],
+            [Some(172_799), Some(172_799), None]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #[test]
+        fn no_name_panics_and_a_hash_comes_from_the_name(name in "[vbgdPR#0-9a-f.:+/é -]{0,24}") {
+            let _ = (release_of(&name), pull_request(&name), end_of_day(&name), patches(&name, &name));
+            prop_assert!(hash_inside(&name).is_none_or(|hash| name.to_lowercase().contains(&hash)));
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! What others have built or published: wheels, releases and models.
+
+mod model;
+mod releases;
+mod web;
+mod wheels;
+
+pub use model::fetch_model;
+pub use releases::{Release, list_releases};
+pub use wheels::{Wheel, WheelIndex, variant_suits};

@@ -1,0 +1,204 @@
+//! Findings that can be narrowed further, each by a search of its own.
+
+use bisect::{Finding, Kind};
+use engine::{Range, Version};
+
+use super::plan::Plan;
+use super::record::Record;
+use crate::cli::options::{EngineOptions, Method};
+use crate::commands::Invocation;
+use crate::error::{Error, Result};
+use crate::lab::Lab;
+use crate::lab::project::Project;
+use crate::signals;
+
+pub struct Lead {
+    pub project: Project,
+    pub options: EngineOptions,
+    pub range: Range,
+    /// Why it is searched, and what it would mean to find no gap there. Both are sentences.
+    pub why: String,
+    pub if_no_gap: &'static str,
+}
+
+/// A change that both ends have explains nothing, and may have hidden the real one on either side of it.
+pub fn around_twin(twin: usize, plan: &Plan, lab: &Lab<'_>, options: &EngineOptions) -> Vec<Lead> {
+    let stretch = |(first, last): (usize, usize)| Lead {
+        project: lab.supply.project.clone(),
+        options: EngineOptions {
+            variant: lab.preset().map(|_| lab.supply.variant.clone()),
+            ..options.clone()
+        },
+        range: Range {
+            versions: plan.versions[first..=last].to_vec(),
+            fork: 0,
+            note: None,
+        },
+        why: format!(
+            "Both ends have {}, so the commits from {} to {} were searched without it.",
+            plan.name(twin),
+            plan.name(first),
+            plan.name(last)
+        ),
+        if_no_gap: "",
+    };
+    [(plan.fork, twin - 1), (twin, plan.bad())]
+        .into_iter()
+        .filter(|(first, last)| first < last)
+        .map(stretch)
+        .collect()
+}
+
+/// `bad` is the user's own bad end, as a commit. An error means that there is a lead which cannot be followed.
+pub fn lead(
+    finding: &Finding,
+    record: &Record,
+    bad: &Version,
+    lab: &Lab<'_>,
+    options: &EngineOptions,
+    invocation: &Invocation,
+) -> Result<Option<Lead>> {
+    let (plan, supply, history) = (&record.plan, &lab.supply, lab.history());
+    let (before, last) = (finding.suspects.start() - 1, *finding.suspects.end());
+    let same_way = |range, why, if_no_gap| {
+        let options = EngineOptions {
+            variant: lab.preset().map(|_| supply.variant.clone()),
+            ..options.clone()
+        };
+        Lead {
+            project: supply.project.clone(),
+            options,
+            range,
+            why,
+            if_no_gap,
+        }
+    };
+    if finding.kind == Kind::Ramp {
+        return Ok(None);
+    }
+    if supply.method == Method::Image {
+        return commits_behind(plan, [before, last], record, lab, options, invocation).map(Some);
+    }
+    if last > before + 1 {
+        let can_compile = supply.method == Method::Wheel
+            && supply.project.method == Method::Auto
+            && lab.preset().is_some_and(|preset| preset.source.is_some());
+        let gap = Range {
+            versions: plan.versions[before..=last].to_vec(),
+            fork: plan.fork.clamp(before, last) - before,
+            note: None,
+        };
+        let why = format!(
+            "Nothing prebuilt narrows the {} versions after {}, so they were built from source.",
+            last - before,
+            plan.name(before)
+        );
+        let mut lead = same_way(
+            gap,
+            why,
+            "The change may lie in how the packages were made.",
+        );
+        lead.project.method = Method::Source;
+        return Ok(can_compile.then_some(lead));
+    }
+    let commit = &plan.versions[plan.commit_at(last)];
+    if last <= plan.fork {
+        let undone = history
+            .undone_by(commit)
+            .filter(|undone| history.contains(bad, undone));
+        let Some((parent, undone)) =
+            undone.and_then(|undone| Some((history.parent(&undone)?, undone)))
+        else {
+            return Ok(None);
+        };
+        let why = format!(
+            "{} reverts {}, which was then measured against its own parent.",
+            commit.short, undone.short
+        );
+        return Ok(Some(same_way(
+            history.range(&parent, &undone)?,
+            why,
+            "It may cost time only together with later commits.",
+        )));
+    }
+    let Some([start, tip]) = history.merged_branch(commit) else {
+        return Ok(None);
+    };
+    let why = format!(
+        "{} is a merge, so the branch that it brought in was searched.",
+        commit.short
+    );
+    Ok(Some(same_way(
+        history.range(&start, &tip)?,
+        why,
+        "The change comes from the two sides together, or from the merge's own edits.",
+    )))
+}
+
+/// With the image held fixed, only the engine's own change is left to show.
+fn commits_behind(
+    plan: &Plan,
+    tags: [usize; 2],
+    record: &Record,
+    lab: &Lab<'_>,
+    options: &EngineOptions,
+    invocation: &Invocation,
+) -> Result<Lead> {
+    if lab.preset().is_none_or(|preset| preset.source.is_none()) {
+        return Err(Error::usage(
+            "no preset says how to install a commit in an image",
+            "name one with --engine",
+        ));
+    }
+    let project = lab.supply.project.commits(invocation)?;
+    let digest = |at: usize| {
+        record
+            .builds
+            .iter()
+            .rfind(|build| build.version == plan.versions[at].id)
+            .and_then(|build| build.origin.image.clone())
+            .unwrap_or_default()
+    };
+    let commit = |at: usize| -> Result<Version> {
+        // An image inherits its base's labels, so its own tag is the better witness.
+        let by_label = |error| {
+            let revision = lab
+                .supply
+                .pin(&digest(at))
+                .ok()
+                .and_then(|pinned| pinned.ok()?.revision);
+            revision
+                .and_then(|hash| project.history.resolve(&hash, signals::stop_flag()).ok())
+                .ok_or(error)
+        };
+        Ok(project
+            .history
+            .resolve(&plan.versions[at].id, signals::stop_flag())
+            .or_else(by_label)?
+            .version)
+    };
+    let range = project
+        .history
+        .range(&commit(tags[0])?, &commit(tags[1])?)?;
+    let fixed = options
+        .image
+        .clone()
+        .filter(|image| lab.supply.reference("tag", Some(image)) != format!("{image}:tag"));
+    let why = format!(
+        "The commits from {} to {} were then installed in one image, {}.",
+        plan.name(tags[0]),
+        plan.name(tags[1]),
+        fixed.as_deref().unwrap_or(plan.name(tags[1]))
+    );
+    let options = EngineOptions {
+        image: Some(fixed.unwrap_or_else(|| digest(tags[1]))),
+        ..options.clone()
+    };
+    Ok(Lead {
+        project,
+        options,
+        range,
+        why,
+        if_no_gap: "What the commits do not explain comes from the image, such as from a library.",
+    })
+}

@@ -1,0 +1,321 @@
+//! Starts or takes up a run, sees it through, and follows its leads.
+
+use baselines::Mark;
+use bisect::Find;
+use engine::{Range, Version};
+use serde_json::json;
+
+use super::assess::{Standing, assess};
+use super::drive::drive;
+use super::leads::{Lead, around_twin, lead};
+use super::plan::{FOLLOW_UP_KIND, KIND, Link, Plan};
+use super::record::Record;
+use crate::cli::load_options::LoadOptions;
+use crate::cli::options::{DecisionOptions, EngineOptions, Method};
+use crate::commands::Invocation;
+use crate::error::{Kind, Result};
+use crate::evidence::cost::Cost;
+use crate::evidence::series::SeriesId;
+use crate::lab::journal::Journal;
+use crate::lab::{Lab, Task};
+use crate::report::words;
+
+/// Images, then wheels, then source, then a merge within a merge.
+const DEEPEST: usize = 5;
+
+/// What stays the same from a run to its follow-ups.
+pub struct Hunt<'a> {
+    pub invocation: &'a Invocation,
+    pub load: &'a LoadOptions,
+    pub find: Find,
+    pub fresh: bool,
+    pub simulated: bool,
+}
+
+impl Hunt<'_> {
+    /// `parent` is the run that this one follows up, and the series in which that one found the change.
+    pub fn plan(
+        &self,
+        lab: &Lab<'_>,
+        range: &Range,
+        [good_given, bad_given]: [String; 2],
+        decision: &DecisionOptions,
+        parent: Option<(&Record, &SeriesId)>,
+    ) -> Result<Plan> {
+        let (history, versions) = (lab.history(), &range.versions);
+        let ids: Vec<&str> = versions.iter().map(|version| version.id.as_str()).collect();
+        let mut question = lab.question(
+            decision,
+            json!([
+                KIND,
+                ids,
+                self.find,
+                parent.map(|(parent, series)| (&parent.run.id, series))
+            ]),
+        )?;
+        question.notes.extend(range.note.clone());
+        if let Some((parent, series)) = parent {
+            question.survey = parent.plan.question.survey.clone();
+            question.cells = lab.plan_cells(question.survey.as_ref())?;
+            question.cells.retain(|cell| cell.name == series.cell);
+            question
+                .cells
+                .iter_mut()
+                .for_each(|cell| (cell.shortens, cell.optional) = (None, false));
+            question.metrics = vec![series.metric.clone()];
+        }
+        let mut plan = Plan {
+            versions: versions.clone(),
+            fork: range.fork,
+            unlikely: Vec::new(),
+            twins: Vec::new(),
+            repo: history
+                .default_ends()
+                .is_none()
+                .then(|| history.identity().to_owned()),
+            good_given,
+            bad_given,
+            web: history
+                .commit_url(&versions[0])
+                .and_then(|url| Some(url.rsplit_once("/commit/")?.0.to_owned())),
+            find: self.find,
+            simulated: self.simulated,
+            method: lab.supply.method,
+            engine: lab.preset().map(|preset| preset.name.clone()),
+            follow_ups: Vec::new(),
+            question,
+        };
+        plan.unlikely = (1..versions.len())
+            .filter(|at| history.touches_only_docs_or_tests(&versions[plan.commit_at(*at)]))
+            .collect();
+        let twin = |own: usize| {
+            Some((
+                own,
+                (range.fork + 1..versions.len())
+                    .find(|at| history.are_twins(&versions[own - 1], &versions[*at]))?,
+            ))
+        };
+        plan.twins = (1..=range.fork).filter_map(twin).collect();
+        Ok(plan)
+    }
+
+    /// Returns the record, and whether anything was measured now.
+    pub fn pursue(
+        &self,
+        lab: &Lab<'_>,
+        plan: Plan,
+        options: &EngineOptions,
+        limits: &DecisionOptions,
+    ) -> Result<(Record, bool)> {
+        let journal = Journal::open(lab, KIND, &plan.question.key, &plan, self.fresh)?;
+        let bad = plan.versions[plan.bad()].clone();
+        self.see_through(
+            journal,
+            plan,
+            Level {
+                options,
+                limits: limits.clone(),
+                bad: &bad,
+                depth: 0,
+            },
+        )
+    }
+
+    fn see_through(
+        &self,
+        mut journal: Journal<'_>,
+        plan: Plan,
+        level: Level<'_>,
+    ) -> Result<(Record, bool)> {
+        let versions = plan.versions.clone();
+        let (id, candidates) = (&journal.run.id, words::count(plan.bad(), "candidate"));
+        let verb = if journal.resumed {
+            "Taking up"
+        } else {
+            "Starting"
+        };
+        self.invocation.progress.say(&format!(
+            "{verb} run {id}: {candidates} after {}, up to {}.",
+            plan.name(0),
+            plan.name(plan.bad())
+        ));
+        let trials_before = if journal.resumed {
+            resume(&mut journal, plan, &versions)?
+        } else {
+            0
+        };
+        let record = drive(&mut journal, &versions, &level.limits)?;
+        journal.step_aside();
+        let followed = level.depth < DEEPEST && self.follow_up(&journal, &record, &level)?;
+        let measured = followed || record.trials.len() > trials_before;
+        Ok((Record::load(&journal.store, journal.run.clone())?, measured))
+    }
+
+    /// A lead that the user's settings cannot follow becomes a warning, and its finding stands. Trouble with the machine stops the run.
+    fn follow_up(&self, journal: &Journal<'_>, record: &Record, level: &Level<'_>) -> Result<bool> {
+        let assessment = assess(record, &[]);
+        let (Standing::Searching { trail, verdict }, None) =
+            (&assessment.standing, &assessment.next)
+        else {
+            return Ok(false);
+        };
+        let (mut plan, mut spent, mut measured) = (
+            Plan {
+                follow_ups: Vec::new(),
+                ..record.plan.clone()
+            },
+            record.cost(),
+            false,
+        );
+        let only_twins = verdict
+            .culprits
+            .iter()
+            .all(|finding| plan.twin_of(finding).is_some());
+        for finding in &verdict.culprits {
+            let leads = match plan.twin_of(finding) {
+                Some(twin) if only_twins && plan.follow_ups.is_empty() => {
+                    Ok(around_twin(twin, &plan, journal.lab, level.options))
+                }
+                Some(_) => Ok(Vec::new()),
+                None => lead(
+                    finding,
+                    record,
+                    level.bad,
+                    journal.lab,
+                    level.options,
+                    self.invocation,
+                )
+                .map(Vec::from_iter),
+            };
+            let suspect = &record.plan.versions[plan.commit_at(*finding.suspects.end())];
+            let follow = |lead: Lead| {
+                self.invocation
+                    .progress
+                    .say(&format!("Following up on {}.", suspect.short));
+                let versions = &lead.range.versions;
+                let task = Task {
+                    project: lead.project,
+                    engine: &lead.options,
+                    load: self.load,
+                    versions,
+                    fresh: self.fresh,
+                    only_looking: false,
+                };
+                let lab = Lab::open(self.invocation, task)?;
+                let limits = level.left_after(spent);
+                let ends = [&versions[0], &versions[versions.len() - 1]];
+                let inner = self.plan(
+                    &lab,
+                    &lead.range,
+                    ends.map(|end| end.short.clone()),
+                    &limits,
+                    Some((record, &trail.series)),
+                )?;
+                let opened = Journal::open(
+                    &lab,
+                    FOLLOW_UP_KIND,
+                    &inner.question.key,
+                    &inner,
+                    self.fresh,
+                )?;
+                for (version, mark) in record.marks.iter().filter(|(_, mark)| **mark == Mark::Skip)
+                {
+                    opened
+                        .store
+                        .set_mark(&opened.run.id, version, Some(*mark))?;
+                }
+                plan.follow_ups.push(Link {
+                    suspect: suspect.id.clone(),
+                    run: Some(opened.run.id.clone()),
+                    why: lead.why,
+                    if_no_gap: lead.if_no_gap.to_owned(),
+                });
+                journal.save_plan(&plan)?;
+                let bad = if plan.method == Method::Image {
+                    ends[1]
+                } else {
+                    level.bad
+                };
+                let (inner, measured_now) = self.see_through(
+                    opened,
+                    inner,
+                    Level {
+                        options: &lead.options,
+                        limits,
+                        bad,
+                        depth: level.depth + 1,
+                    },
+                )?;
+                spent += inner.total_cost();
+                measured |= measured_now;
+                Ok(())
+            };
+            match leads.and_then(|leads| leads.into_iter().try_for_each(follow)) {
+                Err(error) if error.kind == Kind::Usage => {
+                    let why = format!(
+                        "{} could not be narrowed further: {}. ({})",
+                        suspect.short, error.message, error.hint
+                    );
+                    plan.follow_ups.push(Link {
+                        why,
+                        ..Link::default()
+                    });
+                }
+                other => other?,
+            }
+        }
+        journal.save_plan(&plan)?;
+        Ok(measured)
+    }
+}
+
+/// What differs from a run to its follow-ups.
+struct Level<'a> {
+    options: &'a EngineOptions,
+    limits: DecisionOptions,
+    /// The user's own bad end.
+    bad: &'a Version,
+    depth: usize,
+}
+
+impl Level<'_> {
+    fn left_after(&self, spent: Cost) -> DecisionOptions {
+        let budget = self
+            .limits
+            .budget
+            .map(|budget| budget.saturating_sub(std::time::Duration::from_secs_f64(spent.seconds)));
+        DecisionOptions {
+            budget,
+            max_trials: self.limits.max_trials.saturating_sub(spent.trials),
+            ..self.limits.clone()
+        }
+    }
+}
+
+/// Returns how many trials the run had. An end that failed gets another chance.
+fn resume(journal: &mut Journal<'_>, asked_again: Plan, versions: &[Version]) -> Result<usize> {
+    let record = Record::load(&journal.store, journal.run.clone())?;
+    let assessment = assess(&record, &[]);
+    let mut plan = Plan {
+        good_given: asked_again.good_given,
+        bad_given: asked_again.bad_given,
+        ..record.plan.clone()
+    };
+    plan.question.resume(asked_again.question);
+    let end_failed = match &assessment.standing {
+        Standing::EndUnbuilt(end) => journal
+            .pin(&versions[*end], plan.name(*end))
+            .map(|_| false)?,
+        Standing::NothingComparable => assessment
+            .mismatches
+            .iter()
+            .any(|mismatch| mismatch.failed.is_some()),
+        Standing::Searching { verdict, .. } => verdict.reason == bisect::Reason::EndUntestable,
+        _ => false,
+    };
+    if end_failed {
+        plan.question.retry_after(&record.trials);
+    }
+    journal.save_plan(&plan)?;
+    Ok(record.trials.len())
+}

@@ -1,0 +1,171 @@
+//! What a trial depends on, and so what a stored run must share with a command to be resumed by it.
+
+use std::collections::BTreeMap;
+
+use baselines::Conditions;
+use serde_json::{Value, json};
+
+use super::cells::Cell;
+use super::{Lab, Variant};
+use crate::cli::options::DecisionOptions;
+use crate::error::Result;
+use crate::evidence::question::{PlannedCell, Question, Survey};
+use crate::report::words;
+use crate::secrets;
+
+/// How the names of variables start that change what an engine or its libraries do.
+const STEERING: [&str; 22] = [
+    "VLLM_",
+    "SGLANG_",
+    "SGL_",
+    "TRTLLM_",
+    "TLLM_",
+    "LLAMA_",
+    "GGML_",
+    "NCCL_",
+    "NVSHMEM_",
+    "UCX_",
+    "CUDA_",
+    "CUBLAS_",
+    "CUDNN_",
+    "TORCH",
+    "PYTORCH_",
+    "TRITON_",
+    "FLASHINFER_",
+    "DG_",
+    "OMP_",
+    "MKL_",
+    "HIP_",
+    "ROCR_",
+];
+
+pub fn steering_variables() -> BTreeMap<String, String> {
+    let inherited = std::env::vars_os().filter_map(|(name, value)| {
+        Some((
+            name.into_string().ok()?,
+            value.to_string_lossy().into_owned(),
+        ))
+    });
+    inherited
+        .filter(|(name, _)| STEERING.iter().any(|start| name.starts_with(start)))
+        .collect()
+}
+
+impl Lab<'_> {
+    /// All but the version that a measurement depends on, with secrets masked.
+    pub fn conditions(&self, cell: &Cell, variant: &Variant) -> Result<Conditions> {
+        let mut conditions = Conditions::default();
+        let mut set = |field: &str, value: &str| conditions.set(field, secrets::mask(value));
+        let commands = &self.commands;
+        for (field, script) in [
+            ("build", self.supply.command()),
+            ("serve", commands.serve.as_ref()),
+            ("ready", commands.ready.as_ref()),
+            ("bench", commands.bench.as_ref()),
+        ] {
+            set(field, script.map_or("", |script| script.text()));
+        }
+        set("model", self.model.name().unwrap_or_default());
+        set("history", self.history().identity());
+        set("build recipe", self.supply.recipe_key());
+        set("image", self.options.image.as_deref().unwrap_or_default());
+        set(
+            "PB_ROOT",
+            &if commands.use_root() {
+                self.root.display().to_string()
+            } else {
+                String::new()
+            },
+        );
+        let settings = self.settings(cell, variant);
+        set(
+            "server_args",
+            &words::shell_line(settings.args.iter().map(String::as_str)),
+        );
+        for (name, value) in self.inherited.iter().chain(&settings.env) {
+            // Quoted, because an empty variable is not an unset one.
+            set(
+                &format!("env.{name}"),
+                &words::shell_line([secrets::mask_variable(name, value).as_str()]),
+            );
+        }
+        let load = cell.workload.key()?;
+        for (field, value) in load
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(field, _)| !["env", "server_args"].contains(&field.as_str()))
+        {
+            set(
+                &format!("workload.{field}"),
+                &value
+                    .as_str()
+                    .map_or_else(|| value.to_string(), str::to_owned),
+            );
+        }
+        set(
+            "tokenizer",
+            &self
+                .client
+                .tokenizer()
+                .map(|path| path.display().to_string())
+                .unwrap_or_default(),
+        );
+        set("seed", &self.client.seed.to_string());
+        set(
+            "metric definitions",
+            &metrics::DEFINITIONS_VERSION.to_string(),
+        );
+        self.host
+            .hardware_key()
+            .iter()
+            .for_each(|(field, value)| set(field, value));
+        Ok(conditions)
+    }
+
+    pub fn plan_cells(&self, survey: Option<&Survey>) -> Result<Vec<PlannedCell>> {
+        let plan = |cell: Cell| {
+            let conditions = self.conditions(&cell, &Variant::default())?;
+            Ok(PlannedCell {
+                conditions,
+                optional: self.wish.is_optional(&cell),
+                name: cell.name,
+                label: cell.label,
+                shortens: cell.shortens,
+            })
+        };
+        self.wish.cells(survey)?.into_iter().map(plan).collect()
+    }
+
+    /// `subject` is what else makes this question the one it is, such as its versions.
+    pub fn question(&self, decision: &DecisionOptions, subject: Value) -> Result<Question> {
+        let cells = self.plan_cells(None)?;
+        let conditions: Vec<String> = cells.iter().map(|cell| cell.conditions.key()).collect();
+        let mut identity = json!([
+            subject,
+            self.wish.key()?,
+            conditions,
+            decision.metric,
+            decision.min_effect,
+            decision.confidence
+        ]);
+        secrets::mask_json(&mut identity);
+        Ok(Question {
+            key: baselines::digest(identity.to_string().as_bytes()),
+            cells,
+            needs_survey: self.wish.needs_survey(),
+            survey: None,
+            metrics: decision.metric.clone(),
+            own_bench: self.commands.bench.is_some(),
+            min_effect: decision.min_effect,
+            confidence: decision.confidence,
+            seed: self.client.seed,
+            notes: self.notes.clone(),
+            scripts: self.commands.script_digests(&self.root),
+            command: self.invocation.repeatable(),
+            stopped: None,
+            retry_from_step: 0,
+            host: self.host.clone(),
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! What a trial needs before it counts: flags that the build knows, and caches that are warm.
+
+use std::path::PathBuf;
+
+use baselines::{Failure, FailureKind};
+use engine::{Context, flags};
+
+use super::Lab;
+use super::cells::{self, Cell};
+use super::translation::{self, Settings, own_folder};
+use super::trial::{Order, Outcome};
+use crate::error::{Error, Result};
+
+/// A refusal comes before the usage text's end, or is the last thing said.
+const REFUSAL_LINES: usize = 600;
+
+pub fn hub_home() -> PathBuf {
+    let under = |variable: &str, rest: &str| {
+        std::env::var_os(variable).map(|folder| PathBuf::from(folder).join(rest))
+    };
+    std::env::var_os("HF_HOME")
+        .map(PathBuf::from)
+        .or(under("XDG_CACHE_HOME", "huggingface"))
+        .or(under("HOME", ".cache/huggingface"))
+        .unwrap_or_default()
+}
+
+impl Lab<'_> {
+    /// A version's own failure is in the outcome. An error means that the trial does not count.
+    pub(super) fn trial(&self, order: &Order<'_>) -> Result<Outcome> {
+        let first = order.cells[0];
+        let essential = [self.wish.speculation(first), &order.variant.args].concat();
+        let mut refused = translation::refused_by(order.build);
+        loop {
+            let settings = match self.settings(first, order.variant).translated(
+                &refused,
+                self.renames(),
+                &essential,
+            ) {
+                Ok(settings) => settings,
+                Err(flag) => {
+                    return Ok(Outcome {
+                        failure: Some(Failure {
+                            kind: FailureKind::Start,
+                            reason: format!("it does not know {flag}"),
+                        }),
+                        ..Outcome::default()
+                    });
+                }
+            };
+            let logged = std::fs::metadata(order.log).map_or(0, |log| log.len());
+            let mut outcome = self.primed(order, &settings)?;
+            let may_be_a_flag = !outcome.timed_out
+                && outcome.failure.as_ref().is_some_and(|failure| {
+                    [FailureKind::Start, FailureKind::Bench].contains(&failure.kind)
+                });
+            let flag = may_be_a_flag
+                .then(|| {
+                    flags::refused_flag(
+                        &engine::log_tail_since(order.log, logged, REFUSAL_LINES),
+                        &settings.args,
+                    )
+                })
+                .flatten();
+            match flag.filter(|flag| !refused.contains(flag)) {
+                Some(flag) => {
+                    refused.push(flag);
+                    translation::note_refusals(order.build, &refused);
+                }
+                None => {
+                    outcome.readings.iter_mut().for_each(|reading| {
+                        reading.measurement.translations = settings.translations.clone()
+                    });
+                    return Ok(outcome);
+                }
+            }
+        }
+    }
+
+    /// Otherwise each new probe would run cold against warm ends, and look bad.
+    fn primed(&self, order: &Order<'_>, settings: &Settings) -> Result<Outcome> {
+        let context = self.context(order, settings)?;
+        let mark = |cell: &&Cell| {
+            Ok(own_folder(order.build)
+                .join("primed")
+                .join(self.conditions(cell, order.variant)?.key()))
+        };
+        let marks = order
+            .cells
+            .iter()
+            .map(mark)
+            .collect::<Result<Vec<PathBuf>>>()?;
+        if self.preset().is_some_and(|preset| preset.prime)
+            && !order.survey
+            && !marks.iter().all(|mark| mark.exists())
+        {
+            let activity = format!("{}, priming its caches", order.activity);
+            self.progress.starting(&activity);
+            let priming = self.attempt(
+                &Order {
+                    activity: &activity,
+                    ..*order
+                },
+                &settings.args,
+                context.clone(),
+            )?;
+            if priming.failure.is_some() && priming.readings.is_empty() {
+                return Ok(priming);
+            }
+            for mark in marks {
+                std::fs::create_dir_all(&mark)
+                    .map_err(|cause| Error::io("create", &mark, &cause))?;
+            }
+        }
+        self.attempt(order, &settings.args, context)
+    }
+
+    fn context(&self, order: &Order<'_>, settings: &Settings) -> Result<Context> {
+        let first = order.cells[0];
+        let sized_for = order
+            .matrix
+            .iter()
+            .filter(|cell| order.survey || self.share_a_start(first, cell));
+        let caches = self
+            .preset()
+            .into_iter()
+            .flat_map(|preset| &preset.caches)
+            .map(|(name, folder)| (name, own_folder(order.build).join("caches").join(folder)));
+        let mut context = order
+            .build
+            .context()
+            .with_all(cells::variables(sized_for))
+            .with_all(caches)
+            .with(
+                "PB_MODEL",
+                self.model.fetch(&self.supervisor, self.progress)?,
+            );
+        if self.supply.in_a_container() {
+            context = context.with("HF_HOME", hub_home());
+        }
+        context = context.with_all(&settings.env);
+        if !self.gpus.devices.is_empty() {
+            // NVML counts in this order, and CUDA otherwise in its own.
+            context = context.with("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+            if first.workload.gpus.is_some()
+                && !first.workload.env.contains_key("CUDA_VISIBLE_DEVICES")
+            {
+                let indices: Vec<String> = self
+                    .devices_for(std::slice::from_ref(first))
+                    .iter()
+                    .map(|device| device.index.to_string())
+                    .collect();
+                context = context.with("CUDA_VISIBLE_DEVICES", indices.join(","));
+            }
+        }
+        Ok(context)
+    }
+}

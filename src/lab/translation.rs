@@ -1,0 +1,67 @@
+//! A trial's arguments, as one build understands them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use engine::{Build, Rename, flags};
+
+/// perfbisect's own files inside a build's folder. They go when the build does.
+pub fn own_folder(build: &Build) -> PathBuf {
+    build.dir().join(".perfbisect")
+}
+
+/// The flags that this build has refused, in order.
+pub fn refused_by(build: &Build) -> Vec<String> {
+    std::fs::read_to_string(own_folder(build).join("refused-flags"))
+        .unwrap_or_default()
+        .lines()
+        .map(str::to_owned)
+        .collect()
+}
+
+pub fn note_refusals(build: &Build, refused: &[String]) {
+    // Unwritten, it costs the next trial a failed start and no more.
+    drop(std::fs::create_dir_all(own_folder(build)).and_then(|()| {
+        std::fs::write(own_folder(build).join("refused-flags"), refused.join("\n"))
+    }));
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// For each flag that was changed, what took its place; nothing if it was left out.
+    pub translations: BTreeMap<String, String>,
+}
+
+impl Settings {
+    /// Without the flags that the build refuses. `essential` ones are the very thing that is measured,
+    /// so they may be renamed and never left out: the error is such a flag.
+    pub fn translated(
+        mut self,
+        refused: &[String],
+        renames: &[Rename],
+        essential: &[String],
+    ) -> Result<Self, String> {
+        let mut done: Vec<String> = Vec::new();
+        let mut essential = essential.to_vec();
+        while let Some(flag) = refused
+            .iter()
+            .find(|flag| flags::has_flag(&self.args, flag) && !done.contains(flag))
+        {
+            done.push(flag.clone());
+            let translation = flags::translate(&self.args, &done, renames);
+            if flags::has_flag(&essential, flag) {
+                if translation.replacement.is_empty() {
+                    return Err(flag.clone());
+                }
+                essential.extend(translation.replacement.iter().cloned());
+            }
+            self.args = translation.args;
+            self.env.extend(translation.variable);
+            self.translations
+                .insert(flag.clone(), translation.replacement.join(" "));
+        }
+        Ok(self)
+    }
+}

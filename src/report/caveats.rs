@@ -1,0 +1,186 @@
+//! What the reader of a run's report must know besides its answer.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use baselines::{BuildRecord, Mark};
+use bisect::Finding;
+
+use super::words;
+use crate::evidence::round::Trial;
+use crate::evidence::sides::Sides;
+use crate::hunt::assess::{Assessment, Standing};
+use crate::hunt::record::Record;
+use crate::hunt::trail::Trail;
+
+const MOST_NAMED: usize = 4;
+
+pub fn of_run(record: &Record, assessment: &Assessment<'_>) -> Vec<String> {
+    let plan = &record.plan;
+    let named = |position: usize| (plan.versions[position].id.as_str(), plan.name(position));
+    let mut warnings = plan.question.notes.clone();
+    if !matches!(assessment.standing, Standing::NothingComparable) {
+        warnings.extend(
+            assessment
+                .mismatches
+                .iter()
+                .map(|mismatch| mismatch.left_out()),
+        );
+    }
+    warnings.extend(assessment.ends.warnings());
+    warnings.extend(other_method(&record.builds, [0, plan.bad()].map(named)));
+    warnings.extend(translations(&record.trials, |trial| {
+        record
+            .position(&trial.version)
+            .map_or("", |at| plan.name(at))
+    }));
+    if let Standing::Searching { trail, verdict } = &assessment.standing {
+        for finding in &verdict.culprits {
+            let around = [finding.suspects.start() - 1, *finding.suspects.end()];
+            warnings.extend(across(record, trail, finding).warnings());
+            warnings.extend(other_method(&record.builds, around.map(named)));
+            let flags = around.map(|at| {
+                trail.at(at).find_map(|point| {
+                    Some(
+                        &trail
+                            .series
+                            .usable_reading(&point.round)
+                            .ok()?
+                            .measurement
+                            .translations,
+                    )
+                })
+            });
+            if let [Some(before), Some(after)] = flags
+                && before != after
+            {
+                warnings.push(format!(
+                    "{} and {} did not get the same flags, so a flag may be the cause.",
+                    plan.name(around[0]),
+                    plan.name(around[1])
+                ));
+            }
+        }
+        for finding in &verdict.culprits {
+            let (before, last) = (finding.suspects.start() - 1, *finding.suspects.end());
+            warnings.extend(plan.twin_of(finding).map(|at| {
+                format!(
+                    "{} changes the speed, but both ends have it, through a cherry-pick.",
+                    plan.name(at)
+                )
+            }));
+            let is_marked = |at: &usize| {
+                record
+                    .marks
+                    .get(&plan.versions[*at].id)
+                    .is_some_and(|mark| *mark != Mark::Skip)
+            };
+            warnings.extend([before, last].into_iter().find(is_marked).map(|at| {
+                format!("{} is named on the strength of the mark on {}: the change was measured across a wider range. If that mark is wrong, so is this answer.", plan.name(last), plan.name(at))
+            }));
+        }
+        let flaky: BTreeSet<usize> = trail
+            .points
+            .iter()
+            .filter(|point| point.value.is_err())
+            .map(|point| point.position)
+            .collect();
+        for position in flaky
+            .into_iter()
+            .filter(|position| trail.at(*position).any(|point| point.value.is_ok()))
+        {
+            let failures: Vec<&String> = trail
+                .at(position)
+                .filter_map(|point| point.value.as_ref().err())
+                .collect();
+            let (name, trials) = (
+                plan.name(position),
+                words::count(trail.at(position).count(), "trial"),
+            );
+            warnings.push(format!(
+                "{name} failed in {} of {trials}: {}.",
+                failures.len(),
+                failures[0]
+            ));
+        }
+    }
+    for (version, mark) in record.marks.iter().filter(|(_, mark)| **mark != Mark::Skip) {
+        let mark = if *mark == Mark::Good { "good" } else { "bad" };
+        warnings.extend(record.position(version).map(|at| {
+            format!(
+                "{} is marked {mark} by hand, which overrules its measurements.",
+                plan.name(at)
+            )
+        }));
+    }
+    warnings
+}
+
+/// Each side is an id and a name.
+pub fn other_method(builds: &[BuildRecord], sides: [(&str, &str); 2]) -> Option<String> {
+    let how = |id: &str| {
+        builds
+            .iter()
+            .rfind(|build| build.version == id && build.failure.is_none())
+            .map(|build| &build.origin.how)
+    };
+    let [(first, first_name), (second, second_name)] = sides;
+    let (first, second) = how(first)
+        .zip(how(second))
+        .filter(|(first, second)| first != second)?;
+    Some(format!(
+        "{first_name} and {second_name} were not obtained the same way, which may itself matter: the first is {first}, the second {second}."
+    ))
+}
+
+/// A sentence for each flag that some versions did not know.
+pub fn translations<'r>(trials: &'r [Trial], name: impl Fn(&'r Trial) -> &'r str) -> Vec<String> {
+    let mut changed: BTreeMap<(&String, &String), BTreeSet<&str>> = BTreeMap::new();
+    for trial in trials {
+        for change in trial
+            .readings
+            .iter()
+            .flat_map(|reading| &reading.measurement.translations)
+        {
+            changed.entry(change).or_default().insert(name(trial));
+        }
+    }
+    let sentence = |((flag, replacement), names): ((&String, &String), BTreeSet<&str>)| {
+        let more = names
+            .len()
+            .checked_sub(MOST_NAMED)
+            .filter(|more| *more > 0)
+            .map(|more| format!(" and {more} more"));
+        let names = names
+            .into_iter()
+            .take(MOST_NAMED)
+            .collect::<Vec<_>>()
+            .join(", ");
+        let fate = if replacement.is_empty() {
+            "was left out".to_owned()
+        } else {
+            format!("became {replacement}")
+        };
+        format!(
+            "{flag} {fate} for versions that do not know it: {names}{}.",
+            more.unwrap_or_default()
+        )
+    };
+    changed.into_iter().map(sentence).collect()
+}
+
+/// The search's own trials on either side of a finding.
+fn across<'a>(record: &'a Record, trail: &Trail<'a>, finding: &Finding) -> Sides<'a> {
+    let (before, after) = (finding.suspects.start() - 1, *finding.suspects.end());
+    let sided = |side, position| {
+        trail
+            .at(position)
+            .filter(|point| !point.reused)
+            .map(move |point| (side, point.round))
+    };
+    record.sides(
+        sided(bisect::Side::Good, before)
+            .chain(sided(bisect::Side::Bad, after))
+            .collect(),
+        [before, after],
+    )
+}

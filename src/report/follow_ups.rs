@@ -1,0 +1,95 @@
+//! A run's report, with the answers of the searches that went on inside its findings.
+
+use serde::Serialize;
+
+use super::run::{Culprit, RunReport};
+use crate::hunt::conclusion::Outcome;
+use crate::hunt::plan::Link;
+
+/// The part of a finding that a narrower answer must explain to take its place.
+const MOST: f64 = 0.6;
+
+#[derive(Serialize)]
+pub struct FollowUp {
+    /// A sentence.
+    pub why: String,
+    #[serde(flatten)]
+    pub report: RunReport,
+}
+
+impl RunReport {
+    /// A narrower answer takes the place of the finding that it came from. Without one, or beside a small one, that finding stands.
+    pub(super) fn absorb(&mut self, link: &Link, inner: RunReport) {
+        let is_its_origin = |finding: &Culprit| finding.suspects.contains(&link.suspect);
+        if inner.culprits.is_empty() && inner.good_only.is_empty() {
+            let meaning = if inner.outcome == Outcome::NoRegression {
+                link.if_no_gap.as_str()
+            } else {
+                ""
+            };
+            self.warnings.push(
+                format!("{} {} {meaning}", link.why, inner.reason)
+                    .trim_end()
+                    .to_owned(),
+            );
+            self.hint = inner
+                .hint
+                .clone()
+                .filter(|_| !inner.finished)
+                .or(self.hint.take());
+        }
+        let size = |finding: &Culprit| finding.change.estimate.ln_1p();
+        let explained: f64 = inner
+            .culprits
+            .iter()
+            .chain(&inner.good_only)
+            .map(size)
+            .sum();
+        // A revert stays beside the commit that it undid: it is why the good end is fast.
+        let replaceable = [
+            Some(&mut self.culprits),
+            (!inner.good_only.is_empty()).then_some(&mut self.good_only),
+        ];
+        for findings in replaceable
+            .into_iter()
+            .flatten()
+            .filter(|_| explained != 0.0)
+        {
+            let Some(at) = findings.iter().position(is_its_origin) else {
+                continue;
+            };
+            let part = explained / size(&findings[at]);
+            if part >= MOST {
+                findings.remove(at);
+            } else {
+                findings[at].share *= 1.0 - part;
+                self.warnings.push(format!(
+                    "{} That explains only {:.0}% of the change there. {}",
+                    link.why,
+                    part * 100.0,
+                    link.if_no_gap
+                ));
+            }
+        }
+        let whole = self
+            .gap
+            .map(|gap| gap.estimate.ln_1p())
+            .filter(|whole| *whole != 0.0);
+        let rescaled = |finding: &Culprit| Culprit {
+            share: whole.map_or(finding.share, |whole| size(finding) / whole),
+            ..finding.clone()
+        };
+        self.culprits.extend(inner.culprits.iter().map(rescaled));
+        self.good_only.extend(inner.good_only.iter().map(rescaled));
+        self.untestable
+            .retain(|entry| inner.version(&entry.version).is_none());
+        self.untestable.extend(inner.untestable.iter().cloned());
+        self.warnings.extend(inner.warnings.iter().cloned());
+        self.finished &= inner.finished;
+        self.cost += inner.cost;
+        self.follow_ups.push(FollowUp {
+            why: link.why.clone(),
+            report: inner,
+        });
+    }
+}

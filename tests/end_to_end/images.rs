@@ -1,0 +1,141 @@
+//! Real Docker images, made here from this machine's shell and the simulated engine.
+
+use std::process::Command;
+
+use rustix::process::Signal;
+
+use crate::world::{Call, SMALL_LOAD, World, assert_mentions};
+
+/// Removes its images when it is dropped.
+struct Images<'w> {
+    world: &'w World,
+    repository: String,
+}
+
+fn shell(world: &World, script: &str) -> String {
+    let output = Command::new("sh")
+        .args(["-ec", script])
+        .current_dir(world.path(""))
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{script}: {output:?}");
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+impl<'w> Images<'w> {
+    /// Each image is a tag and the text of its `/engine.toml`.
+    fn new(world: &'w World, name: &str, images: &[(&str, String)]) -> Self {
+        let repository = format!("perfbisect-test-{name}-{}", std::process::id());
+        let programs = format!(
+            "/bin/sh /bin/cat /bin/sleep {}",
+            env!("CARGO_BIN_EXE_perfbisect")
+        );
+        shell(
+            world,
+            &format!(
+                "mkdir -p image/bin; cp -L {programs} image/bin; cp -L --parents $(ldd {programs} | grep -o '/[^ ]*\\.so[^ ]*') image"
+            ),
+        );
+        for (tag, profile) in images {
+            world.write("image/engine.toml", profile);
+            shell(
+                world,
+                &format!(
+                    "tar -C image -c . | docker import --change 'ENV PATH=/bin' - {repository}:{tag}"
+                ),
+            );
+        }
+        Self { world, repository }
+    }
+
+    fn run(&self, tags: &str) -> Call<'w> {
+        self.world
+            .perfbisect("run --from image")
+            .flag("--image", &self.repository)
+            .flag("--versions", tags)
+    }
+
+    fn containers(&self) -> String {
+        shell(
+            self.world,
+            &format!(
+                "for id in $(docker images -q {}); do docker ps -aq --filter ancestor=$id; done",
+                self.repository
+            ),
+        )
+    }
+}
+
+impl Drop for Images<'_> {
+    fn drop(&mut self) {
+        let script = format!(
+            "docker images --format '{{{{.Repository}}}}:{{{{.Tag}}}}' {} | xargs -r docker rmi",
+            self.repository
+        );
+        drop(Command::new("sh").args(["-c", &script]).output());
+    }
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_server_in_an_image_is_bisected_and_no_container_is_left() {
+    let world = World::new();
+    let tags = [("v1", 5), ("v2", 5), ("v3", 20), ("v4", 20)]
+        .map(|(tag, tpot)| (tag, format!("tpot_ms = {tpot}")));
+    let images = Images::new(&world, "serve", &tags);
+    let run = images
+        .run("v1,v2,v3,v4")
+        .args(SMALL_LOAD)
+        .args("--min-effect 50% --metric tpot");
+    let report = run
+        .flag("--serve", "perfbisect sim serve --profile /engine.toml")
+        .json()
+        .blames(&["v3"]);
+    assert_mentions(
+        &report["warnings"],
+        &["could not be narrowed further", "--engine"],
+    );
+    assert_eq!(images.containers(), "");
+
+    let hanging = run.flag(
+        "--serve",
+        r#"trap '' TERM; : >"$PB_ROOT/started"; while sleep 1; do :; done"#,
+    );
+    for signal in [Signal::INT, Signal::KILL] {
+        let mut running = hanging.start();
+        running.wait_until(|| world.path("started").exists());
+        running.stop_with(signal);
+        world.remove("started");
+        if signal == Signal::KILL {
+            assert_ne!(images.containers(), "");
+            world.perfbisect("clean").text().exits(0);
+        }
+        assert_eq!(images.containers(), "");
+    }
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn adjacent_tags_lead_on_to_commits_in_one_fixed_image() {
+    let world = World::new();
+    let repo = world.repo();
+    repo.commit("Start", &[("cost-base", "+0 ")]);
+    repo.git("tag v1.0");
+    repo.harmless("a", 2);
+    let culprit = repo.slowdown("Slow down");
+    let last = repo.harmless("b", 2).remove(1);
+    let nightly = format!("nightly-{}", &last[..10]);
+    let images = Images::new(
+        &world,
+        "bench",
+        &[("v1.0", "+0".to_owned()), (&nightly, "+30".to_owned())],
+    );
+    world.write("perfbisect.toml", "engine = 'mine'\nrepo = 'engine'\npresets.mine.source.build = 'cat cost-* >installed && [ -e /engine.toml ]'");
+    let run = images.run(&format!("v1.0,{nightly}")).flag(
+        "--bench",
+        "echo tpot=$((100 $(cat installed 2>/dev/null || cat /engine.toml)))",
+    );
+    let report = run.json().blames(&[culprit]);
+    assert_mentions(&report["follow_ups"][0]["why"], &["installed in one image"]);
+    assert_eq!(images.containers(), "");
+}
