@@ -10,6 +10,7 @@ mod plot;
 pub mod results;
 pub mod rows;
 pub mod run;
+mod run_evidence;
 mod run_page;
 mod text;
 pub mod words;

@@ -1,0 +1,173 @@
+//! How each version is obtained: by the user's command, or by the cheapest of a preset's ways.
+//!
+//! One run keeps to one method and one variant, so that neither can pass for a change in the engine.
+
+mod choose;
+mod order;
+
+use engine::{
+    Build, BuildOptions, BuildState, Builder, Container, Device, Failure, FailureKind, Preset,
+    Recipe, Script, Supervisor, Version, Way, WheelIndex,
+};
+
+use super::project::Project;
+use crate::cli::options::{EngineOptions, Method};
+use crate::error::{Error, Result};
+use crate::signals;
+
+pub struct Supply {
+    pub project: Project,
+    /// Never `Auto`.
+    pub method: Method,
+    pub variant: String,
+    /// The preset's figures for this method.
+    pub way: Way,
+    pub notes: Vec<String>,
+    wheels: Option<WheelIndex>,
+    recipe: Recipe,
+    options: BuildOptions,
+    builder: Builder,
+    container: Container,
+    supervisor: Supervisor,
+}
+
+/// What a supply is chosen from.
+pub struct Request<'a> {
+    pub project: Project,
+    pub options: &'a EngineOptions,
+    /// Oldest first. The ends must be had; the middle only helps to choose a variant.
+    pub versions: &'a [Version],
+    pub devices: &'a [Device],
+    pub build_options: BuildOptions,
+    /// All but its image.
+    pub container: Container,
+    pub may_download: bool,
+}
+
+/// What the machine's own driver would build for.
+pub fn native_variant(devices: &[Device]) -> String {
+    devices
+        .first()
+        .and_then(|device| device.cuda)
+        .map_or("cpu".to_owned(), |(major, minor)| {
+            format!("cu{major}{minor}")
+        })
+}
+
+fn way_of(preset: Option<&Preset>, method: Method) -> Option<&Way> {
+    match method {
+        Method::Wheel => preset?.wheel.as_ref(),
+        Method::Release => preset?.release.as_ref(),
+        Method::Source | Method::Auto => preset?.source.as_ref(),
+        Method::Image => None,
+    }
+}
+
+impl Supply {
+    /// A bare tag belongs to `--image`, or to the preset's image.
+    pub fn reference(&self, tag: &str, given: Option<&str>) -> String {
+        let is_repository =
+            |image: &&str| !image.rsplit('/').next().unwrap_or_default().contains(':');
+        match given.filter(is_repository).or(self
+            .project
+            .preset
+            .as_ref()
+            .and_then(|preset| preset.image.as_deref()))
+        {
+            Some(repository) if !tag.contains([':', '/']) => format!("{repository}:{tag}"),
+            // Enroot, and so InferenceX, writes a registry's end as `#`.
+            _ => tag.replacen('#', "/", 1),
+        }
+    }
+
+    pub fn pin(&self, image: &str) -> Result<Result<engine::Image, String>> {
+        Ok(engine::pin_image(
+            &self.supervisor,
+            image,
+            signals::stop_flag(),
+        )?)
+    }
+
+    /// For an image, `pinned` is the digest that this run gave `tag` before. The digest comes back with the build.
+    pub fn obtain(
+        &self,
+        version: &Version,
+        tag: &str,
+        pinned: Option<&str>,
+    ) -> Result<(Result<Build, Failure>, Option<String>)> {
+        let obtain = |builder: &Builder| {
+            builder.obtain_by(
+                &self.project.history,
+                version,
+                || self.order(version).map_err(Error::into_engine),
+                signals::stop_flag(),
+            )
+        };
+        if self.method != Method::Image {
+            return Ok((obtain(&self.builder)?, None));
+        }
+        let digest = match self.pin(tag)? {
+            Ok(now) => match pinned.filter(|pinned| *pinned != now.digest) {
+                None => now.digest,
+                Some(pinned) if self.pin(pinned).is_ok_and(|image| image.is_ok()) => {
+                    pinned.to_owned()
+                }
+                Some(_) => {
+                    return Err(Error::usage(
+                        format!("{tag} has moved, and the image that this run began with is gone"),
+                        "start again with --fresh",
+                    ));
+                }
+            },
+            Err(reason) => {
+                return Ok((
+                    Err(Failure {
+                        kind: FailureKind::Unavailable,
+                        reason,
+                        log: Default::default(),
+                        seconds: 0.0,
+                        remembered: false,
+                    }),
+                    None,
+                ));
+            }
+        };
+        let recipe = Recipe {
+            container: Some(Container {
+                image: digest.clone(),
+                ..self.container.clone()
+            }),
+            ..self.recipe.clone()
+        };
+        Ok((
+            obtain(&Builder::new(
+                &self.supervisor,
+                recipe,
+                self.options.clone(),
+            ))?,
+            Some(digest),
+        ))
+    }
+
+    pub fn command(&self) -> Option<&Script> {
+        self.recipe.command.as_ref()
+    }
+
+    pub fn in_a_container(&self) -> bool {
+        self.method == Method::Image || self.recipe.container.is_some()
+    }
+
+    pub fn recipe_key(&self) -> &str {
+        self.builder.recipe_key()
+    }
+
+    pub fn state(&self, version: &Version) -> BuildState {
+        self.builder.state(&self.project.history, version)
+    }
+
+    pub fn forget_failure(&self, version: &Version) -> Result<()> {
+        Ok(self
+            .builder
+            .forget_failure(&self.project.history, version)?)
+    }
+}

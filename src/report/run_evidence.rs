@@ -1,0 +1,192 @@
+//! The versions and figures that a run's report lists beneath its answer.
+
+use std::collections::BTreeSet;
+
+use baselines::Mark;
+use bisect::{Finding, Kind, Verdict};
+use metrics::Metric;
+
+use super::run::{BeforeAfter, Measured, Untestable};
+use crate::hunt::assess::{Assessment, Standing};
+use crate::hunt::record::Record;
+use crate::hunt::trail::Trail;
+
+/// The figures that stand beside a culprit, after the one that was searched on.
+const BEFORE_AND_AFTER: [&str; 7] = [
+    "ttft.median",
+    "ttft.p99",
+    "tpot.median",
+    "itl.median",
+    "e2el.median",
+    "throughput",
+    "acceptance_length",
+];
+
+pub fn before_and_after(trail: &Trail<'_>, finding: &Finding) -> Vec<BeforeAfter> {
+    let searched = &trail.series.metric;
+    let others = BEFORE_AND_AFTER
+        .iter()
+        .filter_map(|name| name.parse::<Metric>().ok())
+        .filter(|metric| metric != searched);
+    let row = |metric: Metric| {
+        let median = |position: usize| {
+            let points = trail.at(position).filter(|point| point.value.is_ok());
+            let readings =
+                points.filter_map(|point| trail.series.usable_reading(&point.round).ok());
+            let values: Vec<f64> = readings
+                .filter_map(|reading| reading.measurement.metrics.get(metric.name()).copied())
+                .collect();
+            metrics::median(&values)
+        };
+        let (before, after) = (
+            median(finding.suspects.start() - 1)?,
+            median(*finding.suspects.end())?,
+        );
+        Some(BeforeAfter {
+            metric: metric.name().to_owned(),
+            unit: metric.unit(),
+            before,
+            after,
+        })
+    };
+    [searched.clone()]
+        .into_iter()
+        .chain(others)
+        .filter_map(row)
+        .collect()
+}
+
+pub fn untestable(record: &Record, assessment: &Assessment<'_>) -> Vec<Untestable> {
+    let mut causes = std::collections::BTreeMap::new();
+    for mismatch in &assessment.mismatches {
+        if let (Standing::NothingComparable, Some(trial)) = (&assessment.standing, &mismatch.failed)
+        {
+            causes.extend(record.position(&trial.version).map(|at| {
+                (
+                    at,
+                    (
+                        Some(trial.log.clone()),
+                        trial
+                            .failure
+                            .as_ref()
+                            .map_or(&mismatch.reason, |failure| &failure.reason)
+                            .clone(),
+                    ),
+                )
+            }));
+        }
+    }
+    if let Standing::Searching { trail, verdict } = &assessment.standing {
+        for point in &trail.points {
+            if let (Err(reason), true) = (
+                &point.value,
+                verdict.given_up.contains(&point.position) || point.round.declared_untestable(),
+            ) {
+                let log = point
+                    .round
+                    .trial_of(&trail.series.cell)
+                    .map(|trial| trial.log.clone());
+                causes.insert(point.position, (log, reason.clone()));
+            }
+        }
+    }
+    for (version, _) in record.marks.iter().filter(|(_, mark)| **mark == Mark::Skip) {
+        causes.extend(
+            record
+                .position(version)
+                .map(|at| (at, (None, "skipped with `perfbisect mark`".to_owned()))),
+        );
+    }
+    for (at, build) in record
+        .failed_builds()
+        .into_iter()
+        .filter(|(_, build)| !build.origin.unavailable)
+    {
+        causes.insert(
+            at,
+            (
+                Some(build.log.clone()),
+                build.failure.clone().unwrap_or_default(),
+            ),
+        );
+    }
+    let entry = |(at, (log, reason)): (usize, _)| Untestable {
+        version: record.plan.versions[at].id.clone(),
+        log,
+        reason,
+    };
+    causes.into_iter().map(entry).collect()
+}
+
+pub fn versions(
+    record: &Record,
+    trail: Option<&Trail<'_>>,
+    verdict: Option<&Verdict>,
+    untestable: &[Untestable],
+) -> Vec<Measured> {
+    let plan = &record.plan;
+    let mut positions = BTreeSet::from([0, plan.bad()]);
+    positions.extend(
+        trail
+            .iter()
+            .flat_map(|trail| &trail.points)
+            .map(|point| point.position),
+    );
+    let by_id = untestable
+        .iter()
+        .map(|entry| &entry.version)
+        .chain(record.marks.keys());
+    positions.extend(by_id.filter_map(|version| record.position(version)));
+    if let Some(verdict) = verdict {
+        for finding in verdict.culprits.iter().chain(&verdict.recoveries) {
+            positions.extend([
+                plan.commit_at(*finding.suspects.end()),
+                finding.suspects.start() - 1,
+                *finding.suspects.start(),
+                *finding.suspects.end(),
+            ]);
+            positions.extend(
+                finding
+                    .suspects
+                    .clone()
+                    .filter(|_| finding.kind == Kind::Step),
+            );
+        }
+        positions.extend(
+            verdict
+                .narrowed
+                .iter()
+                .flat_map(|narrowed| [*narrowed.suspects.start(), *narrowed.suspects.end()])
+                .map(|at| plan.commit_at(at)),
+        );
+    }
+    let measured = |position: usize| {
+        let version = &plan.versions[position];
+        Measured {
+            version: version.id.clone(),
+            name: plan.name(position).to_owned(),
+            short: version.short.clone(),
+            how: record
+                .builds
+                .iter()
+                .rfind(|build| build.version == version.id && build.failure.is_none())
+                .map(|build| build.origin.how.clone()),
+            position,
+            subject: version.subject.clone(),
+            author: version.author.clone(),
+            date: version.date.clone(),
+            pr: version.pr,
+            url: plan.web.as_ref().map(|web| match version.pr {
+                Some(number) => format!("{web}/pull/{number}"),
+                None => format!("{web}/commit/{}", version.id),
+            }),
+            mark: record.marks.get(&version.id).copied(),
+            values: trail
+                .iter()
+                .flat_map(|trail| trail.at(position))
+                .filter_map(|point| point.value.clone().ok())
+                .collect(),
+        }
+    };
+    positions.into_iter().map(measured).collect()
+}
