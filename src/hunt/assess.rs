@@ -8,6 +8,7 @@ use bisect::{CompareStep, Outcome, Progress, Purpose, ScoutStep, Side, Step, Ver
 use metrics::Direction;
 
 use super::record::Record;
+use super::scout::scout;
 use super::trail::Trail;
 use crate::evidence::round::{Round, Stage};
 use crate::evidence::series::SeriesId;
@@ -155,12 +156,11 @@ impl<'a> Assessor<'a> {
                 ),
                 [only] if !excluded(only) => (ScoutStep::Focus(0), true),
                 _ => (
-                    bisect::scout(
+                    scout(
                         &plan.settings(Direction::Lower),
                         &ends.weighed(excluded),
                         &ends.paired(),
-                    )
-                    .step,
+                    ),
                     false,
                 ),
             };

@@ -8,5 +8,6 @@ mod leads;
 pub mod outlook;
 pub mod plan;
 pub mod record;
+mod scout;
 pub mod start;
 pub mod trail;

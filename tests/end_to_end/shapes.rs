@@ -138,3 +138,16 @@ fn a_second_question_about_the_same_range_reuses_trials() {
         "{second:#}"
     );
 }
+
+#[test]
+fn a_tail_that_dwarfs_the_loss_of_throughput_is_what_is_named() {
+    let world = World::new();
+    let run = world.run_on_list(&[1.0; 4]);
+    for (at, (throughput, tail)) in [(100, 10), (100, 10), (94, 100), (94, 100)]
+        .into_iter()
+        .enumerate()
+    {
+        world.script(&format!("v{at}"), &format!(r#"echo throughput={throughput}; echo ttft.p99=$(({tail} * (100 + $(grep -c '' "$WORLD/benched") * 7 % 11)))"#));
+    }
+    assert_eq!(run.json().blames(&["v2"])["metric"], "ttft.p99");
+}
