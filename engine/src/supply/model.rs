@@ -70,11 +70,11 @@ pub fn fetch_model(
 }
 
 fn refusal(model: &str, complaint: &str) -> Option<Error> {
-    let says = |signs: &[&str]| {
-        signs
-            .iter()
-            .any(|sign| complaint.to_lowercase().contains(sign))
-    };
+    // The client says this of its own cache, whatever kept it from the Hub.
+    let said = complaint
+        .to_lowercase()
+        .replace("local entry not found", "");
+    let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
     let (cause, hint) = if says(&["not found", "notfound", "404"]) {
         (
             "is not on the Hub, or is private",
