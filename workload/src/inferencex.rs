@@ -95,11 +95,12 @@ fn cells(key: &str, entry: &Value) -> Result<Vec<Workload>, String> {
         ("multinode", "IS_MULTINODE"),
         ("disagg", "DISAGG"),
     ];
-    common.extend(
-        names
-            .into_iter()
-            .filter_map(|(field, name)| Some((name.to_owned(), text(entry.get(field)?)))),
-    );
+    common.extend(names.into_iter().filter_map(|(field, name)| {
+        Some((
+            name.to_owned(),
+            text(entry.get(field).filter(|value| !value.is_null())?),
+        ))
+    }));
 
     let mut cells = Vec::new();
     let mut seen: BTreeMap<String, u32> = BTreeMap::new();
