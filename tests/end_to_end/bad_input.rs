@@ -26,12 +26,12 @@ fn an_unknown_ref_gets_suggestions() {
 fn an_unknown_item_of_a_list_gets_suggestions() {
     let world = World::new();
     let run = world
-        .perfbisect("run --versions 0.19.0,0.19.1,1.0 --good v0.19.0")
+        .perfbisect("run --versions 0.19.0,0.19.1,1.0 --good 0.19.O")
         .flag("--bench", BENCH);
     run.json().fails(
         2,
         "usage",
-        &["unknown version", "v0.19.0"],
+        &["unknown version", "0.19.O"],
         &["did you mean `0.19.0`"],
     );
 }
