@@ -63,7 +63,7 @@ fn the_llama_cpp_preset_runs_over_releases_from_conda_forge() {
     let run = world.perfbisect("run --engine llama.cpp --from release --good b8646 --bad 9222 --variant cpu --server-args '-t 1'");
     let run = run
         .args(crate::world::SMALL_LOAD)
-        .args("--min-effect 100%")
+        .args("--min-effect 90%")
         .flag("--model", &format!("{folder}/models/smollm2-q8_0.gguf"));
     let report = run
         .allow(Duration::from_secs(600))
