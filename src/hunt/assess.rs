@@ -10,6 +10,7 @@ use metrics::Direction;
 use super::record::Record;
 use super::scout::scout;
 use super::trail::Trail;
+use crate::evidence::question::PlannedCell;
 use crate::evidence::round::{Round, Stage};
 use crate::evidence::series::SeriesId;
 use crate::evidence::sides::{Mismatch, Sides};
@@ -154,7 +155,15 @@ impl<'a> Assessor<'a> {
                     },
                     false,
                 ),
-                [only] if !excluded(only) => (ScoutStep::Focus(0), true),
+                // A shorter form is held against the gap of the full one, which scouting measures.
+                [only]
+                    if !excluded(only)
+                        && self
+                            .shorter_cell(only, &ends, &assessment.mismatches)
+                            .is_none() =>
+                {
+                    (ScoutStep::Focus(0), true)
+                }
                 _ => (
                     scout(
                         &plan.settings(Direction::Lower),
@@ -241,20 +250,28 @@ impl<'a> Assessor<'a> {
         }
     }
 
-    fn cheapest_form(&self, full: &SeriesId, ends: &Sides<'a>, mismatches: &[Mismatch]) -> Form {
-        let plan = &self.record.plan;
-        let shorter = plan
-            .question
-            .cells
-            .iter()
-            .find(|cell| cell.shortens.as_ref() == Some(&full.cell));
+    /// The cheaper form of this series' workload, where one is worth trying.
+    fn shorter_cell(
+        &self,
+        full: &SeriesId,
+        ends: &Sides<'a>,
+        mismatches: &[Mismatch],
+    ) -> Option<&'a PlannedCell> {
         let (load, alone) = (ends.load_seconds(full), ends.seconds_alone(full));
         // Tails and first waves need all their requests.
         let worth_trying =
             load >= SECONDS_WORTH_SHORTENING && load >= alone / 2.0 && !full.is_tail();
-        let Some(shorter) = shorter.filter(|cell| {
-            worth_trying && mismatches.iter().all(|mismatch| mismatch.cell != cell.name)
-        }) else {
+        let mut cells = self.record.plan.question.cells.iter();
+        cells
+            .find(|cell| cell.shortens.as_ref() == Some(&full.cell))
+            .filter(|cell| {
+                worth_trying && mismatches.iter().all(|mismatch| mismatch.cell != cell.name)
+            })
+    }
+
+    fn cheapest_form(&self, full: &SeriesId, ends: &Sides<'a>, mismatches: &[Mismatch]) -> Form {
+        let plan = &self.record.plan;
+        let Some(shorter) = self.shorter_cell(full, ends, mismatches) else {
             return Form::Settled(full.clone());
         };
         let series = SeriesId {

@@ -104,3 +104,35 @@ fn only_through_lower_acceptance() {
     });
     crate::world::assert_mentions(&report["warnings"], &["acceptance"]);
 }
+
+/// The report of a run whose load takes over ten seconds. Each version is a setting of the engine.
+fn searched_at_length(metric: &str) -> Value {
+    let versions = ["tpot_ms=8", "tpot_ms=8.0", "tpot_ms=12", "tpot_ms=12.0"];
+    let world = World::new();
+    let run = world.perfbisect("run --concurrency 2 --input-len 16 --output-len 1300 --requests 2 --warmup 0 --min-effect 20%");
+    let outcome = run
+        .args(metric)
+        .flag("--versions", &versions.join(","))
+        .flag(
+            "--serve",
+            r#"exec perfbisect sim serve --set "$PB_VERSION""#,
+        )
+        .allow(Duration::from_secs(20 * 60))
+        .json();
+    println!("{}", outcome.stderr);
+    outcome.blames(&[versions[2]])
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_long_load_is_shortened_for_one_metric() {
+    let report = searched_at_length("--metric tpot");
+    assert_eq!(report["workload"]["output_len"], 256, "{report:#}");
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_long_load_is_shortened_for_the_metric_that_scouting_picks() {
+    let report = searched_at_length("");
+    assert_eq!(report["workload"]["output_len"], 256, "{report:#}");
+}
