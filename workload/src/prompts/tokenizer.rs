@@ -35,3 +35,25 @@ impl LocalTokenizer {
             .filter(|&count| count > 0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_prompt_is_counted_whole_though_the_file_truncates_and_pads() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = serde_json::json!({
+            "truncation": {"max_length": 4, "strategy": "LongestFirst", "stride": 0},
+            "padding": {"strategy": {"Fixed": 4}, "direction": "Right", "pad_id": 0, "pad_type_id": 0, "pad_token": "?"},
+            "pre_tokenizer": {"type": "Whitespace"},
+            "model": {"type": "WordLevel", "vocab": {"?": 0, "a": 1}, "unk_token": "?"},
+        });
+        std::fs::write(folder.path().join("tokenizer.json"), file.to_string()).unwrap();
+        let tokenizer = LocalTokenizer::load(folder.path()).unwrap();
+        assert_eq!(
+            ["a", "a b a b a b"].map(|text| tokenizer.count(text, false)),
+            [Some(1), Some(6)]
+        );
+    }
+}
