@@ -29,7 +29,10 @@ const NETWORK: [&str; 8] = [
     "network is unreachable",
 ];
 /// In a trial these more likely describe the server under test.
-const DOWNLOAD: [&str; 19] = [
+const DOWNLOAD: [&str; 22] = [
+    "due to network timeout",
+    "http status client error (403",
+    "transfer closed with",
     "error sending request",
     "request failed after",
     "http status server error",

@@ -116,11 +116,10 @@ impl Supply {
                         date,
                         claim,
                     ))),
-                    // The release is uploaded some time after its commit.
                     (None, Some(number)) => Ok(of_no_variant(order(
-                        "the release on PyPI, with today's dependencies".to_owned(),
+                        "the release on PyPI".to_owned(),
                         &format!("{package}=={number}"),
-                        None,
+                        date,
                         claim,
                     ))),
                     (None, None) => Err(format!(
@@ -132,7 +131,7 @@ impl Supply {
             Method::Source | Method::Auto => {
                 let most = if self.way.native.is_empty()
                     || self.wheels.is_none()
-                    || !self.recipe.patches.is_empty()
+                    || self.patches_native_code()
                 {
                     0
                 } else {
@@ -150,6 +149,28 @@ impl Supply {
                 }
                 Ok(order("source".to_owned(), "", date, None))
             }
+        })
+    }
+
+    fn patches_native_code(&self) -> bool {
+        let lines = self
+            .recipe
+            .patches
+            .iter()
+            .flat_map(|(_, text)| text.lines());
+        let mut paths = lines
+            .filter(|line| {
+                ["diff --git ", "--- ", "+++ "]
+                    .iter()
+                    .any(|header| line.starts_with(header))
+            })
+            .flat_map(str::split_whitespace)
+            .filter_map(|word| Some(word.split_once('/')?.1));
+        paths.any(|path| {
+            self.way
+                .native
+                .iter()
+                .any(|native| std::path::Path::new(path).starts_with(native))
         })
     }
 }
