@@ -98,6 +98,14 @@ impl Context {
         }
     }
 
+    /// The only devices that its container is handed, by index or UUID. Outside one, this changes nothing.
+    pub fn with_gpus(mut self, gpus: Vec<String>) -> Self {
+        if let Some(container) = &mut self.container {
+            container.gpus = gpus;
+        }
+        self
+    }
+
     pub(crate) fn container(&self) -> Option<&Container> {
         self.container.as_ref()
     }

@@ -44,6 +44,13 @@ pub fn has_flag(args: &[String], flag: &str) -> bool {
         .any(|own| same(own, flag))
 }
 
+/// The flag's last use, with its values.
+pub fn with_values<'a>(args: &'a [String], flag: &str) -> Option<&'a [String]> {
+    groups(args)
+        .filter(|group| has_flag(&group[..1], flag))
+        .last()
+}
+
 /// The first of `args` that the end of a server's output refuses.
 pub fn refused_flag(output: &str, args: &[String]) -> Option<String> {
     let refusals = output.lines().filter(|line| {

@@ -38,6 +38,12 @@ pub struct Question {
     pub retry_from_step: u32,
     /// The machine on which the run began.
     pub host: engine::Host,
+    /// The engine's own package, which of course differs between versions.
+    #[serde(default)]
+    pub package: Option<String>,
+    /// The names of the `--apply` patches.
+    #[serde(default)]
+    pub patches: Vec<String>,
 }
 
 /// A workload of the matrix, with or without speculation.

@@ -171,9 +171,23 @@ fn commits_behind(
                 .and_then(|hash| project.history.resolve(&hash, signals::stop_flag()).ok())
                 .ok_or(error)
         };
-        Ok(project
-            .history
-            .resolve(&plan.versions[at].id, signals::stop_flag())
+        let resolve = |tag: &str| project.history.resolve(tag, signals::stop_flag());
+        let tag = &plan.versions[at].id;
+        // Such as `v0.5.1-cu130` for `v0.5.1`. A nightly's tag has no such meaning without its end.
+        let release = tag
+            .rsplit(':')
+            .next()
+            .filter(|tag| {
+                tag.trim_start_matches(['v', 'b'])
+                    .starts_with(|c: char| c.is_ascii_digit())
+            })
+            .and_then(|tag| Some(tag.split_once('-')?.0));
+        Ok(resolve(tag)
+            .or_else(|error| {
+                release
+                    .and_then(|release| resolve(release).ok())
+                    .ok_or(error)
+            })
             .or_else(by_label)?
             .version)
     };

@@ -141,14 +141,21 @@ impl Journal<'_> {
         if self.run.kind == crate::hunt::plan::FOLLOW_UP_KIND {
             return Ok(());
         }
-        let args = values::flatten(&self.lab.options.server_args);
+        let common = values::flatten(&self.lab.options.server_args);
+        let cells = self.lab.wish.cells(None)?;
+        cells.iter().try_for_each(|cell| {
+            self.check_flags_among(&[common.as_slice(), &cell.server_args].concat())
+        })
+    }
+
+    fn check_flags_among(&self, args: &[String]) -> Result<()> {
         let left_out = |build: &Build| -> Vec<String> {
             let given = Settings {
-                args: args.clone(),
+                args: args.to_vec(),
                 ..Settings::default()
             };
             let translations = given
-                .translated(&refused_by(build), self.lab.renames(), &[])
+                .translated(&refused_by(build, args), self.lab.renames(), &[])
                 .map(|settings| settings.translations)
                 .unwrap_or_default();
             let is_gone = |replacement: &String| {
@@ -157,7 +164,7 @@ impl Journal<'_> {
             };
             translations
                 .iter()
-                .filter(|(flag, replacement)| flags::has_flag(&args, flag) && is_gone(replacement))
+                .filter(|(flag, replacement)| flags::has_flag(args, flag) && is_gone(replacement))
                 .map(|(flag, _)| flag.clone())
                 .collect()
         };
@@ -170,7 +177,7 @@ impl Journal<'_> {
         match by_all.unwrap_or_default().first() {
             Some(flag) => Err(Error::usage(
                 format!("the engine does not know {flag} at either end"),
-                "correct it in --server-args, or leave it out",
+                "correct it in --server-args or in the workload's server_args, or leave it out",
             )),
             None => Ok(()),
         }

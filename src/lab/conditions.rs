@@ -166,6 +166,8 @@ impl Lab<'_> {
             stopped: None,
             retry_from_step: 0,
             host: self.host.clone(),
+            package: self.preset().map(|preset| preset.package.clone()),
+            patches: self.supply.patch_names(),
         })
     }
 }

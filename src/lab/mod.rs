@@ -205,6 +205,18 @@ impl<'a> Lab<'a> {
             common.env.iter().any(|(name, _)| name == "PATH"),
         )?;
         notes.extend(supply.notes.iter().cloned());
+        let most_gpus = wish
+            .cells(None)?
+            .iter()
+            .filter_map(|cell| cell.workload.gpus)
+            .max()
+            .unwrap_or(0) as usize;
+        if (1..most_gpus).contains(&gpus.devices.len()) {
+            notes.push(format!(
+                "A workload asks for {most_gpus} GPUs, and only {} can be seen here.",
+                gpus.devices.len()
+            ));
+        }
         let host = Host::detect(gpus.devices.clone());
         let lab = Self {
             progress: &invocation.progress,

@@ -29,14 +29,20 @@ impl Lab<'_> {
     /// A version's own failure is in the outcome. An error means that the trial does not count.
     pub(super) fn trial(&self, order: &Order<'_>) -> Result<Outcome> {
         let first = order.cells[0];
-        let essential = [self.wish.speculation(first), &order.variant.args].concat();
-        let mut refused = translation::refused_by(order.build);
+        let speculation = if first.workload.spec {
+            &first.server_args
+        } else {
+            self.wish.speculation(first)
+        };
+        let essential = [speculation, &order.variant.args].concat();
+        let given = self.settings(first, order.variant);
+        let mut refused = translation::refused_by(order.build, &given.args);
+        let known = refused.len();
         loop {
-            let settings = match self.settings(first, order.variant).translated(
-                &refused,
-                self.renames(),
-                &essential,
-            ) {
+            let settings = match given
+                .clone()
+                .translated(&refused, self.renames(), &essential)
+            {
                 Ok(settings) => settings,
                 Err(flag) => {
                     return Ok(Outcome {
@@ -63,11 +69,12 @@ impl Lab<'_> {
                 })
                 .flatten();
             match flag.filter(|flag| !refused.contains(flag)) {
-                Some(flag) => {
-                    refused.push(flag);
-                    translation::note_refusals(order.build, &refused);
-                }
+                Some(flag) => refused.push(flag),
                 None => {
+                    // If it fails without them too, the words that looked like a refusal may have been only a warning.
+                    if outcome.failure.is_none() || !outcome.readings.is_empty() {
+                        translation::note_refusals(order.build, &refused[known..], &given.args);
+                    }
                     outcome.readings.iter_mut().for_each(|reading| {
                         reading.measurement.translations = settings.translations.clone()
                     });
@@ -96,6 +103,8 @@ impl Lab<'_> {
         {
             let activity = format!("{}, priming its caches", order.activity);
             self.progress.starting(&activity);
+            let devices = self.devices_for(std::slice::from_ref(order.cells[0]));
+            let before = self.gpus.load(devices);
             let priming = self.attempt(
                 &Order {
                     activity: &activity,
@@ -104,6 +113,7 @@ impl Lab<'_> {
                 &settings.args,
                 context.clone(),
             )?;
+            self.wait_for_memory(devices, before);
             if priming.failure.is_some() && priming.readings.is_empty() {
                 return Ok(priming);
             }
@@ -142,16 +152,22 @@ impl Lab<'_> {
         if !self.gpus.devices.is_empty() {
             // NVML counts in this order, and CUDA otherwise in its own.
             context = context.with("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
-            if first.workload.gpus.is_some()
-                && !first.workload.env.contains_key("CUDA_VISIBLE_DEVICES")
-            {
-                let indices: Vec<String> = self
-                    .devices_for(std::slice::from_ref(first))
-                    .iter()
+            let devices = self.devices_for(std::slice::from_ref(first)).iter();
+            let own_choice = first.workload.env.get("CUDA_VISIBLE_DEVICES");
+            if first.workload.gpus.is_some() && own_choice.is_none() {
+                let indices: Vec<String> = devices
+                    .clone()
                     .map(|device| device.index.to_string())
                     .collect();
                 context = context.with("CUDA_VISIBLE_DEVICES", indices.join(","));
             }
+            context = context.with_gpus(match own_choice {
+                Some(chosen) => chosen
+                    .split(',')
+                    .map(|device| device.trim().to_owned())
+                    .collect(),
+                None => devices.map(|device| device.uuid.clone()).collect(),
+            });
         }
         Ok(context)
     }

@@ -10,20 +10,39 @@ pub fn own_folder(build: &Build) -> PathBuf {
     build.dir().join(".perfbisect")
 }
 
-/// The flags that this build has refused, in order.
-pub fn refused_by(build: &Build) -> Vec<String> {
-    std::fs::read_to_string(own_folder(build).join("refused-flags"))
+/// A build may refuse one value of a flag and take another. The value may be a secret, so only its digest is kept.
+fn refusal(flag: &str, args: &[String]) -> String {
+    let used = flags::with_values(args, flag)
         .unwrap_or_default()
-        .lines()
-        .map(str::to_owned)
-        .collect()
+        .join("\0");
+    format!("{flag} {}\n", baselines::digest(used.as_bytes()))
 }
 
-pub fn note_refusals(build: &Build, refused: &[String]) {
+fn refusals(build: &Build) -> String {
+    std::fs::read_to_string(own_folder(build).join("refused-flags")).unwrap_or_default()
+}
+
+/// The flags that this build has refused, in order, as `args` use them.
+pub fn refused_by(build: &Build, args: &[String]) -> Vec<String> {
+    let noted = refusals(build);
+    let applies = |line: &str| {
+        let flag = line.split(' ').next()?;
+        (line == refusal(flag, args)).then(|| flag.to_owned())
+    };
+    noted.split_inclusive('\n').filter_map(applies).collect()
+}
+
+pub fn note_refusals(build: &Build, refused: &[String], args: &[String]) {
+    if refused.is_empty() {
+        return;
+    }
+    let mut noted = refusals(build);
+    noted.extend(refused.iter().map(|flag| refusal(flag, args)));
     // Unwritten, it costs the next trial a failed start and no more.
-    drop(std::fs::create_dir_all(own_folder(build)).and_then(|()| {
-        std::fs::write(own_folder(build).join("refused-flags"), refused.join("\n"))
-    }));
+    drop(
+        std::fs::create_dir_all(own_folder(build))
+            .and_then(|()| std::fs::write(own_folder(build).join("refused-flags"), noted)),
+    );
 }
 
 #[derive(Clone, Debug, Default)]

@@ -65,15 +65,7 @@ impl Watch {
             )
         }));
         if !devices.is_empty() {
-            let after = lab
-                .gpus
-                .wait_until_free(
-                    devices,
-                    before.used_bytes + ENGINE_BYTES / 2,
-                    PATIENCE_FOR_MEMORY,
-                    signals::stop_flag(),
-                )
-                .unwrap_or(before);
+            let after = lab.wait_for_memory(devices, before);
             let doubts = [
                 (
                     peak.used_bytes < before.used_bytes + ENGINE_BYTES,
@@ -121,6 +113,21 @@ impl Watch {
             "The machine is busy: other programs used {:.1} of its {cores} cores just before a trial.",
             busy.other_cores
         ))
+    }
+}
+
+impl Lab<'_> {
+    /// Waits until the devices hold no more than they did `before`, and returns what they then hold.
+    pub(super) fn wait_for_memory(&self, devices: &[Device], before: Load) -> Load {
+        let most_bytes = before.used_bytes + ENGINE_BYTES / 2;
+        self.gpus
+            .wait_until_free(
+                devices,
+                most_bytes,
+                PATIENCE_FOR_MEMORY,
+                signals::stop_flag(),
+            )
+            .unwrap_or(before)
     }
 }
 

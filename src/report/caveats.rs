@@ -6,6 +6,7 @@ use baselines::{BuildRecord, Mark};
 use bisect::Finding;
 
 use super::words;
+use crate::evidence::question::Question;
 use crate::evidence::round::Trial;
 use crate::evidence::sides::Sides;
 use crate::hunt::assess::{Assessment, Standing};
@@ -27,6 +28,7 @@ pub fn of_run(record: &Record, assessment: &Assessment<'_>) -> Vec<String> {
         );
     }
     warnings.extend(assessment.ends.warnings());
+    warnings.extend(unused_patches(&plan.question, &record.builds));
     warnings.extend(other_method(&record.builds, [0, plan.bad()].map(named)));
     warnings.extend(translations(&record.trials, |trial| {
         record
@@ -38,6 +40,7 @@ pub fn of_run(record: &Record, assessment: &Assessment<'_>) -> Vec<String> {
             let around = [finding.suspects.start() - 1, *finding.suspects.end()];
             warnings.extend(across(record, trail, finding).warnings());
             warnings.extend(other_method(&record.builds, around.map(named)));
+            warnings.extend(other_packages(record, around));
             let flags = around.map(|at| {
                 trail.at(at).find_map(|point| {
                     Some(
@@ -130,6 +133,51 @@ pub fn other_method(builds: &[BuildRecord], sides: [(&str, &str); 2]) -> Option<
     Some(format!(
         "{first_name} and {second_name} were not obtained the same way, which may itself matter: the first is {first}, the second {second}."
     ))
+}
+
+/// Dependencies follow each commit's date, so a new release of one arrives with a commit that never asked for it.
+fn other_packages(record: &Record, around: [usize; 2]) -> Option<String> {
+    let plan = &record.plan;
+    let [before, after] = around.map(|at| {
+        let mut builds = record.builds.iter();
+        builds
+            .rfind(|build| build.version == plan.versions[at].id && build.failure.is_none())
+            .map(|build| &build.origin.packages)
+    });
+    let (before, after) = before.zip(after)?;
+    let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+    let changes: Vec<String> = names
+        .into_iter()
+        .filter(|name| {
+            before.get(*name) != after.get(*name) && Some(*name) != plan.question.package.as_ref()
+        })
+        .map(|name| {
+            let [from, to] =
+                [before, after].map(|side| side.get(name).map_or("none", String::as_str));
+            format!("{name} {from} to {to}")
+        })
+        .collect();
+    (!changes.is_empty()).then(|| {
+        format!(
+            "{} and {} have other dependencies, so one of those may be the cause: {}.",
+            plan.name(around[0]),
+            plan.name(around[1]),
+            words::shorten(&changes.join(", "), 300)
+        )
+    })
+}
+
+pub fn unused_patches(question: &Question, builds: &[BuildRecord]) -> Vec<String> {
+    let built = || builds.iter().filter(|build| build.failure.is_none());
+    let unused = question.patches.iter().filter(|patch| {
+        built().next().is_some()
+            && !built().any(|build| build.origin.how.contains(&format!(" with {patch}")))
+    });
+    unused
+        .map(|patch| {
+            format!("{patch} fits none of the versions that were built, and was not applied.")
+        })
+        .collect()
 }
 
 /// A sentence for each flag that some versions did not know.

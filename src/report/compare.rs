@@ -123,6 +123,9 @@ impl Comparison {
         report
             .warnings
             .extend(caveats::translations(&record.trials, name));
+        report
+            .warnings
+            .extend(caveats::unused_patches(&plan.question, &record.builds));
         report.warnings.extend(caveats::other_method(
             &record.builds,
             plan.sides

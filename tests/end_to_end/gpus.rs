@@ -56,7 +56,7 @@ fn a_trial_waits_until_the_last_one_s_memory_is_free() {
     let report = running.finish().exits(0).document();
     assert_eq!(world.lines("seen"), ["0", "0"]);
     assert!(
-        !report["warnings"].to_string().contains("CPU"),
+        !report["warnings"].to_string().contains("fallen back"),
         "{report:#}"
     );
 }

@@ -254,3 +254,71 @@ fn a_docker_daemon_that_is_down_stops_the_run() {
         .json()
         .fails(4, "machine", &["Docker daemon"], &["Start it"]);
 }
+
+#[test]
+fn a_dependency_that_moves_with_the_culprit_is_named() {
+    let world = World::new();
+    let hashes = world.repository(&step(4, 2), &[]);
+    let packages = r#"echo "mine==$PB_VERSION"; echo same==1; echo "kernels==$(tr -dc 0-9 <"$WORLD/script/$PB_VERSION")""#;
+    world.write(
+        "perfbisect.toml",
+        format!(
+            "[presets.mine]\npackage = 'mine'\nsource.build = 'true'\npackages = '''{packages}'''"
+        ),
+    );
+    let report = world
+        .perfbisect("run --engine mine --repo engine --good v1.0 --bad v2.0")
+        .flag("--bench", BENCH)
+        .json()
+        .blames(&[&hashes[2]]);
+    assert_mentions(
+        &report["warnings"],
+        &["may be the cause: kernels 10 to 15."],
+    );
+}
+
+#[test]
+fn a_build_under_other_compiler_flags_is_another_build() {
+    let world = World::new();
+    world.repository(&step(2, 1), &[]);
+    for flags in ["-O2", "-O2", "-O3"] {
+        world
+            .run_on_repository()
+            .env("CXXFLAGS", flags)
+            .json()
+            .exits(0);
+    }
+    assert_eq!(world.lines("built").len(), 4);
+}
+
+#[test]
+fn a_refused_value_costs_the_flag_no_other_value_and_a_workload_s_slip_is_caught() {
+    let world = World::new();
+    let bench = r#"case $* in *old*) echo "error: $1 old is no longer supported" >&2; exit 2 ;; esac; echo "$*" >>"$WORLD/args"; echo tpot=1"#;
+    let bench = world.perfbisect("bench").flag("--bench", bench);
+    world.write("slip.toml", "[workloads.mine]\nserver_args = '--kind old'");
+    bench.args("--config slip.toml").json().fails(
+        2,
+        "usage",
+        &["does not know --kind"],
+        &["workload's server_args"],
+    );
+    bench.args("--server-args '--kind new'").json().exits(0);
+    assert_eq!(world.lines("args"), ["", "--kind new"]);
+}
+
+#[test]
+fn a_patch_that_fits_no_version_is_pointed_out() {
+    let world = World::new();
+    let hashes = world.repository(&step(2, 1), &[]);
+    world.write(
+        "fix.patch",
+        "--- a/absent\n+++ b/absent\n@@ -1 +1 @@\n-a\n+b\n",
+    );
+    let report = world
+        .run_on_repository()
+        .args("--apply fix.patch")
+        .json()
+        .blames(&[&hashes[1]]);
+    assert_mentions(&report["warnings"], &["fix.patch fits none"]);
+}

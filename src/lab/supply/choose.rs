@@ -10,6 +10,26 @@ use crate::error::{Error, Result};
 use crate::lab::commands::mentions;
 use crate::signals;
 
+/// Inherited variables that decide what a build holds. A build made under other values is another build.
+const BUILD_VARIABLES: [&str; 16] = [
+    "CC",
+    "CXX",
+    "CFLAGS",
+    "CXXFLAGS",
+    "LDFLAGS",
+    "RUSTFLAGS",
+    "CMAKE_ARGS",
+    "CUDA_HOME",
+    "CUDACXX",
+    "CUDAARCHS",
+    "NVCC_APPEND_FLAGS",
+    "TORCH_CUDA_ARCH_LIST",
+    "UV_PYTHON",
+    "UV_TORCH_BACKEND",
+    "VLLM_TARGET_DEVICE",
+    "VLLM_USE_PRECOMPILED",
+];
+
 impl Supply {
     pub fn choose(supervisor: &Supervisor, request: Request<'_>) -> Result<Self> {
         let Request {
@@ -201,7 +221,10 @@ impl Supply {
             .or(self.way.build.as_ref())
             .map(|text| Script::new("--build", text))
             .transpose()?;
-        let mut env = BTreeMap::new();
+        let inherited = BUILD_VARIABLES.iter().filter(|_| container.is_none());
+        let mut env: BTreeMap<String, String> = inherited
+            .filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?)))
+            .collect();
         // Only a build that reads the model is made again for another one.
         if command
             .as_ref()

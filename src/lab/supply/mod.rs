@@ -153,6 +153,14 @@ impl Supply {
         self.recipe.command.as_ref()
     }
 
+    pub fn patch_names(&self) -> Vec<String> {
+        self.recipe
+            .patches
+            .iter()
+            .map(|(name, _)| name.clone())
+            .collect()
+    }
+
     pub fn in_a_container(&self) -> bool {
         self.method == Method::Image || self.recipe.container.is_some()
     }
