@@ -10,6 +10,7 @@ mod hunt;
 mod lab;
 mod progress;
 mod report;
+mod result_files;
 mod secrets;
 mod signals;
 

@@ -8,7 +8,10 @@ use rusqlite::Connection;
 use rusqlite_migration::{M, Migrations};
 
 /// The store's format is the number of these that it has had. Only ever append.
-const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("../migrations/001_runs_and_trials.sql"))];
+const MIGRATIONS: &[M<'static>] = &[
+    M::up(include_str!("../migrations/001_runs_and_trials.sql")),
+    M::up(include_str!("../migrations/002_baselines.sql")),
+];
 
 /// Writers hold the database for milliseconds; this covers a slow network file system.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);

@@ -1,0 +1,61 @@
+//! What a reader gives: results in perfbisect's own names and units, or the reason why not.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use metrics::{Measurement, WorkloadLabel};
+use serde::{Deserialize, Serialize};
+
+/// One run of one workload, as another tool reported it.
+///
+/// The store keeps this as JSON: a field is never renamed, and a new one needs a default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BenchResult {
+    /// Such as `vllm bench serve` or `llama-bench`.
+    pub tool: String,
+    pub workload: WorkloadLabel,
+    /// Its `warnings` hold the doubts about this one result.
+    pub measurement: Measurement,
+    /// Values of single runs, by metric, where the tool started a fresh process for each. Requests
+    /// or repetitions within one process never stand here.
+    pub runs: BTreeMap<String, Vec<f64>>,
+    /// What else the source states that could move the numbers, such as `model` or `request_rate`.
+    pub settings: BTreeMap<String, String>,
+    /// The engine's version, commit or image.
+    pub version: Option<String>,
+    /// In milliseconds since the Unix epoch. A time without a zone is taken as UTC.
+    pub date: Option<i64>,
+    /// What the source calls this one result, such as a column's heading.
+    pub label: Option<String>,
+    /// The first and last line that it came from, counted from 1.
+    pub lines: Option<(usize, usize)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Results {
+    /// In the order in which they appear.
+    pub results: Vec<BenchResult>,
+    /// Whole sentences, each with its place, on what was left out or had to be assumed.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ReadError {
+    /// Such as `line 12, column 3`; empty where the fault is the whole file's.
+    pub place: String,
+    /// A clause that says what was found and what was expected.
+    pub cause: String,
+    pub hint: String,
+}
+
+impl fmt::Display for ReadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.place.as_str() {
+            "" => write!(f, "{}", self.cause),
+            place => write!(f, "{place}: {}", self.cause),
+        }
+    }
+}
+
+impl std::error::Error for ReadError {}

@@ -1,0 +1,86 @@
+//! Files of other tools' results, as the user names them.
+
+use std::path::{Path, PathBuf};
+
+use formats::BenchResult;
+
+use crate::cli::config::read_text;
+use crate::error::{Error, Kind, Result};
+use crate::secrets;
+
+const LARGEST_BYTES: u64 = 1 << 30;
+const MOST_FILES: usize = 100_000;
+
+pub struct ResultFile {
+    pub path: PathBuf,
+    /// At least one.
+    pub results: Vec<BenchResult>,
+    /// Each names the file.
+    pub warnings: Vec<String>,
+}
+
+/// One file, `-` for stdin, or each file directly inside a folder, by name. Hidden ones are passed over.
+pub fn read(path: &Path) -> Result<Vec<ResultFile>> {
+    if !path.is_dir() {
+        return Ok(vec![read_file(path)?]);
+    }
+    let refused = |cause: String| {
+        Error::usage(
+            format!("could not read {}: {cause}", path.display()),
+            "name a result file, or a folder that holds such files",
+        )
+    };
+    let mut paths = Vec::new();
+    for entry in std::fs::read_dir(path).map_err(|cause| refused(cause.to_string()))? {
+        let entry = entry.map_err(|cause| refused(cause.to_string()))?;
+        if !entry.file_name().to_string_lossy().starts_with('.') && entry.path().is_file() {
+            paths.push(entry.path());
+        }
+        if paths.len() > MOST_FILES {
+            return Err(refused(format!("it holds over {MOST_FILES} files")));
+        }
+    }
+    if paths.is_empty() {
+        return Err(refused("it holds no file".to_owned()));
+    }
+    paths.sort();
+    paths.iter().map(|path| read_file(path)).collect()
+}
+
+fn read_file(path: &Path) -> Result<ResultFile> {
+    let name = if path == Path::new("-") {
+        "stdin".to_owned()
+    } else {
+        path.display().to_string()
+    };
+    let text = read_text(path, LARGEST_BYTES, Kind::Usage)?;
+    let mut read = formats::read(&text).map_err(|error| {
+        let joint = if error.place.is_empty() { ":" } else { "," };
+        Error::usage(format!("{name}{joint} {error}"), error.hint)
+    })?;
+    for result in &mut read.results {
+        for (setting, value) in &mut result.settings {
+            *value = secrets::mask_variable(setting, value);
+        }
+        let texts = [
+            &mut result.version,
+            &mut result.label,
+            &mut result.workload.name,
+            &mut result.measurement.work.first_error,
+        ];
+        texts
+            .into_iter()
+            .flatten()
+            .chain(&mut result.measurement.warnings)
+            .for_each(|text| *text = secrets::mask(text));
+    }
+    Ok(ResultFile {
+        path: path.to_owned(),
+        results: read.results,
+        warnings: read
+            .warnings
+            .iter()
+            .map(|warning| format!("{name}: {warning}"))
+            .collect(),
+    })
+}
