@@ -2,6 +2,7 @@
 //! and values come out.
 
 mod name_number;
+mod names;
 mod pasted;
 mod result;
 

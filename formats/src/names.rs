@@ -1,0 +1,244 @@
+//! Other tools' spellings of perfbisect's metrics and workloads.
+
+use std::collections::BTreeMap;
+
+use metrics::WorkloadLabel;
+
+const LATENCIES: [(&str, &[&str]); 6] = [
+    ("ttft", &["ttft", "time to first token", "first token"]),
+    ("tpot", &["tpot", "time per output token"]),
+    ("itl", &["itl", "inter token", "intertoken", "inter chunk"]),
+    (
+        "e2el",
+        &["e2el", "e2e", "end to end", "request", "e2e request"],
+    ),
+    ("ttft.first_wave", &["ttft first wave"]),
+    ("ttft.steady", &["ttft steady"]),
+];
+
+/// The lower-case words of a heading. `/` is the word `per`, and `p99.9` stays whole.
+pub(crate) fn words(heading: &str) -> Vec<String> {
+    let letters: Vec<char> = heading.chars().collect();
+    let mut spaced = String::new();
+    for (at, &letter) in letters.iter().enumerate() {
+        let digit = |at: usize| letters.get(at).is_some_and(char::is_ascii_digit);
+        match letter {
+            '/' => spaced.push_str(" per "),
+            'µ' | 'μ' => spaced.push('u'),
+            '%' => spaced.push_str(" percent "),
+            '.' if at > 0 && digit(at - 1) && digit(at + 1) => spaced.push('.'),
+            _ if letter.is_alphanumeric() => spaced.extend(letter.to_lowercase()),
+            _ => spaced.push(' '),
+        }
+    }
+    spaced.split_whitespace().map(str::to_owned).collect()
+}
+
+/// How many milliseconds a unit of time holds.
+pub(crate) fn milliseconds_in(unit: &str) -> Option<f64> {
+    match unit {
+        "ns" | "nanoseconds" => Some(1e-6),
+        "us" | "usec" | "microseconds" => Some(1e-3),
+        "ms" | "msec" | "millis" | "millisecond" | "milliseconds" => Some(1.0),
+        "s" | "sec" | "secs" | "second" | "seconds" => Some(1e3),
+        _ => None,
+    }
+}
+
+/// Our spelling of a statistic: `mean`, `median`, `min`, `max`, `p95`, `p99.9`.
+pub(crate) fn statistic(word: &str) -> Option<String> {
+    let name = match word {
+        "mean" | "avg" | "average" => "mean",
+        "median" | "med" | "mdn" => "median",
+        "min" | "max" => word,
+        "p001" => "p0.1",
+        "p999" => "p99.9",
+        "p9999" => "p99.99",
+        _ => {
+            let rank = word.strip_prefix('p').or(word.strip_suffix("th"))?;
+            let rank: f64 = rank.parse().ok()?;
+            return match rank {
+                50.0 => Some("median".to_owned()),
+                0.0..=100.0 => Some(format!("p{rank}")),
+                _ => None,
+            };
+        }
+    };
+    Some(name.to_owned())
+}
+
+fn take<T>(words: &mut Vec<&str>, read: impl Fn(&str) -> Option<T>) -> Option<T> {
+    let (at, found) = (0..words.len()).find_map(|at| Some((at, read(words[at])?)))?;
+    words.remove(at);
+    Some(found)
+}
+
+fn latency(mut words: Vec<&str>) -> Option<(String, f64)> {
+    let stated = take(&mut words, statistic);
+    let unit = take(&mut words, milliseconds_in);
+    let called_latency = words.contains(&"latency");
+    words.retain(|word| !["latency", "percentile", "in"].contains(word));
+    if unit.is_some() && (words.ends_with(&["per", "token"]) || words.ends_with(&["per", "tok"])) {
+        words.truncate(words.len() - 2);
+    }
+    let phrase = words.join(" ");
+    let family = match phrase.as_str() {
+        "" if called_latency && stated.is_some() && unit.is_some() => "e2el",
+        "request" if !called_latency => return None,
+        "time to first token ttft" | "ttft time to first token" => "ttft",
+        "time per output token tpot" | "time per output token excl 1st token" => "tpot",
+        "inter token itl" => "itl",
+        phrase => LATENCIES.iter().find(|(_, all)| all.contains(&phrase))?.0,
+    };
+    let name = match stated {
+        None if family.contains('.') => family.to_owned(),
+        Some(_) if family.contains('.') => return None,
+        stated => format!("{family}.{}", stated.as_deref().unwrap_or("median")),
+    };
+    Some((name, unit.unwrap_or(1.0)))
+}
+
+fn rate(words: &[&str]) -> Option<&'static str> {
+    let (mut is_rate, mut requests, mut tokens) = (false, false, false);
+    let (mut output, mut total, mut good) = (false, false, false);
+    for (at, &word) in words.iter().enumerate() {
+        let before = at.checked_sub(1).map(|at| words[at]);
+        match word {
+            "throughput" | "tput" | "thpt" => is_rate = true,
+            "goodput" => good = true,
+            "tps" => (is_rate, tokens) = (true, true),
+            "rps" | "qps" => (is_rate, requests) = (true, true),
+            "s" | "sec" | "second" if before.is_some() => is_rate = true,
+            "per" | "mean" | "avg" | "average" => {}
+            "request" | "requests" | "req" | "reqs" => requests = true,
+            "token" | "tokens" | "tok" | "toks" | "t" => tokens = true,
+            "output" | "out" | "generation" | "gen" | "generated" => output = true,
+            "total" => total = true,
+            _ => return None,
+        }
+    }
+    // Without `per`, as in `total (s)`, the `s` is a duration's unit.
+    let spelt_as_rate = ["throughput", "tput", "thpt", "tps"].map(|word| words.contains(&word));
+    match (requests, tokens || output) {
+        (_, false) if good => Some("goodput"),
+        _ if good || !is_rate => None,
+        // A bare `qps` is as often the rate that was offered as the one that was reached.
+        (true, false) if words.len() > 1 => Some("request_throughput"),
+        (true, _) => None,
+        _ if !tokens && !spelt_as_rate.contains(&true) => None,
+        _ if total && !output => Some("total_throughput"),
+        _ => Some("throughput"),
+    }
+}
+
+/// The canonical name of the metric that a heading spells, and the factor that brings its values to
+/// our unit. A latency without a unit is in milliseconds, and one without a statistic is the median.
+/// A heading with any unknown word (`peak`, `std`, `per gpu`) names no metric.
+pub(crate) fn metric_named(heading: &str) -> Option<(String, f64)> {
+    let words = words(heading);
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let plain = |name: &str| Some((name.to_owned(), 1.0));
+    match words[..] {
+        ["acceptance" | "accept", "length" | "len"]
+        | ["mean" | "avg", "acceptance" | "accept", "length" | "len"]
+        | ["acceptance", "length", "tok" | "tokens"]
+        | ["spec", "decode", "acceptance", "length"] => plain("acceptance_length"),
+        ["startup"] => plain("startup"),
+        ["startup", unit] | ["startup", "time", unit] => {
+            Some(("startup".to_owned(), milliseconds_in(unit)? / 1e3))
+        }
+        _ => rate(&words).and_then(plain).or_else(|| latency(words)),
+    }
+}
+
+/// One test of `llama-bench`. Its rate counts prompt and generated tokens alike, so it is
+/// `throughput` only where there is no prompt. A rate that is no positive number gives no metric.
+pub(crate) fn llama_bench(
+    n_prompt: u32,
+    n_gen: u32,
+    n_depth: u32,
+    tokens_per_second: f64,
+) -> (WorkloadLabel, BTreeMap<String, f64>) {
+    let (mut name, metric) = match (n_prompt, n_gen) {
+        (0, _) => (format!("tg{n_gen}"), "throughput"),
+        (_, 0) => (format!("pp{n_prompt}"), "total_throughput"),
+        _ => (format!("pp{n_prompt}+tg{n_gen}"), "total_throughput"),
+    };
+    if n_depth > 0 {
+        name += &format!(" @ d{n_depth}");
+    }
+    let workload = WorkloadLabel {
+        name: Some(name),
+        concurrency: Some(1),
+        input_len: Some(n_prompt),
+        output_len: Some(n_gen),
+        spec: None,
+    };
+    let measured = tokens_per_second.is_finite() && tokens_per_second > 0.0;
+    let metric = measured.then(|| (metric.to_owned(), tokens_per_second));
+    (workload, metric.into_iter().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_give_our_name_and_unit() {
+        for (heading, name, factor) in [
+            ("Mean TTFT (ms):", "ttft.mean", 1.0),
+            ("median_tpot_ms", "tpot.median", 1.0),
+            ("p99 e2e latency (s)", "e2el.p99", 1e3),
+            ("P99.9 ITL (µs)", "itl.p99.9", 1e-3),
+            ("TPOT p50 (ms/token)", "tpot.median", 1.0),
+            ("95th percentile time to first token", "ttft.p95", 1.0),
+            ("Avg latency (s)", "e2el.mean", 1e3),
+            ("Request latency (s)", "e2el.median", 1e3),
+            ("Output tok/s", "throughput", 1.0),
+            ("Total Token throughput (tok/s)", "total_throughput", 1.0),
+            ("Throughput (req/s)", "request_throughput", 1.0),
+            ("Request goodput (req/s)", "goodput", 1.0),
+            ("Accept length", "acceptance_length", 1.0),
+        ] {
+            let expected = Some((name.to_owned(), factor));
+            assert_eq!(metric_named(heading), expected, "{heading}");
+        }
+        for name in metrics::standard_names() {
+            assert_eq!(metric_named(&name), Some((name, 1.0)));
+        }
+    }
+
+    #[test]
+    fn near_misses_name_no_metric() {
+        for heading in [
+            "Peak output token throughput (tok/s)",
+            "Input token throughput (tok/s)",
+            "Output tok/s/user",
+            "tput_per_gpu",
+            "std_ttft_ms",
+            "Total generated tokens",
+            "Total (s)",
+            "Request rate configured (RPS)",
+            "TTFT change %",
+            "requests",
+            "qps",
+            "",
+        ] {
+            assert_eq!(metric_named(heading), None, "{heading}");
+        }
+    }
+
+    #[test]
+    fn a_llama_bench_test_has_its_own_name_and_one_metric() {
+        for (test, name, metric) in [
+            ((512, 0, 0), "pp512", "total_throughput"),
+            ((0, 128, 512), "tg128 @ d512", "throughput"),
+            ((512, 128, 0), "pp512+tg128", "total_throughput"),
+        ] {
+            let (workload, metrics) = llama_bench(test.0, test.1, test.2, 9.5);
+            assert_eq!(workload.name.as_deref(), Some(name));
+            assert_eq!(metrics, [(metric.to_owned(), 9.5)].into());
+        }
+        assert!(llama_bench(0, 1, 0, f64::NAN).1.is_empty());
+    }
+}
