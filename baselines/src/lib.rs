@@ -5,12 +5,14 @@
 //! its trials again.
 
 mod conditions;
+mod imports;
 mod json;
 mod runs;
 mod store;
 mod trials;
 
 pub use conditions::{Conditions, Difference, digest};
+pub use imports::Import;
 pub use runs::{BuildRecord, Mark, Origin, Run};
 pub use store::{Store, StoreError, now_ms};
 pub use trials::{Failure, FailureKind, Reading, Trial};

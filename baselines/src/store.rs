@@ -11,6 +11,7 @@ use rusqlite_migration::{M, Migrations};
 const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("../migrations/001_runs_and_trials.sql")),
     M::up(include_str!("../migrations/002_baselines.sql")),
+    M::up(include_str!("../migrations/003_imports.sql")),
 ];
 
 /// Writers hold the database for milliseconds; this covers a slow network file system.

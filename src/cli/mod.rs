@@ -80,6 +80,8 @@ pub enum Command {
     Bench(Box<bench::Args>),
     /// Say whether the second of two versions, or of two sets of arguments, is slower
     Compare(Box<compare::Args>),
+    /// Store the results of other benchmark tools
+    Import(crate::commands::import::Args),
     /// List the named workloads, or print some
     Workloads(workloads::Args),
     /// List the engines' presets, or print one

@@ -5,6 +5,7 @@ pub mod clean;
 pub mod compare;
 pub mod demo;
 pub mod doctor;
+pub mod import;
 pub mod init;
 pub mod mark;
 pub mod presets;
@@ -85,6 +86,7 @@ pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> 
         Command::Clean(args) => clean::run(&args, &invocation),
         Command::Bench(args) => bench::run(&args, &invocation),
         Command::Compare(args) => compare::run(&args, &invocation),
+        Command::Import(args) => import::run(&args, &invocation),
         Command::Workloads(args) => workloads::run(&args, &invocation),
         Command::Presets(args) => presets::run(&args, &invocation),
         Command::Sim(_) => unreachable!("main runs the simulated engine itself"),
