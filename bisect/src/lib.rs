@@ -13,9 +13,11 @@ mod settings;
 
 pub use compare::types::{
     CompareStep, Comparison, Doubt, Judgement, PairedTrial, Repeats, Row, ScoutStep, Scouting,
-    Series, Side,
+    Series, Side, StoredStep,
 };
-pub use compare::{compare, compare_repeats, compare_so_far, scout};
+pub use compare::{
+    KnownNoise, compare, compare_repeats, compare_so_far, compare_with_stored, scout,
+};
 pub use search::input::{Candidate, Mark, Trial};
 pub use search::output::{
     Decision, Finding, Kind, Narrowed, Outcome, Progress, Reason, Step, Verdict,

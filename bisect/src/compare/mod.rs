@@ -1,11 +1,14 @@
 //! Two sides, many series: the same sequential test on each, corrected across them.
 
+mod known;
 mod repeats;
+mod sample;
 mod scout;
 mod table;
 pub(crate) mod types;
 
-pub use repeats::compare_repeats;
+pub use known::KnownNoise;
+pub use repeats::{compare_repeats, compare_with_stored};
 pub use scout::scout;
 use table::Table;
 use types::{CompareStep, Comparison, Doubt, Judgement, PairedTrial, Row, Series};

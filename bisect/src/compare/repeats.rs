@@ -1,102 +1,223 @@
-//! The comparison of two fixed lists of stored repeats, by Welch's t-test.
-
-use metrics::mean;
-use statrs::distribution::{ContinuousCDF, StudentsT};
+//! Comparisons without pairs: stored repeats against stored repeats, or against a measured side.
 
 use super::conclude;
-use super::types::{Comparison, Doubt, Judgement, Repeats, Row, Series};
+use super::sample::{Sample, critical, tail, without_outliers};
+use super::types::{Comparison, Doubt, Judgement, Repeats, Row, Series, Side, StoredStep};
 use crate::scale::Scale;
 use crate::{Find, Settings};
 
 /// Repeats that agree exactly may only be rounded, so each is granted this share of the minimum
 /// effect as noise.
 const NOISE_FLOOR: f64 = 0.002;
+/// The degrees of freedom that one side's noise lends the other's, at most.
+const LENT_DEGREES: f64 = 2.0;
+/// A measured side gets between this many trials and that many. Beyond them, the stored side's
+/// own error leaves little to gain.
+const FEWEST_TRIALS: usize = 3;
+const MOST_TRIALS: usize = 12;
+/// The looks in between share most of their values, so together they err less often than this
+/// many independent ones would. The `check` benchmark measures that.
+const INDEPENDENT_LOOKS: f64 = 4.0;
 
 /// Compares `repeats[i]` as `series[i]`, corrected across the series by Bonferroni's rule. A side
-/// with one value borrows the other side's noise; one value on each gives no bounds.
+/// with one value gives a change and no verdict: that value may be an outlier.
 pub fn compare_repeats(settings: &Settings, series: &[Series], repeats: &[Repeats]) -> Comparison {
-    let row = |(index, one): (usize, &Series)| {
-        (repeats.get(index).ok_or(Doubt::NoValues))
-            .and_then(|repeats| row(settings, one, repeats, series.len()))
-            .unwrap_or_else(Row::doubtful)
+    let risks = Risks::new(settings.risk(), series);
+    let row = |gap: Result<Gap, Doubt>| gap.map_or_else(Row::doubtful, |gap| gap.row(risks));
+    conclude(series, gaps(settings, series, repeats).map(row).collect())
+}
+
+/// Like `compare_repeats`, for a caller that adds one trial to the `measured` side until `done`.
+/// A shift of the machine between the two sides looks like a change.
+///
+/// A trial without any value does not count, so the caller must limit crashes.
+pub fn compare_with_stored(
+    settings: &Settings,
+    series: &[Series],
+    repeats: &[Repeats],
+    measured: Side,
+) -> StoredStep {
+    let count = |repeats: &Repeats| match measured {
+        Side::Good => repeats.good.len(),
+        Side::Bad => repeats.bad.len(),
     };
-    conclude(series, series.iter().enumerate().map(row).collect())
+    let trials = repeats.iter().map(count).max().unwrap_or(0);
+    let risks = Risks::new(settings.risk() / INDEPENDENT_LOOKS, series);
+    let all_secondary = series.iter().all(|series| series.secondary);
+    let mut open = trials < FEWEST_TRIALS && !series.is_empty();
+    let judge = |(gap, series): (Result<Gap, Doubt>, &Series)| {
+        let gap = match gap {
+            Ok(gap) if trials >= FEWEST_TRIALS => gap,
+            Ok(gap) => return gap.without_verdict(),
+            Err(doubt) => return Row::doubtful(doubt),
+        };
+        let row = gap.row(risks);
+        let left = MOST_TRIALS.saturating_sub(trials);
+        let decides = all_secondary || !series.secondary;
+        open |= row.verdict == Judgement::Inconclusive
+            && left > 0
+            && gap.may_settle(measured, left as f64, risks, decides);
+        row
+    };
+    let rows = gaps(settings, series, repeats).zip(series).map(judge);
+    let comparison = conclude(series, rows.collect());
+    StoredStep {
+        done: !open || comparison.verdict == Judgement::Regressed,
+        comparison,
+    }
 }
 
-struct Sample {
-    count: f64,
-    mean: f64,
-    variance: Option<f64>,
+/// The accepted chances of showing a change that is not there, and of ruling out one that is.
+/// Only the first needs a correction: a pass must rule out every series.
+#[derive(Clone, Copy)]
+struct Risks {
+    show: f64,
+    rule_out: f64,
 }
 
-impl Sample {
-    fn new(values: &[f64], scale: Scale) -> Option<Self> {
-        let values: Vec<f64> = values.iter().map(|&value| scale.apply(value)).collect();
-        let (count, mean) = (values.len() as f64, mean(&values)?);
-        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-        let floor = (NOISE_FLOOR * scale.min_effect).powi(2);
-        Some(Self {
-            count,
-            mean,
-            variance: (count > 1.0).then(|| (squares / (count - 1.0)).max(floor)),
+impl Risks {
+    fn new(risk: f64, series: &[Series]) -> Self {
+        Self {
+            show: risk / series.len().max(1) as f64,
+            rule_out: risk,
+        }
+    }
+}
+
+fn gaps(
+    settings: &Settings,
+    series: &[Series],
+    repeats: &[Repeats],
+) -> impl Iterator<Item = Result<Gap, Doubt>> {
+    let gap = |(index, series): (usize, &Series)| {
+        Gap::new(settings, series, repeats.get(index).ok_or(Doubt::NoValues)?)
+    };
+    series.iter().enumerate().map(gap)
+}
+
+/// The two sides of one series.
+#[derive(Clone, Copy)]
+struct Gap {
+    scale: Scale,
+    good: Sample,
+    bad: Sample,
+}
+
+struct Uncertainty {
+    /// The standard deviation of one repeat.
+    noise: f64,
+    /// The standard error of the difference.
+    error: f64,
+    degrees: f64,
+}
+
+impl Gap {
+    fn new(settings: &Settings, series: &Series, repeats: &Repeats) -> Result<Self, Doubt> {
+        let finite = |values: &[f64]| values.iter().copied().filter(|v| v.is_finite()).collect();
+        let (good, bad): (Vec<f64>, Vec<f64>) = (finite(&repeats.good), finite(&repeats.bad));
+        if good.is_empty() || bad.is_empty() {
+            return Err(Doubt::NoValues);
+        }
+        let min_effect = series.min_effect.unwrap_or(settings.min_effect);
+        let all = [&good[..], &bad[..]].concat();
+        let scale = Scale::new((series.better, Find::Regression), min_effect, &good, &all)
+            .ok_or(Doubt::ZeroBaseline)?;
+        let scaled = |values: Vec<f64>| values.iter().map(|&value| scale.apply(value)).collect();
+        let [good, bad] = without_outliers([good, bad].map(scaled)).ok_or(Doubt::NoValues)?;
+        Ok(Self { scale, good, bad })
+    }
+
+    fn estimate(&self) -> f64 {
+        self.bad.mean - self.good.mean
+    }
+
+    /// Never bolder than Student's test, which is exact under equal noise. Welch's alone trusts a
+    /// small side whose few values agree by chance. `None` if a side has one value.
+    fn uncertainty(&self) -> Option<Uncertainty> {
+        let (good, bad) = (self.good, self.bad);
+        if good.count.min(bad.count) < 2.0 {
+            return None;
+        }
+        let floor = (NOISE_FLOOR * self.scale.min_effect).powi(2);
+        let all_degrees = good.count + bad.count - 2.0;
+        let pooled = ((good.squares + bad.squares) / all_degrees).max(floor);
+        let own = |side: Sample| side.squares / (side.count - 1.0);
+        let welch = own(good) / good.count + own(bad) / bad.count;
+        let student = pooled / good.count + pooled / bad.count;
+        let part = |side: Sample, other: Sample| {
+            let degrees = side.count - 1.0 + (other.count - 1.0).min(LENT_DEGREES);
+            (own(side).max(pooled) / side.count, degrees)
+        };
+        let ((a, of_a), (b, of_b)) = (part(good, bad), part(bad, good));
+        Some(Uncertainty {
+            noise: pooled.sqrt(),
+            error: welch.max(student).sqrt(),
+            degrees: ((a + b).powi(2) / (a * a / of_a + b * b / of_b)).min(all_degrees),
         })
     }
-}
 
-/// The noise of one repeat, the standard error of the difference, and its degrees of freedom.
-fn uncertainty(good: &Sample, bad: &Sample) -> Option<(f64, f64, f64)> {
-    let Some((first, second)) = good.variance.zip(bad.variance) else {
-        let variance = good.variance.or(bad.variance)?;
-        let error = (variance * (good.count.recip() + bad.count.recip())).sqrt();
-        return Some((variance.sqrt(), error, good.count + bad.count - 2.0));
-    };
-    let (a, b) = (first / good.count, second / bad.count);
-    let degrees = (a + b).powi(2) / (a * a / (good.count - 1.0) + b * b / (bad.count - 1.0));
-    Some((f64::midpoint(first, second).sqrt(), (a + b).sqrt(), degrees))
-}
-
-fn row(
-    settings: &Settings,
-    series: &Series,
-    repeats: &Repeats,
-    tests: usize,
-) -> Result<Row, Doubt> {
-    let finite = |values: &[f64]| values.iter().copied().filter(|v| v.is_finite()).collect();
-    let (good, bad): (Vec<f64>, Vec<f64>) = (finite(&repeats.good), finite(&repeats.bad));
-    if good.is_empty() || bad.is_empty() {
-        return Err(Doubt::NoValues);
+    fn verdict(&self, estimate: f64, known: &Uncertainty, risks: Risks) -> Judgement {
+        let chance = |distance: f64| tail(known.degrees, distance / known.error);
+        let matters = estimate.abs() >= self.scale.min_effect * (1.0 - 1e-9);
+        let shown = matters && chance(estimate.abs()) <= risks.show;
+        match (shown, estimate > 0.0) {
+            (true, true) => Judgement::Regressed,
+            (true, false) => Judgement::Improved,
+            _ if chance(self.scale.min_effect - estimate) < risks.rule_out => Judgement::Unchanged,
+            _ => Judgement::Inconclusive,
+        }
     }
-    let min_effect = series.min_effect.unwrap_or(settings.min_effect);
-    let all = [&good[..], &bad[..]].concat();
-    let scale = Scale::new((series.better, Find::Regression), min_effect, &good, &all)
-        .ok_or(Doubt::ZeroBaseline)?;
-    let samples = Sample::new(&good, scale).zip(Sample::new(&bad, scale));
-    let (good, bad) = samples.ok_or(Doubt::NoValues)?;
-    let estimate = bad.mean - good.mean;
-    let known = uncertainty(&good, &bad).and_then(|(noise, error, degrees)| {
-        Some((noise, error, StudentsT::new(0.0, 1.0, degrees).ok()?))
-    });
-    let Some((noise, error, student)) = known else {
-        return Ok(Row {
-            change: Some(scale.change(estimate, None)),
+
+    fn without_verdict(&self) -> Row {
+        Row {
+            change: Some(self.scale.change(self.estimate(), None)),
             ..Row::doubtful(Doubt::TooFewTrials)
-        });
-    };
-    let shown = student.sf(estimate.abs() / error) <= settings.risk() / tests as f64;
-    let bound = estimate + error * student.inverse_cdf(1.0 - settings.risk());
-    let matters = estimate.abs() >= scale.min_effect * (1.0 - 1e-9);
-    let verdict = match (shown && matters, estimate > 0.0) {
-        (true, true) => Judgement::Regressed,
-        (true, false) => Judgement::Improved,
-        _ if bound < scale.min_effect => Judgement::Unchanged,
-        _ => Judgement::Inconclusive,
-    };
-    let margin = error * student.inverse_cdf(0.975);
-    Ok(Row {
-        verdict,
-        doubt: (verdict == Judgement::Inconclusive).then_some(Doubt::TooFewTrials),
-        change: Some(scale.change(estimate, Some((estimate - margin, estimate + margin)))),
-        ruled_out: (verdict != Judgement::Regressed).then(|| scale.size(bound.max(0.0))),
-        noise: Some(noise),
-    })
+        }
+    }
+
+    fn row(&self, risks: Risks) -> Row {
+        let Some(known) = self.uncertainty() else {
+            return self.without_verdict();
+        };
+        let estimate = self.estimate();
+        let verdict = self.verdict(estimate, &known, risks);
+        let margin = |risk: f64| known.error * critical(known.degrees, risk);
+        let interval = (estimate - margin(0.025), estimate + margin(0.025));
+        let bound = (estimate + margin(risks.rule_out)).max(0.0);
+        Row {
+            verdict,
+            doubt: (verdict == Judgement::Inconclusive).then_some(Doubt::TooFewTrials),
+            change: Some(self.scale.change(estimate, Some(interval))),
+            ruled_out: (verdict != Judgement::Regressed).then(|| self.scale.size(bound)),
+            noise: Some(known.noise),
+        }
+    }
+
+    /// Whether `left` more trials could bring a verdict, if they were as quiet as the quieter side
+    /// and moved the estimate by a standard error. A series that does not decide is only followed
+    /// while it looks regressed.
+    fn may_settle(&self, measured: Side, left: f64, risks: Risks, decides: bool) -> bool {
+        let Some(now) = self.uncertainty() else {
+            return false;
+        };
+        let estimate = self.estimate();
+        let suspicious =
+            estimate >= self.scale.min_effect && tail(now.degrees, estimate / now.error) < 0.025;
+        let variance = |side: Sample| side.squares / (side.count - 1.0);
+        let quietest = variance(self.good).min(variance(self.bad));
+        let mut then = *self;
+        let side = match measured {
+            Side::Good => &mut then.good,
+            Side::Bad => &mut then.bad,
+        };
+        let movement = (variance(*side) / side.count).sqrt();
+        side.count += left;
+        side.squares = quietest * (side.count - 1.0);
+        let settles = |known: Uncertainty| {
+            self.verdict(estimate + movement, &known, risks) == Judgement::Regressed
+                || (decides
+                    && self.verdict(estimate - movement, &known, risks) != Judgement::Inconclusive)
+        };
+        (decides || suspicious) && then.uncertainty().is_some_and(settles)
+    }
 }

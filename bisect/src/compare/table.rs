@@ -1,7 +1,7 @@
 //! The tests of all series on the trials so far, and the rows that follow from them.
 
-use super::corrected_threshold;
 use super::types::{Doubt, Judgement, PairedTrial, Row, Series, Side};
+use super::{KnownNoise, corrected_threshold};
 use crate::paired::{PairedTest, pairs_needed};
 use crate::pairing::{Half, fresh_pair, later_side_first, pair_up};
 use crate::scale::{NOTABLE, Scale};
@@ -98,8 +98,9 @@ impl<'a> Table<'a> {
         for pair in &mut pairs {
             (pair.earlier, pair.later) = (scale.apply(pair.earlier), scale.apply(pair.later));
         }
+        let borrowed = series.known_noise.map(KnownNoise::borrowed);
         let test =
-            PairedTest::new(&pairs, scale.min_effect, None).ok_or(settled(Doubt::NoValues))?;
+            PairedTest::new(&pairs, scale.min_effect, borrowed).ok_or(settled(Doubt::NoValues))?;
         let evidence = |sign: f64| match test.pairs() {
             1 => f64::NEG_INFINITY,
             _ => test.evidence_of_change(sign),

@@ -3,6 +3,7 @@
 use metrics::{Change, Direction};
 use serde::{Deserialize, Serialize};
 
+use super::KnownNoise;
 use crate::Purpose;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +25,8 @@ pub struct Series {
     pub seconds: f64,
     /// For `scout`: never focus on it, and do not wait for it.
     pub excluded: bool,
+    /// From earlier trials. It shortens a paired comparison, whose own trials can overrule it.
+    pub known_noise: Option<KnownNoise>,
 }
 
 impl Series {
@@ -34,6 +37,7 @@ impl Series {
             secondary: false,
             seconds: 1.0,
             excluded: false,
+            known_noise: None,
         }
     }
 }
@@ -119,6 +123,14 @@ pub struct Comparison {
 pub enum CompareStep {
     Measure { side: Side, purpose: Purpose },
     Done(Comparison),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredStep {
+    /// The comparison if no more trials were to come.
+    pub comparison: Comparison,
+    /// It is settled, or more trials of the measured side could not settle it.
+    pub done: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

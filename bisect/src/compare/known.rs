@@ -1,0 +1,47 @@
+//! What stored trials say of a series' noise. They never lend a level.
+
+use metrics::{Direction, median};
+
+use super::sample::without_outliers;
+use crate::Find;
+use crate::paired::Borrowed;
+use crate::scale::Scale;
+
+/// Values that scatter less than this are equal but for the arithmetic.
+const NO_NOISE: f64 = 1e-9;
+/// The usual share of trials that are outliers. Stored trials are too few to tell.
+const OUTLIER_RATE: f64 = 0.03;
+
+/// The size of one series' noise, from earlier trials of one version.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct KnownNoise {
+    /// The standard deviation of one trial, as a fraction.
+    deviation: f64,
+    degrees: f64,
+}
+
+impl KnownNoise {
+    /// From one value for each fresh start. `None` with fewer than two, or if all are equal
+    /// outliers aside: rounding hides noise of any size.
+    pub fn of(values: &[f64]) -> Option<Self> {
+        let values: Vec<f64> = values.iter().copied().filter(|v| v.is_finite()).collect();
+        let scale = Scale::new((Direction::Lower, Find::Regression), 0.0, &values, &values)?;
+        let values: Vec<f64> = values.iter().map(|&value| scale.apply(value)).collect();
+        // Which way is slow is not known here, so the far side counts as slow.
+        let centre = median(&values)?;
+        let lean: f64 = values.iter().map(|value| value - centre).sum();
+        let [sample] = without_outliers([values.iter().map(|v| v * lean.signum()).collect()])?;
+        let degrees = sample.count - 1.0;
+        let deviation = (sample.squares / degrees).sqrt();
+        (deviation > NO_NOISE).then_some(Self { deviation, degrees })
+    }
+
+    pub(super) fn borrowed(self) -> Borrowed {
+        Borrowed {
+            noise: self.deviation,
+            degrees: self.degrees,
+            outlier_rate: OUTLIER_RATE,
+            change: None,
+        }
+    }
+}
