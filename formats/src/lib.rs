@@ -1,22 +1,68 @@
 //! Internal to perfbisect, with no stable interface: readers of other tools' output. Text goes in
 //! and values come out.
 
+mod dates;
+mod fill;
+mod json;
 mod name_number;
 mod names;
 mod pasted;
 mod result;
+mod roles;
+mod structured;
+mod table;
+#[cfg(test)]
+mod tests;
+mod tools;
 
 pub use name_number::{NamedNumbers, read_named_numbers};
 pub use pasted::read_pasted;
 pub use result::{BenchResult, ReadError, Results};
 
+use json::Json;
+
 /// Recognises a file by its content. It gives at least one result, or an error.
 pub fn read(text: &str) -> Result<Results, ReadError> {
-    Some(read_pasted(text))
-        .filter(|read| !read.results.is_empty())
-        .ok_or_else(|| ReadError {
-            place: String::new(),
-            cause: "it holds no result".to_owned(),
-            hint: "give the output of a benchmark tool".to_owned(),
-        })
+    let text = text.trim_start_matches('\u{feff}');
+    if text.contains('\r') && !text.trim_end().contains('\n') {
+        return read(&text.replace('\r', "\n"));
+    }
+    let other_json = match json::read(text)? {
+        Json::Results(found) => return Ok(found.with_pasted(text)),
+        Json::Other(why_not) => why_not,
+    };
+    let table = table::find(text);
+    if let Some(table) = table.as_ref().filter(|table| table.is_certain()) {
+        return Ok(table.read()?.with_pasted(text));
+    }
+    let pasted = read_pasted(text);
+    if !pasted.results.is_empty() {
+        return Ok(pasted);
+    }
+    let whole_file = |cause: String| ReadError {
+        place: String::new(),
+        cause,
+        hint: structured::WHAT_IS_READ.to_owned(),
+    };
+    let doubt = pasted.warnings.first().map(|doubt| {
+        whole_file(format!(
+            "it holds no result. {}",
+            doubt.trim_end_matches('.')
+        ))
+    });
+    match table.map(|table| table.read()) {
+        Some(Ok(found)) => Ok(Results { results: found.results, warnings: found.warnings }),
+        unread => Err(doubt.or(other_json).or(unread.and_then(Result::err)).unwrap_or_else(|| {
+            match text.lines().enumerate().find(|(_, line)| !line.trim().is_empty()) {
+                None => whole_file("it is empty, and so holds no result".to_owned()),
+                Some((at, line)) => ReadError {
+                    place: format!("line {}", at + 1),
+                    ..whole_file(format!(
+                        "no result starts at {} or later: expected JSON, a table or a benchmark's printed summary",
+                        structured::quoted(line.trim())
+                    ))
+                },
+            }
+        })),
+    }
 }

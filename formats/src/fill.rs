@@ -1,0 +1,148 @@
+//! The rules by which stated values enter a result, whatever the tool.
+
+use metrics::Metric;
+
+use crate::roles::Role;
+use crate::structured::quoted;
+use crate::{BenchResult, dates};
+
+/// A count, which some writers spell `8.0`.
+pub(crate) fn whole(number: f64) -> Option<u64> {
+    (0.0..9e15).contains(&number).then(|| number.round() as u64)
+}
+
+fn positive(number: f64) -> Option<u32> {
+    u32::try_from(whole(number)?)
+        .ok()
+        .filter(|count| *count > 0)
+}
+
+impl BenchResult {
+    pub(crate) fn of(tool: &str) -> Self {
+        Self {
+            tool: tool.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn warn(&mut self, doubt: String) {
+        self.measurement.warnings.push(doubt);
+    }
+
+    /// Takes a metric in our unit. Tools print 0 for a latency or a rate that has no sample.
+    pub(crate) fn put(&mut self, name: &str, value: f64) {
+        let family = name.split('.').next().unwrap_or(name);
+        let standard =
+            name.parse::<Metric>().is_ok() || ["ttft", "tpot", "itl", "e2el"].contains(&family);
+        if !value.is_finite() || (standard && value < 0.0) {
+            self.warn(format!("{name} is {value}, so it was left out."));
+        } else if value != 0.0 || !standard || name == "goodput" {
+            self.measurement.metrics.insert(name.to_owned(), value);
+        }
+    }
+
+    pub(crate) fn put_unreadable(&mut self, name: &str, text: &str) {
+        self.warn(format!(
+            "{name} is {}, which is no number, so it was left out.",
+            quoted(text)
+        ));
+    }
+
+    pub(crate) fn put_deviation(&mut self, family: &str, milliseconds: f64) {
+        if milliseconds.is_finite() && milliseconds >= 0.0 {
+            self.measurement
+                .deviations
+                .insert(family.to_owned(), milliseconds);
+        }
+    }
+
+    pub(crate) fn set(&mut self, setting: &str, value: Option<String>) {
+        if let Some(value) = value {
+            self.settings.insert(setting.to_owned(), value);
+        }
+    }
+
+    /// Takes a value that is no metric. What is already known stands.
+    pub(crate) fn describe(&mut self, role: &Role, text: &str) {
+        let number = text.parse::<f64>().ok();
+        let (load, measured) = (&mut self.workload, &mut self.measurement);
+        let size = |slot: &mut Option<u32>| *slot = slot.or(number.and_then(positive));
+        let count = |slot: &mut Option<u64>| *slot = slot.or(number.and_then(whole));
+        let word = |slot: &mut Option<String>| _ = slot.get_or_insert_with(|| text.to_owned());
+        match role {
+            Role::Commit | Role::Version => word(&mut self.version),
+            Role::Date => self.date = self.date.or_else(|| dates::read(text, None).ok()),
+            Role::Workload => word(&mut load.name),
+            Role::Label => word(&mut self.label),
+            Role::Concurrency => size(&mut load.concurrency),
+            // A prompt of no tokens is a test of llama-bench.
+            Role::InputLen if number == Some(0.0) => load.input_len = load.input_len.or(Some(0)),
+            Role::OutputLen if number == Some(0.0) => load.output_len = load.output_len.or(Some(0)),
+            Role::InputLen => size(&mut load.input_len),
+            Role::OutputLen => size(&mut load.output_len),
+            Role::Completed => count(&mut measured.completed),
+            Role::Failed => count(&mut measured.failed),
+            Role::InputTokens => count(&mut measured.work.input_tokens),
+            Role::OutputTokens => count(&mut measured.work.output_tokens),
+            Role::Spec => {
+                let word = text.to_lowercase();
+                let off = ["false", "0", "no", "off", "none"].contains(&word.as_str());
+                load.spec = load.spec.or(Some(!off));
+                if !off && !["true", "1", "yes", "on"].contains(&word.as_str()) {
+                    self.set("spec_method", Some(word));
+                }
+            }
+            Role::Setting(key) => {
+                // One spelling for `1.0` and `1`, and for `Infinity` and `inf`.
+                let is_rate = ["request_rate", "burstiness"].contains(&key.as_str());
+                let value = number
+                    .filter(|_| is_rate)
+                    .map_or(text.to_owned(), |rate| rate.to_string());
+                self.settings.entry(key.clone()).or_insert(value);
+            }
+            Role::Run | Role::Request | Role::Note => {}
+        }
+    }
+
+    /// Adds what follows from the stated values.
+    pub(crate) fn finish(mut self) -> Self {
+        let (load, measured) = (&mut self.workload, &mut self.measurement);
+        if let Some(completed) = measured.completed {
+            let each = |total: Option<u64>| positive(total? as f64 / completed as f64);
+            load.input_len = load.input_len.or(each(measured.work.input_tokens));
+            load.output_len = load.output_len.or(each(measured.work.output_tokens));
+            let sent = self
+                .settings
+                .get("num_prompts")
+                .and_then(|sent| sent.parse::<u64>().ok());
+            measured.failed = measured
+                .failed
+                .or(sent.and_then(|sent| sent.checked_sub(completed)));
+        }
+        if measured.metrics.contains_key("acceptance_length") {
+            load.spec = Some(true);
+        }
+        measured.seconds = measured
+            .seconds
+            .filter(|seconds| seconds.is_finite() && *seconds > 0.0);
+        if measured.completed == Some(0) {
+            measured.metrics.clear();
+            self.runs.clear();
+            measured.warnings =
+                vec!["No request completed, so the result has no metrics.".to_owned()];
+        } else if measured.metrics.is_empty() && measured.warnings.is_empty() {
+            measured
+                .warnings
+                .push("The result states no metric with a value.".to_owned());
+        }
+        let measured_families: Vec<&str> = measured
+            .metrics
+            .keys()
+            .filter_map(|name| name.split('.').next())
+            .collect();
+        measured
+            .deviations
+            .retain(|family, _| measured_families.contains(&family.as_str()));
+        self
+    }
+}

@@ -1,0 +1,129 @@
+//! What a column or a metadata key stands for, where it is no metric.
+
+use crate::names::words;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Role {
+    /// More exact than a version, so it is preferred.
+    Commit,
+    Version,
+    Date,
+    Workload,
+    Label,
+    Concurrency,
+    InputLen,
+    OutputLen,
+    Spec,
+    Completed,
+    Failed,
+    InputTokens,
+    OutputTokens,
+    Setting(String),
+    /// Numbers the starts of a server or a tool.
+    Run,
+    /// Numbers the requests of one run.
+    Request,
+    /// Moves no number.
+    Note,
+}
+
+const ROLES: [(Role, &str); 16] = [
+    (
+        Role::Commit,
+        "commit sha hash rev revision commit_hash commit_sha commit_id git_commit git_sha git_hash git_rev build_commit vllm_commit head_sha",
+    ),
+    (
+        Role::Version,
+        "version tag release build build_number image docker_image engine_version vllm_version sglang_version",
+    ),
+    (
+        Role::Date,
+        "date timestamp datetime date_time day when commit_date commit_time run_date test_time created_at start_time started_at date_utc timestamp_utc timestamp_ms",
+    ),
+    (
+        Role::Workload,
+        "workload test benchmark scenario case name test_name benchmark_name workload_name test_case",
+    ),
+    (Role::Label, "label"),
+    (
+        Role::Concurrency,
+        "concurrency max_concurrency conc concurrent_requests max_request_concurrency maximum_request_concurrency users clients streams",
+    ),
+    (
+        Role::InputLen,
+        "input_len input_length isl in_len in_tok input_tokens prompt_len prompt_length prompt_tokens random_input_len input_sequence_length",
+    ),
+    (
+        Role::OutputLen,
+        "output_len output_length osl out_len out_tok output_tokens random_output_len output_sequence_length",
+    ),
+    (
+        Role::Spec,
+        "spec spec_decoding spec_method speculation speculative",
+    ),
+    (
+        Role::Completed,
+        "completed successful_requests successful completed_requests",
+    ),
+    (Role::Failed, "failed failed_requests"),
+    (Role::InputTokens, "total_input_tokens"),
+    (
+        Role::OutputTokens,
+        "total_output_tokens total_generated_tokens",
+    ),
+    (
+        Role::Run,
+        "run run_id run_number run_index trial repeat repetition rep iteration iter",
+    ),
+    (Role::Request, "req req_id request_id request_index"),
+    (
+        Role::Note,
+        "index idx id row no unnamed_0 seed note notes comment comments description message subject author url link file filename pr build_id job_id uuid status tokenizer_id endpoint_type",
+    ),
+];
+
+const SETTINGS: [(&str, &str); 15] = [
+    ("model", "model model_id model_name"),
+    ("backend", "backend framework engine"),
+    ("dataset", "dataset dataset_name"),
+    (
+        "request_rate",
+        "request_rate rate traffic_request_rate request_rate_configured_rps",
+    ),
+    ("burstiness", "burstiness"),
+    ("num_prompts", "num_prompts prompts num_requests"),
+    ("tp", "tp tp_size tensor_parallel tensor_parallel_size"),
+    ("pp", "pp_size pipeline_parallel_size"),
+    ("ep", "ep ep_size"),
+    ("dp", "dp dp_size data_parallel_size"),
+    ("hardware", "hardware hw gpu gpu_type gpu_name device"),
+    ("gpus", "gpus num_gpus gpu_count"),
+    ("batch_size", "batch_size batch bs"),
+    ("threads", "threads n_threads"),
+    ("range_ratio", "range_ratio random_range_ratio"),
+];
+
+/// A heading in lower case, with `_` between its words.
+pub(crate) fn key(heading: &str) -> String {
+    words(heading).join("_")
+}
+
+pub(crate) fn role(heading: &str) -> Option<Role> {
+    let key = key(heading);
+    let short = key
+        .strip_suffix("_tokens")
+        .filter(|short| short.contains("_len") || short.ends_with("sl"));
+    let key = short.unwrap_or(&key);
+    let lists = |spellings: &str| spellings.split(' ').any(|spelling| spelling == key);
+    let setting = || SETTINGS.iter().find(|(_, spellings)| lists(spellings));
+    match ROLES.iter().find(|(_, spellings)| lists(spellings)) {
+        Some((role, _)) => Some(role.clone()),
+        None if key.is_empty() => Some(Role::Note),
+        None => setting().map(|(name, _)| Role::Setting((*name).to_owned())),
+    }
+}
+
+/// The role of a value that is known to be no measurement.
+pub(crate) fn role_or_setting(heading: &str) -> Role {
+    role(heading).unwrap_or_else(|| Role::Setting(key(heading)))
+}

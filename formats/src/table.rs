@@ -1,0 +1,265 @@
+//! CSV and its kin: splits the text into a header and rows, and hands them to the right layout.
+
+mod columns;
+mod header;
+mod layouts;
+mod numbers;
+mod wide;
+
+use numbers::Number;
+
+use crate::ReadError;
+use crate::names::{metric_named, milliseconds_in, words};
+use crate::roles::key;
+use crate::structured::{Found, Lines, within_limit};
+
+const MOST_COLUMNS: usize = 2_000;
+const WHOLE_FILE: &str = "give the whole file, with as many cells in each row as in the header";
+
+#[derive(Clone)]
+struct Row {
+    lines: (usize, usize),
+    cells: Vec<String>,
+}
+
+impl Row {
+    fn refuse(&self, cause: String, hint: &str) -> ReadError {
+        ReadError {
+            place: format!("line {}", self.lines.0),
+            cause,
+            hint: hint.to_owned(),
+        }
+    }
+}
+
+/// Every row has as many cells as the header.
+struct Table {
+    header: Row,
+    rows: Vec<Row>,
+    delimiter: char,
+}
+
+pub(crate) struct Candidate<'a> {
+    text: &'a str,
+    header: header::Header,
+}
+
+/// The table that the text seems to hold. Its lines end in `\n` or `\r\n`.
+pub(crate) fn find(text: &str) -> Option<Candidate<'_>> {
+    Some(Candidate {
+        text,
+        header: header::find(text)?,
+    })
+}
+
+impl Candidate<'_> {
+    pub fn is_certain(&self) -> bool {
+        self.header.certain
+    }
+
+    pub fn read(&self) -> Result<Found, ReadError> {
+        let start = self.header.start;
+        let end = self.text[start..]
+            .find("\n```")
+            .map_or(self.text.len(), |fence| start + fence + 1);
+        let mut found = Found::default();
+        found.spans.push(start..end);
+        let records = self.records(end)?;
+        if let Some(result) = layouts::aiperf(&records, self.header.delimiter)? {
+            found.results.push(result);
+            return Ok(found);
+        }
+        let table = self.table(
+            records,
+            self.text[..end].ends_with('\n'),
+            &mut found.warnings,
+        )?;
+        if table.rows.is_empty() {
+            return Err(table
+                .header
+                .refuse("the table has a header and no row".to_owned(), WHOLE_FILE));
+        }
+        found.results = layouts::read(table, &mut found.warnings)?;
+        Ok(found)
+    }
+
+    /// The header and every row after it that holds anything.
+    fn records(&self, end: usize) -> Result<Vec<Row>, ReadError> {
+        let delimiter = self.header.delimiter;
+        let body = without_padding(&self.text[self.header.start..end], delimiter);
+        let above = Lines::new(self.text).at(self.header.start) - 1;
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(delimiter as u8)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(body.as_bytes());
+        let (mut rows, mut lines, mut from) = (Vec::new(), Lines::new(&body), 0);
+        let mut record = csv::StringRecord::new();
+        // A flexible reader of text in memory cannot fail.
+        while let Ok(true) = reader.read_record(&mut record) {
+            let to = reader.position().byte() as usize;
+            let raw = &body[from..to];
+            let first = lines.at(to - raw.trim_start_matches(['\r', '\n']).len());
+            let row = Row {
+                lines: (
+                    above + first,
+                    above + first + raw.trim().matches('\n').count(),
+                ),
+                cells: record.iter().map(cell).collect(),
+            };
+            let opens_quote =
+                raw.trim_start().starts_with('"') || raw.contains(&format!("{delimiter}\""));
+            if opens_quote && raw.matches('"').count() % 2 == 1 {
+                return Err(row.refuse(
+                    "the row is cut off in a cell: expected a closing `\"`".to_owned(),
+                    WHOLE_FILE,
+                ));
+            }
+            if row.cells.len() > MOST_COLUMNS {
+                return Err(row.refuse(
+                    format!("the row has over {MOST_COLUMNS} cells"),
+                    "remove the columns that are not needed",
+                ));
+            }
+            within_limit(rows.len(), row.lines.0)?;
+            if rows.is_empty() || raw.contains(char::is_alphanumeric) {
+                rows.push(row);
+            }
+            from = to;
+        }
+        Ok(rows)
+    }
+
+    fn table(
+        &self,
+        records: Vec<Row>,
+        ends_whole: bool,
+        warnings: &mut Vec<String>,
+    ) -> Result<Table, ReadError> {
+        let last_line = records.last().map(|row| row.lines);
+        let mut records = records.into_iter().peekable();
+        let mut header = records.next().unwrap_or(Row {
+            lines: (1, 1),
+            cells: Vec::new(),
+        });
+        let repeated = header.cells.clone();
+        join_groups(&mut header.cells, &self.header.above);
+        if let Some(second) = records.next_if(|row| continues_header(&row.cells)) {
+            let groups = std::mem::replace(&mut header.cells, second.cells);
+            join_rows(&mut header.cells, &groups);
+        }
+        let width = header.cells.len();
+        let needed = header
+            .cells
+            .iter()
+            .rposition(|heading| !heading.is_empty())
+            .map_or(0, |last| last + 1);
+        let (mut rows, mut left_out) = (Vec::new(), Vec::new());
+        for mut row in records.filter(|row| row.cells != repeated) {
+            let fits =
+                row.cells.len() >= needed && row.cells.iter().skip(width).all(String::is_empty);
+            let numeric = row.cells.iter().any(|cell| Number::of(cell).is_some());
+            let filled = row.cells.iter().filter(|cell| !cell.is_empty()).count();
+            let cut = !ends_whole && Some(row.lines) == last_line && !row.cells[0].contains(' ');
+            let comment = row.cells[0].starts_with('#') && !(fits && numeric);
+            let summary = ["total", "totals", "sum", "average", "grand_total"]
+                .contains(&key(&row.cells[0]).as_str());
+            if comment || summary || !numeric && (if fits { filled == 1 } else { !cut }) {
+                left_out.push(row.lines.0);
+            } else if fits {
+                row.cells.resize(width, String::new());
+                rows.push(row);
+            } else {
+                return Err(row.refuse(
+                    format!(
+                        "the row has {} cells: expected {width}, as in the header",
+                        row.cells.len()
+                    ),
+                    WHOLE_FILE,
+                ));
+            }
+        }
+        match left_out[..] {
+            [] => {}
+            [line] => warnings.push(format!(
+                "Line {line} is no row of results and was left out."
+            )),
+            [line, ..] => warnings.push(format!(
+                "{} lines, from line {line} on, are no rows of results and were left out.",
+                left_out.len()
+            )),
+        }
+        Ok(Table {
+            header,
+            rows,
+            delimiter: self.header.delimiter,
+        })
+    }
+}
+
+/// Drops blanks before an opening quote, which would make the quote part of the cell.
+fn without_padding(text: &str, delimiter: char) -> String {
+    let mut tight = String::with_capacity(text.len());
+    for (at, part) in text.split('"').enumerate() {
+        let trimmed = part.trim_end_matches(' ');
+        if at > 0 {
+            tight.push('"');
+        }
+        tight.push_str(if at % 2 == 0 && trimmed.ends_with([delimiter, '\n']) {
+            trimmed
+        } else {
+            part
+        });
+    }
+    tight
+}
+
+/// Exports put `'` before text that a spreadsheet would run as a formula.
+fn cell(text: &str) -> String {
+    let text = text.trim_matches(|letter: char| letter.is_whitespace() || letter == '\u{feff}');
+    let guarded = text
+        .strip_prefix('\'')
+        .filter(|rest| rest.starts_with(['=', '+', '-', '@']));
+    guarded.unwrap_or(text).to_owned()
+}
+
+/// A row of units or statistics under the headings.
+fn continues_header(cells: &[String]) -> bool {
+    let qualifies = |cell: &String| {
+        let words = words(cell);
+        let unit = |word: &String| milliseconds_in(word).is_some();
+        words.iter().any(unit)
+            || words
+                .iter()
+                .any(|word| crate::names::statistic(word).is_some())
+    };
+    cells.iter().any(qualifies) && cells.iter().all(|cell| Number::of(cell).is_none())
+}
+
+/// Puts each upper heading before the lower ones that it spans.
+fn join_rows(lower: &mut Vec<String>, upper: &[String]) {
+    lower.resize(upper.len().max(lower.len()), String::new());
+    let mut group = "";
+    for (at, heading) in lower.iter_mut().enumerate() {
+        match upper.get(at).filter(|own| !own.is_empty()) {
+            Some(own) => group = own,
+            None if heading.is_empty() => continue,
+            None => {}
+        }
+        *heading = format!("{group} {heading}").trim().to_owned();
+    }
+}
+
+/// Takes the line above as part of the header only where that names more metrics.
+fn join_groups(headings: &mut [String], above: &[String]) {
+    if above.len() != headings.len() {
+        return;
+    }
+    let mut joined = headings.to_vec();
+    join_rows(&mut joined, above);
+    for (heading, joined) in headings.iter_mut().zip(joined) {
+        if heading.is_empty() || metric_named(&joined).is_some() {
+            *heading = joined;
+        }
+    }
+}

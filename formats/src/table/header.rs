@@ -1,0 +1,141 @@
+//! Finds a table's header and delimiter among titles and log lines.
+
+use super::numbers::Number;
+use crate::names::metric_named;
+use crate::roles::{key, role};
+
+const LINES_SEARCHED: usize = 2_000;
+const LONGEST_LINE: usize = 1 << 17;
+/// Headings that only a tool's own table, or a long one, has.
+const MARKS: [&str; 5] = [
+    "avg_ts",
+    "tput_per_gpu",
+    "stddev",
+    "time_wall_clock_mean",
+    "avg",
+];
+
+pub(super) struct Header {
+    /// In bytes.
+    pub start: usize,
+    pub delimiter: char,
+    /// It names a metric or is a tool's, so the text is surely a table of results.
+    pub certain: bool,
+    /// The cells of the line above, which may head groups of columns.
+    pub above: Vec<String>,
+}
+
+fn split(line: &str, delimiter: char) -> Vec<&str> {
+    let mut quoted = false;
+    let cells = line.split(|letter| {
+        quoted ^= letter == '"';
+        letter == delimiter && !quoted
+    });
+    cells
+        .map(|cell| cell.trim().trim_matches('"').trim())
+        .collect()
+}
+
+fn is_number(cell: &str) -> bool {
+    Number::of(cell).is_some()
+}
+
+/// How well a line heads the ones below it: whether certainly, and how many headings it has.
+fn rank(line: &str, below: &[(usize, &str)], delimiter: char) -> Option<(bool, usize)> {
+    // Tables that are drawn with bars are read as pasted text.
+    let drawn = line.trim_start().starts_with(['|', '│', '┃']);
+    let is_rule = |line: &str| line.contains('-') && !line.contains(char::is_alphanumeric);
+    if line.len() > LONGEST_LINE || !line.contains(delimiter) || drawn {
+        return None;
+    }
+    let cells = split(line, delimiter);
+    let headings: Vec<&str> = cells
+        .iter()
+        .copied()
+        .filter(|cell| !cell.is_empty())
+        .collect();
+    let of_metrics = key(cells[0]) == "metric";
+    let odd = |cell: &&str| {
+        is_number(cell) || cell.contains(['=', '{']) || cell.ends_with(':') || cell.len() > 100
+    };
+    if headings.len() < 2 || (!of_metrics && headings.iter().any(odd)) {
+        return None;
+    }
+    if delimiter == '|' && below.first().is_some_and(|(_, rule)| is_rule(rule)) {
+        return None;
+    }
+    let is_row = |(_, line): &(usize, &str)| {
+        let row = split(line, delimiter);
+        row.len() >= headings.len()
+            && row.len() <= cells.len() + 1
+            && row.iter().any(|cell| is_number(cell))
+    };
+    let certain = || {
+        let keys: Vec<String> = headings.iter().map(|heading| key(heading)).collect();
+        let has = |name: &str| keys.iter().any(|key| key == name);
+        MARKS
+            .iter()
+            .any(|mark| has(mark) && (delimiter != '\t' || *mark != "avg"))
+            || (has("metric") && has("value") && keys.len() > 2)
+            || headings[1..]
+                .iter()
+                .any(|heading| metric_named(heading).is_some())
+            || (metric_named(headings[0]).is_some() && role(headings[1]).is_some())
+    };
+    if below.iter().take(4).any(is_row) {
+        return Some((certain(), headings.len()));
+    }
+    // A tool's header with a first row that is cut short, or with log lines before that row.
+    let of_a_tool = headings.contains(&"avg_ts");
+    of_a_tool.then_some((true, headings.len()))
+}
+
+pub(super) fn find(text: &str) -> Option<Header> {
+    let mut offset = 0;
+    let lines = text.split_inclusive('\n').map(|line| {
+        offset += line.len();
+        (offset - line.len(), line.trim_end_matches('\n'))
+    });
+    let lines: Vec<(usize, &str)> = lines
+        .filter(|(_, line)| line.contains(char::is_alphanumeric) || line.contains('|'))
+        .take(LINES_SEARCHED)
+        .collect();
+    let mut best: Option<((bool, usize), usize, char)> = None;
+    for (at, &(_, line)) in lines.iter().enumerate() {
+        for delimiter in [',', '\t', ';', '|'] {
+            let rank = rank(line, &lines[at + 1..], delimiter);
+            if rank > best.map(|(rank, ..)| rank) {
+                best = rank.map(|rank| (rank, at, delimiter));
+            }
+        }
+        if let Some(((true, _), ..)) = best {
+            break;
+        }
+    }
+    let Some(((certain, _), at, delimiter)) = best else {
+        return single_column(&lines);
+    };
+    let above = at
+        .checked_sub(1)
+        .map(|above| split(lines[above].1, delimiter));
+    Some(Header {
+        start: lines[at].0,
+        delimiter,
+        certain,
+        above: above.into_iter().flatten().map(str::to_owned).collect(),
+    })
+}
+
+fn single_column(lines: &[(usize, &str)]) -> Option<Header> {
+    let ((start, heading), rows) = lines.split_first()?;
+    let numbers = !rows.is_empty()
+        && rows
+            .iter()
+            .all(|(_, row)| is_number(row.trim().trim_matches('"')));
+    (numbers && metric_named(heading).is_some()).then(|| Header {
+        start: *start,
+        delimiter: '\t',
+        certain: false,
+        above: Vec::new(),
+    })
+}

@@ -1,0 +1,327 @@
+//! Tables that are a tool's own, and those that must be turned before a row is a result.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
+
+use super::numbers::{Marks, Number, is_missing};
+use super::{MOST_COLUMNS, Row, Table, wide};
+use crate::names::{metric_named, statistic, words};
+use crate::roles::{Role, key, role};
+use crate::tools::{self, Fields, Reader};
+use crate::{BenchResult, ReadError};
+
+const TOOLS: [Reader; 3] = [
+    tools::llama_bench::read,
+    tools::hyperfine::read,
+    tools::inferencex::read,
+];
+const SPREADS: [&str; 7] = ["std", "stddev", "stdev", "std_dev", "sd", "error", "range"];
+const CHANGES: [&str; 8] = [
+    "change",
+    "delta",
+    "diff",
+    "difference",
+    "percent",
+    "speedup",
+    "ratio",
+    "δ",
+];
+
+pub(super) fn read(
+    table: Table,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<BenchResult>, ReadError> {
+    let keys: Vec<String> = table
+        .header
+        .cells
+        .iter()
+        .map(|heading| key(heading))
+        .collect();
+    if let Some(results) = of_a_tool(&table, &keys)? {
+        return Ok(results);
+    }
+    let find = |names: &[&str]| {
+        names
+            .iter()
+            .find_map(|name| keys.iter().position(|key| key == name))
+    };
+    let unit = find(&["unit", "units"]);
+    let names_metrics = |at: &usize| {
+        table
+            .cells(*at)
+            .take(200)
+            .any(|cell| metric_named(cell).is_some())
+    };
+    let metric = find(&["metric", "metric_name", "measure", "measurement"])
+        .or(find(&["name"]).filter(names_metrics));
+    let is_wide = table
+        .header
+        .cells
+        .iter()
+        .any(|heading| metric_named(heading).is_some());
+    let statistics = (0..keys.len()).filter(|&at| statistic(&keys[at]).is_some());
+    let values: Vec<usize> = find(&["value", "result"])
+        .into_iter()
+        .chain(statistics)
+        .collect();
+    let turned = match metric
+        .or(Some(0).filter(|at| names_metrics(at) && role(&keys[0]) != Some(Role::Workload)))
+    {
+        Some(metric) if !is_wide && !values.is_empty() => {
+            from_long(&table, &keys, metric, &values, unit)?
+        }
+        Some(0) if !is_wide => transposed(&table, unit)?,
+        _ => table,
+    };
+    wide::read(&turned, warnings)
+}
+
+/// A cell as a tool's JSON would hold it.
+fn plain(cell: &str, row: &Row, marks: Marks) -> Result<Value, ReadError> {
+    Ok(
+        match Number::of(cell).filter(|number| number.unit.is_empty()) {
+            Some(number) => marks.value(number, row, cell)?.to_string().into(),
+            None if is_missing(cell) => Value::Null,
+            None => cell.into(),
+        },
+    )
+}
+
+fn of_a_tool(table: &Table, keys: &[String]) -> Result<Option<Vec<BenchResult>>, ReadError> {
+    let object = |cells: Vec<Value>| Value::Object(keys.iter().cloned().zip(cells).collect());
+    let ones = object(vec![1.into(); keys.len()]);
+    let Some(reader) = TOOLS.iter().find(|reader| reader(Fields(&ones)).is_some()) else {
+        return Ok(None);
+    };
+    // A commit such as `1234e56` must stay text.
+    let textual = |key: &String| {
+        key.starts_with("parameter_")
+            || key == "tensor_split"
+            || matches!(role(key), Some(Role::Commit | Role::Version | Role::Date))
+    };
+    let textual: Vec<bool> = keys.iter().map(textual).collect();
+    let figures = (0..keys.len()).filter(|&at| !textual[at]);
+    let marks = Marks::of(figures.flat_map(|at| table.cells(at)), table.delimiter);
+    let result = |row: &Row| {
+        let cells = row.cells.iter().zip(&textual);
+        let cells = cells.map(|(cell, &textual)| {
+            if textual {
+                Ok(cell.as_str().into())
+            } else {
+                plain(cell, row, marks)
+            }
+        });
+        let mut result = reader(Fields(&object(cells.collect::<Result<_, _>>()?))).ok_or_else(|| {
+            row.refuse("the row does not say what was tested: expected numbers for its lengths or concurrency".to_owned(), super::WHOLE_FILE)
+        })?;
+        result.lines = Some(row.lines);
+        Ok(result.finish())
+    };
+    table
+        .rows
+        .iter()
+        .map(result)
+        .collect::<Result<_, _>>()
+        .map(Some)
+}
+
+/// The CSV of AIPerf and GenAI-Perf: a block of distributions, then one of single values.
+pub(super) fn aiperf(records: &[Row], delimiter: char) -> Result<Option<BenchResult>, ReadError> {
+    let is_header = |row: &Row| row.cells.len() > 1 && key(&row.cells[0]) == "metric";
+    let is_ours =
+        |row: &Row| is_header(row) && ["avg", "value"].contains(&key(&row.cells[1]).as_str());
+    let has_latency = || {
+        records
+            .iter()
+            .any(|row| key(&row.cells[0]).starts_with("request_latency"))
+    };
+    let Some(mut header) = records
+        .first()
+        .filter(|row| is_ours(row) && key(&row.cells[1]) == "avg" && has_latency())
+    else {
+        return Ok(None);
+    };
+    let marks = Marks::of(
+        records
+            .iter()
+            .flat_map(|row| &row.cells)
+            .map(String::as_str),
+        delimiter,
+    );
+    let (mut figures, mut last) = (Map::new(), header.lines.1);
+    // GPU telemetry follows, under other headers.
+    for row in records
+        .iter()
+        .take_while(|row| is_ours(row) || !row.cells.iter().any(|cell| key(cell) == "metric"))
+    {
+        if is_header(row) {
+            header = row;
+            continue;
+        }
+        if row.cells.len() < header.cells.len() {
+            let cause = format!(
+                "the row has {} cells: expected {}, as in the header",
+                row.cells.len(),
+                header.cells.len()
+            );
+            return Err(row.refuse(cause, super::WHOLE_FILE));
+        }
+        let (name, unit) = row.cells[0].split_once('(').unwrap_or((&row.cells[0], ""));
+        let mut figure = Map::from_iter([("unit".to_owned(), unit.trim_end_matches(')').into())]);
+        for (heading, cell) in header.cells.iter().zip(&row.cells).skip(1) {
+            figure.insert(
+                key(heading).replace("value", "avg"),
+                plain(cell, row, marks)?,
+            );
+        }
+        if figures.insert(key(name), figure.into()).is_some() {
+            return Err(row.refuse(
+                "the table states this metric a second time".to_owned(),
+                "keep each run in a file of its own",
+            ));
+        }
+        last = row.lines.1;
+    }
+    let result = tools::aiperf::read(Fields(&figures.into()));
+    Ok(result.map(|result| BenchResult {
+        lines: Some((records[0].lines.0, last)),
+        ..result.finish()
+    }))
+}
+
+/// A metric's heading, with the unit or statistic that stands beside it.
+fn heading(name: &str, statistic: &str, unit: &str) -> String {
+    let whole = format!("{name} {statistic} {unit}");
+    let named = |heading: &str| metric_named(heading).is_some();
+    let bare = format!("{name} {statistic}").trim().to_owned();
+    // A unit is dropped only where it repeats the name's own, or the metric is the user's.
+    let repeats = format!("_{}", key(name)).contains(&format!("_{}", key(unit)));
+    if named(&whole) || named(&bare) && !repeats {
+        whole.trim().to_owned()
+    } else {
+        bare
+    }
+}
+
+fn too_many(row: &Row) -> ReadError {
+    row.refuse(
+        format!("the table names over {MOST_COLUMNS} metrics"),
+        "remove the rows that are not needed",
+    )
+}
+
+/// A row holds one metric. Rows that agree in all else are one result, until a metric comes again.
+fn from_long(
+    table: &Table,
+    keys: &[String],
+    metric: usize,
+    values: &[usize],
+    unit: Option<usize>,
+) -> Result<Table, ReadError> {
+    let describes = |&at: &usize| {
+        at != metric
+            && Some(at) != unit
+            && !values.contains(&at)
+            && !SPREADS.contains(&keys[at].as_str())
+            && role(&keys[at]) != Some(Role::Note)
+    };
+    let kept: Vec<usize> = (0..keys.len()).filter(describes).collect();
+    let mut headings: Vec<String> = kept
+        .iter()
+        .map(|&at| table.header.cells[at].clone())
+        .collect();
+    let (mut columns, mut open) = (HashMap::new(), HashMap::new());
+    let mut rows: Vec<Row> = Vec::new();
+    for row in &table.rows {
+        let identity: Vec<String> = kept.iter().map(|&at| row.cells[at].clone()).collect();
+        for &value in values.iter().filter(|&&at| !is_missing(&row.cells[at])) {
+            let statistic = statistic(&keys[value]).unwrap_or_default();
+            let name = heading(
+                &row.cells[metric],
+                &statistic,
+                unit.map_or("", |at| &row.cells[at]),
+            );
+            // Rows may state one metric in different units, which then go into the cells.
+            let (name, cell) = match metric_named(&name) {
+                Some((name, 1e3)) => (name, format!("{} s", row.cells[value])),
+                Some((name, 1.0)) if unit.is_some() => (name, row.cells[value].clone()),
+                _ => (name, row.cells[value].clone()),
+            };
+            let column = *columns.entry(name.clone()).or_insert_with(|| {
+                headings.push(name);
+                headings.len() - 1
+            });
+            if column >= MOST_COLUMNS {
+                return Err(too_many(row));
+            }
+            let is_free = |&at: &usize| rows[at].cells.get(column).is_none_or(String::is_empty);
+            let at = open
+                .get(&identity)
+                .copied()
+                .filter(is_free)
+                .unwrap_or(rows.len());
+            if at == rows.len() {
+                open.insert(identity.clone(), at);
+                rows.push(Row {
+                    lines: row.lines,
+                    cells: identity.clone(),
+                });
+            }
+            rows[at].cells.resize(headings.len(), String::new());
+            rows[at].cells[column] = cell;
+            rows[at].lines.1 = row.lines.1;
+        }
+    }
+    rows.iter_mut()
+        .for_each(|row| row.cells.resize(headings.len(), String::new()));
+    Ok(Table {
+        header: Row {
+            lines: table.header.lines,
+            cells: headings,
+        },
+        rows,
+        delimiter: table.delimiter,
+    })
+}
+
+/// A row holds one metric, and a column one result.
+fn transposed(table: &Table, unit: Option<usize>) -> Result<Table, ReadError> {
+    if let Some(row) = table.rows.get(MOST_COLUMNS) {
+        return Err(too_many(row));
+    }
+    let lines = (
+        table.header.lines.0,
+        table.rows.last().map_or(0, |row| row.lines.1),
+    );
+    let names = table
+        .rows
+        .iter()
+        .map(|row| heading(&row.cells[0], "", unit.map_or("", |at| &row.cells[at])));
+    let is_result = |&at: &usize| {
+        let is_change = words(&table.header.cells[at])
+            .iter()
+            .any(|word| CHANGES.contains(&word.as_str()));
+        let is_figure = |cell| Number::of(cell).is_some_and(|number| number.unit != "%");
+        !is_change && table.cells(at).any(is_figure)
+    };
+    let column = |at: usize| Row {
+        lines,
+        cells: [&table.header]
+            .into_iter()
+            .chain(&table.rows)
+            .map(|row| row.cells[at].clone())
+            .collect(),
+    };
+    Ok(Table {
+        header: Row {
+            lines,
+            cells: ["label".to_owned()].into_iter().chain(names).collect(),
+        },
+        rows: (1..table.header.cells.len())
+            .filter(is_result)
+            .map(column)
+            .collect(),
+        delimiter: table.delimiter,
+    })
+}

@@ -1,0 +1,202 @@
+//! A table with a result in each row and a metric in each column.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::columns::{Column, columns, is_latency};
+use super::numbers::{Marks, Number, is_missing};
+use super::{Row, Table};
+use crate::dates::{self, Order, Unread};
+use crate::names::{milliseconds_in, words};
+use crate::roles::Role;
+use crate::structured::quoted;
+use crate::{BenchResult, ReadError};
+
+const SIZES: [Role; 7] = [
+    Role::Concurrency,
+    Role::InputLen,
+    Role::OutputLen,
+    Role::Completed,
+    Role::Failed,
+    Role::InputTokens,
+    Role::OutputTokens,
+];
+
+struct Layout {
+    columns: Vec<Column>,
+    marks: Marks,
+    /// The first column of dates, and their order.
+    date: Option<(usize, Option<Order>)>,
+}
+
+pub(super) fn read(
+    table: &Table,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<BenchResult>, ReadError> {
+    let columns = columns(table, warnings)?;
+    let position = |role: Role| {
+        columns
+            .iter()
+            .position(|column| matches!(column, Column::Other(own) if *own == role))
+    };
+    let (run, request) = (position(Role::Run), position(Role::Request));
+    let figures = (0..columns.len()).filter(|&at| matches!(columns[at], Column::Metric(..)));
+    let layout = Layout {
+        marks: Marks::of(figures.flat_map(|at| table.cells(at)), table.delimiter),
+        date: position(Role::Date).map(|at| (at, dates::order(table.cells(at)))),
+        columns,
+    };
+    let mut results = table
+        .rows
+        .iter()
+        .map(|row| layout.result(row))
+        .collect::<Result<Vec<_>, _>>()?;
+    if request.is_some() {
+        let runs = table
+            .rows
+            .iter()
+            .map(|row| run.map_or("", |at| &row.cells[at]));
+        results = by_run(results, runs);
+        warnings.push(format!(
+            "The rows from line {} on are single requests, so each run's were summed up as one result.",
+            table.rows[0].lines.0
+        ));
+    }
+    Ok(results.into_iter().map(BenchResult::finish).collect())
+}
+
+impl Layout {
+    fn result(&self, row: &Row) -> Result<BenchResult, ReadError> {
+        let mut result = BenchResult::of("csv");
+        result.lines = Some(row.lines);
+        result.date = self.date(row)?;
+        let mut commit = None;
+        for (column, cell) in self
+            .columns
+            .iter()
+            .zip(&row.cells)
+            .filter(|(_, cell)| !is_missing(cell))
+        {
+            match column {
+                Column::Metric(name, factor) => match Number::of(cell) {
+                    Some(number) => {
+                        let own_unit = milliseconds_in(&words(number.unit).concat());
+                        let factor = match own_unit {
+                            Some(unit) if is_latency(name) => unit,
+                            Some(unit) if name == "startup" => unit / 1e3,
+                            _ => *factor,
+                        };
+                        result.put(name, self.marks.value(number, row, cell)? * factor);
+                    }
+                    None => result.put_unreadable(name, cell),
+                },
+                Column::Other(Role::Commit) => commit = commit.or(Some(cell.clone())),
+                Column::Other(Role::Date) | Column::Clock => {}
+                Column::Other(role) if SIZES.contains(role) => match self.size(row, cell)? {
+                    Some(size) => result.describe(role, &size.to_string()),
+                    None if ["none", "inf", "not set"].contains(&cell.to_lowercase().as_str()) => {}
+                    None => {
+                        let cause = format!(
+                            "{} is no count: expected a number such as 1024",
+                            quoted(cell)
+                        );
+                        return Err(row.refuse(cause, "correct the cell, or leave it empty"));
+                    }
+                },
+                Column::Other(role) => result.describe(role, cell),
+            }
+        }
+        result.version = commit.or(result.version);
+        Ok(result)
+    }
+
+    /// A count of tokens or requests, where `8k` is 8192.
+    fn size(&self, row: &Row, cell: &str) -> Result<Option<f64>, ReadError> {
+        let (digits, factor) = cell
+            .strip_suffix(['k', 'K'])
+            .map_or((cell, 1.0), |digits| (digits, 1024.0));
+        let Some(number) = Number::of(digits) else {
+            return Ok(None);
+        };
+        Ok(Some(self.marks.value(number, row, cell)? * factor))
+    }
+
+    fn date(&self, row: &Row) -> Result<Option<i64>, ReadError> {
+        let Some((at, order)) = self.date.filter(|(at, _)| !is_missing(&row.cells[*at])) else {
+            return Ok(None);
+        };
+        let day = &row.cells[at];
+        let clock = self
+            .columns
+            .iter()
+            .position(|column| *column == Column::Clock);
+        let timed =
+            clock.and_then(|clock| dates::read(&format!("{day} {}", row.cells[clock]), order).ok());
+        timed.map_or_else(|| dates::read(day, order), Ok).map(Some).map_err(|unread| {
+            let cause = match unread {
+                Unread::Ambiguous => "could have the day or the month first, and the other dates do not settle it",
+                Unread::NoDate => "is no date that can be read",
+            };
+            row.refuse(format!("{} {cause}", quoted(day)), "write dates as 2026-03-01 or 2026-03-01T12:00:00Z")
+        })
+    }
+}
+
+/// Requests within a run are no repeats, so they become one result.
+fn by_run<'a>(requests: Vec<BenchResult>, runs: impl Iterator<Item = &'a str>) -> Vec<BenchResult> {
+    let (mut groups, mut places) = (Vec::<Vec<BenchResult>>::new(), HashMap::new());
+    for (request, run) in requests.into_iter().zip(runs) {
+        let load = &request.workload;
+        let identity = (
+            run,
+            request.version.clone(),
+            load.name.clone(),
+            load.concurrency,
+        );
+        let at = *places.entry(identity).or_insert(groups.len());
+        groups.resize_with(groups.len().max(at + 1), Vec::new);
+        groups[at].push(request);
+    }
+    groups.iter().map(|requests| summary(requests)).collect()
+}
+
+fn summary(requests: &[BenchResult]) -> BenchResult {
+    let mut result = requests[0].clone();
+    result.measurement = Default::default();
+    result.measurement.completed = Some(requests.len() as u64);
+    result.lines = result
+        .lines
+        .zip(requests[requests.len() - 1].lines)
+        .map(|(first, last)| (first.0, last.1));
+    let total = |length: fn(&BenchResult) -> Option<u32>| {
+        requests
+            .iter()
+            .map(|request| length(request).map(u64::from))
+            .sum()
+    };
+    result.measurement.work.input_tokens = total(|request| request.workload.input_len);
+    result.measurement.work.output_tokens = total(|request| request.workload.output_len);
+    (result.workload.input_len, result.workload.output_len) = (None, None);
+    let mut samples = BTreeMap::<&str, Vec<f64>>::new();
+    for request in requests {
+        result
+            .settings
+            .retain(|key, value| request.settings.get(key) == Some(value));
+        result
+            .measurement
+            .warnings
+            .extend_from_slice(&request.measurement.warnings);
+        for (name, value) in &request.measurement.metrics {
+            samples.entry(name).or_default().push(*value);
+        }
+    }
+    for (name, values) in samples {
+        result.put(name, metrics::median(&values).unwrap_or(f64::NAN));
+        if let Some(family) = name.strip_suffix(".median") {
+            result.put(
+                &format!("{family}.mean"),
+                metrics::mean(&values).unwrap_or(f64::NAN),
+            );
+        }
+    }
+    result
+}

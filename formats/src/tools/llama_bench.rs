@@ -1,0 +1,60 @@
+//! A test of `llama-bench`, from its JSON, JSONL or CSV. Its repetitions share a process, so they
+//! are no runs.
+
+use super::Fields;
+use crate::roles::Role;
+use crate::{BenchResult, names};
+
+const NO_SETTINGS: [&str; 12] = [
+    "build_commit",
+    "build_number",
+    "test_time",
+    "test",
+    "n_prompt",
+    "n_gen",
+    "n_depth",
+    "model_type",
+    "model_size",
+    "backends",
+    "cpu_info",
+    "gpu_info",
+];
+
+pub(crate) fn read(fields: Fields) -> Option<BenchResult> {
+    let tokens = |key| u32::try_from(fields.at(key).count()?).ok();
+    if !fields.has("avg_ts") {
+        return None;
+    }
+    let rate = fields.at("avg_ts");
+    let mut result = BenchResult::of("llama-bench");
+    (result.workload, result.measurement.metrics) = names::llama_bench(
+        tokens("n_prompt")?,
+        tokens("n_gen")?,
+        tokens("n_depth").unwrap_or(0),
+        rate.number().unwrap_or(f64::NAN),
+    );
+    if result.measurement.metrics.is_empty() {
+        result.warn("avg_ts is no positive number, so the result has no metrics.".to_owned());
+    }
+    let commit = fields.at("build_commit").text();
+    result.version = commit.filter(|commit| commit != "unknown");
+    fields.at("test_time").describe(&mut result, Role::Date);
+    fields.settings(
+        &mut result,
+        &[
+            ("model", "model_type"),
+            ("backend", "backends"),
+            ("hardware", "gpu_info cpu_info"),
+            ("cpu_info", "cpu_info"),
+        ],
+    );
+    for (key, value) in fields.members() {
+        let measured = key.ends_with("_ns") || key.ends_with("_ts");
+        if !measured && !NO_SETTINGS.contains(&key) {
+            // The CSV writes flags as 0 and 1.
+            let flag = value.0.as_bool().map(|flag| u8::from(flag).to_string());
+            result.set(key, flag.or(value.text()));
+        }
+    }
+    Some(result)
+}

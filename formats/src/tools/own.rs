@@ -1,0 +1,38 @@
+//! An entry of `perfbisect bench --format json` or `perfbisect import --format json`.
+
+use metrics::Metric;
+use serde::Deserialize;
+
+use super::Fields;
+use crate::BenchResult;
+use crate::roles::Role;
+
+pub(super) fn read(fields: Fields) -> Option<BenchResult> {
+    let (workload, metrics) = (fields.at("workload"), fields.at("metrics"));
+    if !(workload.has("concurrency") && fields.has("completed") && metrics.0.is_object()) {
+        return None;
+    }
+    let mut result = BenchResult::of(&fields.at("tool").text().unwrap_or("perfbisect".to_owned()));
+    result.workload = Deserialize::deserialize(workload.0).ok()?;
+    for (name, value) in metrics.members() {
+        if let Ok(name) = Metric::canonical_name(name) {
+            value.put(&mut result, &name, 1.0);
+        }
+    }
+    for (key, role) in [
+        ("completed", Role::Completed),
+        ("failed", Role::Failed),
+        ("input_tokens", Role::InputTokens),
+        ("output_tokens", Role::OutputTokens),
+        ("version", Role::Version),
+        ("date", Role::Date),
+        ("label", Role::Label),
+    ] {
+        fields.at(key).describe(&mut result, role);
+    }
+    result.measurement.work.first_error = fields.at("first_error").text();
+    for (setting, value) in fields.at("settings").members() {
+        result.set(setting, value.text());
+    }
+    Some(result)
+}

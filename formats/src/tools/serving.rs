@@ -1,0 +1,154 @@
+//! `vllm bench serve`, `throughput` and `latency`, and the clients that grew from them: SGLang's,
+//! InferenceX's and `vllm-rs`.
+
+use super::Fields;
+use crate::roles::{Role, role, role_or_setting};
+use crate::{BenchResult, names};
+
+const RATES: [(&str, &str); 5] = [
+    ("throughput", "output_throughput"),
+    (
+        "total_throughput",
+        "total_token_throughput total_throughput",
+    ),
+    ("request_throughput", "request_throughput"),
+    ("goodput", "request_goodput request_goodput:"),
+    (
+        "acceptance_length",
+        "spec_decode_acceptance_length accept_length",
+    ),
+];
+
+/// SGLang's `server_info` also holds keys and passwords, so only these are taken.
+const SERVER_SETTINGS: [(&str, &str); 8] = [
+    ("model", "model_path"),
+    ("tp", "tp_size"),
+    ("pp", "pp_size"),
+    ("ep", "ep_size"),
+    ("dp", "dp_size"),
+    ("attention_backend", "attention_backend"),
+    ("quantization", "quantization"),
+    ("kv_cache_dtype", "kv_cache_dtype"),
+];
+
+pub(super) fn read(fields: Fields) -> Option<BenchResult> {
+    let any = |keys: &str| keys.split(' ').any(|key| fields.has(key));
+    let timed = any(
+        "mean_ttft_ms median_ttft_ms mean_tpot_ms median_tpot_ms mean_e2el_ms mean_e2e_latency_ms median_e2e_latency_ms",
+    );
+    if !timed
+        && !(any("completed successful_requests") && any("request_throughput output_throughput"))
+    {
+        return None;
+    }
+    let sglang = any(
+        "total_output_tokens_retokenized median_e2e_latency_ms mean_e2e_latency_ms total_latency",
+    );
+    let mut result = BenchResult::of(if sglang { "sglang" } else { "vllm bench serve" });
+    fields.put_latencies(&mut result, "_ms", 1.0);
+    for (metric, keys) in RATES {
+        fields.at(keys).put(&mut result, metric, 1.0);
+    }
+    result.measurement.seconds = fields.at("duration total_latency").number();
+    fields
+        .at("max_concurrency")
+        .describe(&mut result, Role::Concurrency);
+    fields.at("label tag").describe(&mut result, Role::Label);
+    fields.settings(
+        &mut result,
+        &[
+            ("model", "model_id"),
+            ("backend", "backend endpoint_type"),
+            ("pp", "pp"),
+        ],
+    );
+    take_metadata(fields, sglang, &mut result);
+
+    let server = fields.at("server_info");
+    server.settings(&mut result, &SERVER_SETTINGS);
+    server.at("version").describe(&mut result, Role::Version);
+    server
+        .at("speculative_algorithm")
+        .describe(&mut result, Role::Spec);
+
+    let errors = fields.at("errors");
+    let mut failures = errors.items().filter_map(Fields::text);
+    let first = failures.next();
+    if errors.0.is_array() && !fields.has("num_prompts") {
+        let failed = first.iter().count() + failures.count();
+        result.measurement.failed.get_or_insert(failed as u64);
+    }
+    // The last line of a Python traceback names the error.
+    let cause = first.as_deref().and_then(|error| error.lines().last());
+    result.measurement.work.first_error = cause.map(|cause| cause.chars().take(200).collect());
+    Some(result)
+}
+
+/// Counts and settings. `--metadata` pairs stand among them, as strings.
+fn take_metadata(fields: Fields, sglang: bool, result: &mut BenchResult) {
+    // SGLang writes the defaults of its random data whatever the dataset.
+    let random = fields
+        .at("dataset_name")
+        .text()
+        .is_none_or(|dataset| dataset.starts_with("random"));
+    for (key, value) in fields.members() {
+        let passed_over = match key {
+            // SGLang's is the measured mean, and no limit.
+            "concurrency" => sglang || fields.has("max_concurrency") && !value.0.is_string(),
+            "tag" | "name" | "test_name" => true,
+            "duration" | "rtfx" | "max_output_tokens_per_s" | "max_concurrent_requests" => true,
+            _ if key.starts_with("random_") => !random,
+            _ => {
+                key.ends_with("_ms")
+                    || key.ends_with("throughput")
+                    || key.starts_with("spec_decode_")
+                    || names::metric_named(key).is_some()
+            }
+        };
+        match role(key) {
+            _ if passed_over => {}
+            Some(Role::Commit) => result.version = value.text().or(result.version.take()),
+            Some(role) => value.describe(result, role),
+            None if value.0.is_string() => value.describe(result, role_or_setting(key)),
+            None => {}
+        }
+    }
+}
+
+pub(super) fn read_throughput(fields: Fields) -> Option<BenchResult> {
+    if !(fields.has("elapsed_time") && fields.has("requests_per_second")) {
+        return None;
+    }
+    let mut result = BenchResult::of("vllm bench throughput");
+    fields
+        .at("requests_per_second")
+        .put(&mut result, "request_throughput", 1.0);
+    fields
+        .at("tokens_per_second")
+        .put(&mut result, "total_throughput", 1.0);
+    fields
+        .at("output_tokens_per_second")
+        .put(&mut result, "throughput", 1.0);
+    fields.settings(
+        &mut result,
+        &[("model", "model_id"), ("num_prompts", "num_requests")],
+    );
+    result.measurement.completed = fields.at("num_requests").count();
+    result.measurement.seconds = fields.at("elapsed_time").number();
+    Some(result)
+}
+
+pub(super) fn read_latency(fields: Fields) -> Option<BenchResult> {
+    if !(fields.has("avg_latency") && fields.has("percentiles")) {
+        return None;
+    }
+    let mut result = BenchResult::of("vllm bench latency");
+    fields.at("avg_latency").put(&mut result, "e2el.mean", 1e3);
+    for (rank, value) in fields.at("percentiles").members() {
+        if let Some(statistic) = names::statistic(&format!("p{rank}")) {
+            value.put(&mut result, &format!("e2el.{statistic}"), 1e3);
+        }
+    }
+    fields.settings(&mut result, &[("model", "model_id")]);
+    Some(result)
+}
