@@ -1,5 +1,6 @@
 //! Prints how often the search and its peers are right on simulated histories, and at what cost.
 
+mod check;
 mod gate;
 mod peers;
 mod scenarios;
@@ -16,8 +17,8 @@ use scenarios::Scenario;
 use tally::{RULES, Rule, Tally, middle, percent};
 
 const USAGE: &str = "usage: cargo bench -p perfbisect-bisect --bench table -- [--histories N] [--first-seed N] \
-[--scenario NAME,...] [--part peers,further,cost,gate,timing]";
-const PARTS: [&str; 5] = ["peers", "further", "cost", "gate", "timing"];
+[--scenario NAME,...] [--part peers,further,cost,gate,check,timing]";
+const PARTS: [&str; 6] = ["peers", "further", "cost", "gate", "check", "timing"];
 
 struct Options {
     seeds: Range<u64>,
@@ -153,6 +154,9 @@ fn main() -> ExitCode {
     cost(&options);
     if options.wants("gate") {
         gate::print(options.seeds.clone());
+    }
+    if options.wants("check") {
+        check::print(&options.seeds);
     }
     if options.wants("timing") {
         timing::print();

@@ -11,6 +11,8 @@ use crate::scale::Scale;
 const NO_NOISE: f64 = 1e-9;
 /// The usual share of trials that are outliers. Stored trials are too few to tell.
 const OUTLIER_RATE: f64 = 0.03;
+/// The chance that borrowed noise is too low. A rarer one lets a noisier machine raise alarms.
+const TOO_LOW: f64 = 0.5;
 
 /// The size of one series' noise, from earlier trials of one version.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,11 +39,17 @@ impl KnownNoise {
     }
 
     pub(super) fn borrowed(self) -> Borrowed {
-        Borrowed {
-            noise: self.deviation,
-            degrees: self.degrees,
-            outlier_rate: OUTLIER_RATE,
-            change: None,
-        }
+        second_hand(self.deviation, self.degrees)
+    }
+}
+
+/// Noise that was measured on another day or in other series, and may well be too low here.
+pub(super) fn second_hand(noise: f64, degrees: f64) -> Borrowed {
+    Borrowed {
+        noise,
+        degrees,
+        too_low: TOO_LOW,
+        outlier_rate: OUTLIER_RATE,
+        change: None,
     }
 }

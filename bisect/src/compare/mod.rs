@@ -1,6 +1,7 @@
 //! Two sides, many series: the same sequential test on each, corrected across them.
 
 mod known;
+mod peers;
 mod repeats;
 mod sample;
 mod scout;

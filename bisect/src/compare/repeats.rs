@@ -11,20 +11,20 @@ use crate::{Find, Settings};
 const NOISE_FLOOR: f64 = 0.002;
 /// The degrees of freedom that one side's noise lends the other's, at most.
 const LENT_DEGREES: f64 = 2.0;
-/// A measured side gets between this many trials and that many. Beyond them, the stored side's
-/// own error leaves little to gain.
-const FEWEST_TRIALS: usize = 3;
+/// A measured side is judged after these numbers of trials, which share the risk equally. Beyond
+/// the last, the stored side's own error leaves little to gain.
+const LOOKS: [usize; 4] = [3, 5, 8, MOST_TRIALS];
 const MOST_TRIALS: usize = 12;
-/// The looks in between share most of their values, so together they err less often than this
-/// many independent ones would. The `check` benchmark measures that.
-const INDEPENDENT_LOOKS: f64 = 4.0;
 
 /// Compares `repeats[i]` as `series[i]`, corrected across the series by Bonferroni's rule. A side
 /// with one value gives a change and no verdict: that value may be an outlier.
 pub fn compare_repeats(settings: &Settings, series: &[Series], repeats: &[Repeats]) -> Comparison {
     let risks = Risks::new(settings.risk(), series);
     let row = |gap: Result<Gap, Doubt>| gap.map_or_else(Row::doubtful, |gap| gap.row(risks));
-    conclude(series, gaps(settings, series, repeats).map(row).collect())
+    conclude(
+        series,
+        gaps(settings, series, repeats, None).map(row).collect(),
+    )
 }
 
 /// Like `compare_repeats`, for a caller that adds one trial to the `measured` side until `done`.
@@ -42,12 +42,13 @@ pub fn compare_with_stored(
         Side::Bad => repeats.bad.len(),
     };
     let trials = repeats.iter().map(count).max().unwrap_or(0);
-    let risks = Risks::new(settings.risk() / INDEPENDENT_LOOKS, series);
+    let risks = Risks::new(settings.risk() / LOOKS.len() as f64, series);
     let all_secondary = series.iter().all(|series| series.secondary);
-    let mut open = trials < FEWEST_TRIALS && !series.is_empty();
+    let looks = LOOKS.contains(&trials.min(MOST_TRIALS));
+    let mut open = !looks && !series.is_empty();
     let judge = |(gap, series): (Result<Gap, Doubt>, &Series)| {
         let gap = match gap {
-            Ok(gap) if trials >= FEWEST_TRIALS => gap,
+            Ok(gap) if looks => gap,
             Ok(gap) => return gap.without_verdict(),
             Err(doubt) => return Row::doubtful(doubt),
         };
@@ -59,7 +60,9 @@ pub fn compare_with_stored(
             && gap.may_settle(measured, left as f64, risks, decides);
         row
     };
-    let rows = gaps(settings, series, repeats).zip(series).map(judge);
+    let rows = gaps(settings, series, repeats, Some(measured))
+        .zip(series)
+        .map(judge);
     let comparison = conclude(series, rows.collect());
     StoredStep {
         done: !open || comparison.verdict == Judgement::Regressed,
@@ -88,9 +91,11 @@ fn gaps(
     settings: &Settings,
     series: &[Series],
     repeats: &[Repeats],
+    measured: Option<Side>,
 ) -> impl Iterator<Item = Result<Gap, Doubt>> {
-    let gap = |(index, series): (usize, &Series)| {
-        Gap::new(settings, series, repeats.get(index).ok_or(Doubt::NoValues)?)
+    let gap = move |(index, series): (usize, &Series)| {
+        let repeats = repeats.get(index).ok_or(Doubt::NoValues)?;
+        Gap::new(settings, series, repeats, measured)
     };
     series.iter().enumerate().map(gap)
 }
@@ -101,6 +106,7 @@ struct Gap {
     scale: Scale,
     good: Sample,
     bad: Sample,
+    measured: Option<Side>,
 }
 
 struct Uncertainty {
@@ -112,7 +118,12 @@ struct Uncertainty {
 }
 
 impl Gap {
-    fn new(settings: &Settings, series: &Series, repeats: &Repeats) -> Result<Self, Doubt> {
+    fn new(
+        settings: &Settings,
+        series: &Series,
+        repeats: &Repeats,
+        measured: Option<Side>,
+    ) -> Result<Self, Doubt> {
         let finite = |values: &[f64]| values.iter().copied().filter(|v| v.is_finite()).collect();
         let (good, bad): (Vec<f64>, Vec<f64>) = (finite(&repeats.good), finite(&repeats.bad));
         if good.is_empty() || bad.is_empty() {
@@ -124,7 +135,12 @@ impl Gap {
             .ok_or(Doubt::ZeroBaseline)?;
         let scaled = |values: Vec<f64>| values.iter().map(|&value| scale.apply(value)).collect();
         let [good, bad] = without_outliers([good, bad].map(scaled)).ok_or(Doubt::NoValues)?;
-        Ok(Self { scale, good, bad })
+        Ok(Self {
+            scale,
+            good,
+            bad,
+            measured,
+        })
     }
 
     fn estimate(&self) -> f64 {
@@ -149,10 +165,16 @@ impl Gap {
             (own(side).max(pooled) / side.count, degrees)
         };
         let ((a, of_a), (b, of_b)) = (part(good, bad), part(bad, good));
+        // The machine may have grown noisier, so a measured side must show its own noise.
+        let most_degrees = match self.measured {
+            Some(Side::Good) => good.count - 1.0,
+            Some(Side::Bad) => bad.count - 1.0,
+            None => all_degrees,
+        };
         Some(Uncertainty {
             noise: pooled.sqrt(),
             error: welch.max(student).sqrt(),
-            degrees: ((a + b).powi(2) / (a * a / of_a + b * b / of_b)).min(all_degrees),
+            degrees: ((a + b).powi(2) / (a * a / of_a + b * b / of_b)).min(most_degrees),
         })
     }
 

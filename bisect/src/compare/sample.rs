@@ -3,12 +3,15 @@
 use metrics::{mean, median};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
+use crate::pairing::Pair;
+
 /// The chance that normal noise passes for an outlier among all values.
 const OUTLIER_RISK: f64 = 0.01;
 /// Nothing nearer than this is an outlier: a few values can agree closely by chance or rounding.
 const NEAREST_OUTLIER: f64 = 0.06;
 /// A fast value is set aside only among this many. Among fewer, the slow ones may be the outliers.
 const ENOUGH_FOR_FAST: usize = 6;
+const NORMAL_QUARTILE: f64 = 0.6745;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sample {
@@ -16,6 +19,8 @@ pub(super) struct Sample {
     pub mean: f64,
     /// The sum of squares around the mean.
     pub squares: f64,
+    /// The lowest and the highest value.
+    range: (f64, f64),
 }
 
 impl Sample {
@@ -25,8 +30,40 @@ impl Sample {
             count: values.len() as f64,
             mean,
             squares: values.iter().map(|value| (value - mean).powi(2)).sum(),
+            range: values
+                .iter()
+                .fold((mean, mean), |range, &v| widen(range, v)),
         })
     }
+}
+
+fn widen((low, high): (f64, f64), value: f64) -> (f64, f64) {
+    (low.min(value), high.max(value))
+}
+
+/// The pairs whose difference is no gross outlier. The paired test would forgive those pairs, but
+/// they would still blur what it learns of the noise.
+pub(super) fn calm_pairs(pairs: &[Pair]) -> Vec<Pair> {
+    let difference = |pair: &Pair| pair.later - pair.earlier;
+    let mut calm = pairs.to_vec();
+    // Among fewer, only a slower later side would count as an outlier.
+    if pairs.len() >= ENOUGH_FOR_FAST
+        && let Some([kept]) = without_outliers([pairs.iter().map(difference).collect()])
+    {
+        calm.retain(|pair| (kept.range.0..=kept.range.1).contains(&difference(pair)));
+    }
+    calm
+}
+
+/// The standard deviation of one trial, from the trials' median distance to their side's median.
+pub(super) fn typical_noise(pairs: &[Pair]) -> Option<f64> {
+    let mut distances = Vec::new();
+    for side in [|pair: &Pair| pair.earlier, |pair: &Pair| pair.later] {
+        let values: Vec<f64> = pairs.iter().map(side).collect();
+        let centre = median(&values)?;
+        distances.extend(values.iter().map(|value| (value - centre).abs()));
+    }
+    Some(median(&distances)? / NORMAL_QUARTILE)
 }
 
 /// The value that a Student's t variable exceeds with this chance.
@@ -64,11 +101,14 @@ pub(super) fn without_outliers<const N: usize>(sides: [Vec<f64>; N]) -> Option<[
     suspects.sort_by(|a, b| a.0.total_cmp(&b.0));
     for (_, side, value) in suspects {
         let degrees: f64 = samples.iter().map(|sample| sample.count - 1.0).sum();
-        let variance = samples.iter().map(|sample| sample.squares).sum::<f64>() / degrees;
+        let pooled = samples.iter().map(|sample| sample.squares).sum::<f64>() / degrees;
         let sample = &mut samples[side];
+        // A quiet side must not make the other's noise look like outliers.
+        let variance = pooled.max(sample.squares / (sample.count - 1.0));
         let (offset, share) = (value - sample.mean, (sample.count + 1.0).recip());
         let surprise = offset.abs() * ((1.0 - share) / variance).sqrt();
         if 2.0 * total as f64 * tail(degrees, surprise) > OUTLIER_RISK {
+            sample.range = widen(sample.range, value);
             sample.count += 1.0;
             sample.mean += offset * share;
             sample.squares += offset * offset * (1.0 - share);

@@ -1,15 +1,18 @@
 //! The tests of all series on the trials so far, and the rows that follow from them.
 
+use super::peers::evidence_of_rise;
+use super::sample::{calm_pairs, typical_noise};
 use super::types::{Doubt, Judgement, PairedTrial, Row, Series, Side};
 use super::{KnownNoise, corrected_threshold};
 use crate::paired::{PairedTest, pairs_needed};
-use crate::pairing::{Half, fresh_pair, later_side_first, pair_up};
+use crate::pairing::{Half, Pair, fresh_pair, later_side_first, pair_up};
 use crate::scale::{NOTABLE, Scale};
 use crate::{Find, Purpose, Settings};
 
 /// A series is given up once ruling it out would take more pairs than this.
 const MOST_PAIRS: f64 = 60.0;
-/// But not before this many, which show its noise and any large change.
+/// But not before this many, which show its noise and any large change. Twice as many if it was
+/// quiet enough in earlier trials.
 const FAIR_CHANCE: usize = 10;
 /// A series that has had no pair of values in this many pairs of trials is given up.
 const VALUELESS_PAIRS: usize = 3;
@@ -19,7 +22,10 @@ const MOST_CRASHES: usize = 6;
 /// One series that has pairs.
 pub(super) struct Tested {
     pub scale: Scale,
+    /// On that scale, outliers included.
+    pub pairs: Vec<Pair>,
     pub test: PairedTest,
+    known_noise: Option<f64>,
     pub estimate: f64,
     /// Log evidence of a change in the direction asked for, and in the other.
     pub rise: f64,
@@ -99,8 +105,8 @@ impl<'a> Table<'a> {
             (pair.earlier, pair.later) = (scale.apply(pair.earlier), scale.apply(pair.later));
         }
         let borrowed = series.known_noise.map(KnownNoise::borrowed);
-        let test =
-            PairedTest::new(&pairs, scale.min_effect, borrowed).ok_or(settled(Doubt::NoValues))?;
+        let test = PairedTest::new(&calm_pairs(&pairs), scale.min_effect, borrowed)
+            .ok_or(settled(Doubt::NoValues))?;
         let evidence = |sign: f64| match test.pairs() {
             1 => f64::NEG_INFINITY,
             _ => test.evidence_of_change(sign),
@@ -111,7 +117,9 @@ impl<'a> Table<'a> {
             rise: evidence(1.0),
             fall: evidence(-1.0),
             is_ruled_out: test.rules_out_min_effect(self.settings.risk()),
+            known_noise: borrowed.map(|known| known.noise),
             test,
+            pairs,
         })
     }
 
@@ -182,20 +190,34 @@ impl<'a> Table<'a> {
 
     /// The rows without their figures, which cost more than the verdicts do.
     pub fn judgements(&self) -> Vec<Row> {
-        let threshold = |evidence: fn(&Tested) -> f64| {
-            let all = self.tested.iter();
-            let all = all.map(|tested| tested.as_ref().map_or(f64::NEG_INFINITY, evidence));
-            corrected_threshold(all, self.settings.risk())
-        };
-        let thresholds = (threshold(|t| t.rise), threshold(|t| t.fall));
-        let row = |tested: &Result<Tested, Doubt>| match tested {
-            Ok(tested) => self.row(tested, thresholds),
+        let risk = self.settings.risk();
+        let all = || self.tested.iter().map(|tested| tested.as_ref().ok());
+        let rises: Vec<f64> = (0..self.tested.len())
+            .map(|index| self.rise(index))
+            .collect();
+        let to_rise = corrected_threshold(rises.iter().copied(), risk);
+        let falls = all().map(|tested| tested.map_or(f64::NEG_INFINITY, |t| t.fall));
+        let to_fall = corrected_threshold(falls, risk);
+        let row = |(tested, rise): (&Result<Tested, Doubt>, f64)| match tested {
+            Ok(tested) => self.row(tested, rise >= to_rise, tested.fall >= to_fall),
             Err(doubt) => Row::doubtful(*doubt),
         };
-        self.tested.iter().map(row).collect()
+        self.tested.iter().zip(rises).map(row).collect()
     }
 
-    fn row(&self, tested: &Tested, (to_rise, to_fall): (f64, f64)) -> Row {
+    /// Log evidence of a change in the direction asked for, with the help of the other series.
+    fn rise(&self, index: usize) -> f64 {
+        let Ok(own) = &self.tested[index] else {
+            return f64::NEG_INFINITY;
+        };
+        // Only series with a value in every pair line up.
+        let lines_up = |peer: &&Tested| [own, peer].map(|t| t.pairs.len()) == [self.pairs; 2];
+        let others = (self.tested[..index].iter()).chain(&self.tested[index + 1..]);
+        let peers: Vec<&Tested> = others.flatten().filter(lines_up).collect();
+        evidence_of_rise(own, &peers, self.settings.risk())
+    }
+
+    fn row(&self, tested: &Tested, shows_rise: bool, shows_fall: bool) -> Row {
         let Tested {
             scale,
             test,
@@ -206,9 +228,9 @@ impl<'a> Table<'a> {
         let patient = test.pairs() < 2 * FAIR_CHANCE;
         let least = scale.min_effect * if patient { 1.0 - 1e-9 } else { NOTABLE };
         let (rose, fell) = self.directions();
-        let verdict = if tested.rise >= to_rise && *estimate >= least && !tested.is_ruled_out {
+        let verdict = if shows_rise && *estimate >= least && !tested.is_ruled_out {
             rose
-        } else if tested.fall >= to_fall && -estimate >= least {
+        } else if shows_fall && -estimate >= least {
             fell
         } else if tested.is_ruled_out && !self.may_soon_fall(tested) {
             Judgement::Unchanged
@@ -243,7 +265,14 @@ impl<'a> Table<'a> {
         // The easier of showing the change and ruling it out. An estimate halfway between the two
         // is mostly chance, and will move.
         let distance = (estimate.max(scale.min_effect - estimate)).max(0.75 * scale.min_effect);
-        let needed = pairs_needed(distance, test.noise(), self.settings.risk());
-        self.pairs >= FAIR_CHANCE && (needed > MOST_PAIRS || self.pairs as f64 >= 1.25 * MOST_PAIRS)
+        let too_much =
+            |noise: f64| pairs_needed(distance, noise, self.settings.risk()) > MOST_PAIRS;
+        // A run of outliers can pass for noise in the differences, but hardly in the trials.
+        let is_noisy =
+            || too_much(test.noise()) && typical_noise(&tested.pairs).is_none_or(too_much);
+        let was_quiet = tested.known_noise.is_some_and(|noise| !too_much(noise));
+        let fair_chance = FAIR_CHANCE * if was_quiet { 2 } else { 1 };
+        let spent = self.pairs.saturating_sub(tested.pairs.len() - test.pairs());
+        self.pairs >= fair_chance && (is_noisy() || spent as f64 >= 1.25 * MOST_PAIRS)
     }
 }

@@ -130,6 +130,7 @@ impl Posterior {
             measured: layout.measured.to_vec(),
             explanations,
             noise: Borrowed {
+                too_low: 0.0,
                 noise: (log_variance / 2.0).exp(),
                 degrees,
                 outlier_rate: Prior::outlier_rate(outliers, layout.observations.len()),

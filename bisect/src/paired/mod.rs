@@ -27,6 +27,8 @@ pub(crate) struct Borrowed {
     /// The standard deviation of one trial.
     pub noise: f64,
     pub degrees: f64,
+    /// The chance that the noise is larger here, by any factor.
+    pub too_low: f64,
     pub outlier_rate: f64,
     pub change: Option<f64>,
 }
@@ -112,9 +114,18 @@ impl PairedTest {
 
     fn log_likelihood(&self, values: &[f64], change: f64, spread: f64) -> f64 {
         let wide = (4.0 * spread).max(0.1);
+        // A normal and a Cauchy density, with the divisions kept out of this hottest loop.
+        let peak = (1.0 - self.outlier_share) * NORMAL_PEAK / spread;
+        let (decay, tail) = (-0.5 / (spread * spread), self.outlier_share * wide / PI);
         let density = |value: &f64| {
-            (1.0 - self.outlier_share) * normal(value - change, spread)
-                + self.outlier_share * cauchy(value - change, wide)
+            let square = (value - change) * (value - change);
+            let exponent = decay * square;
+            let core = if exponent < -40.0 {
+                0.0
+            } else {
+                peak * exponent.exp()
+            };
+            core + tail / (wide * wide + square)
         };
         let product = |chunk: &[f64]| chunk.iter().map(density).product::<f64>().ln();
         values.chunks(12).map(product).sum()

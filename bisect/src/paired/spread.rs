@@ -1,6 +1,6 @@
 //! What is believed of the differences' spread before the differences themselves are seen.
 
-use std::f64::consts::SQRT_2;
+use std::f64::consts::{PI, SQRT_2};
 
 use super::{Borrowed, PairedTest, Spread, log_sum};
 use crate::pairing::Pair;
@@ -10,6 +10,8 @@ const SPREAD_FLOOR: f64 = 0.02;
 /// A fit picks the explanation that leaves least noise, so only this share of its degrees of
 /// freedom is borrowed.
 const LENT_SHARE: f64 = 0.75;
+/// Noise that has grown exceeds `k` times the borrowed size with a chance of `k` to minus this.
+const GROWTH_DECAY: f64 = 0.7;
 
 /// Contrasts between the sums of pairs. They do not depend on the change and scatter as the
 /// differences do, which adds to what is known of the spread.
@@ -40,6 +42,19 @@ impl Contrasts {
     }
 }
 
+/// The log density of a spread's logarithm, up to a constant, where the borrowed spread is `ratio`
+/// times as large. With the chance `too_low`, it is any larger one.
+fn log_lent(ratio: f64, degrees: f64, too_low: f64) -> f64 {
+    let same = degrees * (ratio.ln() - 0.5 * ratio * ratio);
+    if too_low == 0.0 || ratio > 1.0 {
+        return same + (1.0 - too_low).ln();
+    }
+    // The sum of `same` over all spreads, by Laplace's method.
+    let log_area = 0.5 * ((PI / degrees).ln() - degrees);
+    let larger = log_area + (too_low * GROWTH_DECAY).ln() + GROWTH_DECAY * ratio.ln();
+    log_sum([same + (1.0 - too_low).ln(), larger].into_iter())
+}
+
 impl PairedTest {
     /// A mixture of a prior that is flat in the logarithm and one informed by other data, so that
     /// a misleading hint costs a bounded amount.
@@ -51,15 +66,18 @@ impl PairedTest {
         let ceiling = self.differences.iter().fold(1.0, |a, d| d.abs().max(a)) * 3.0;
         let count = ((ceiling / floor).ln() / spacing).max(2.0) as usize;
         let values = (0..count).map(|step| floor * (step as f64 * spacing).exp());
+        let lent = |spread: f64| {
+            borrowed.map_or(0.0, |known| {
+                let ratio = (known.noise * SQRT_2).max(floor) / spread;
+                log_lent(ratio, degrees, known.too_low)
+            })
+        };
+        let lent: Vec<f64> = values.clone().map(lent).collect();
         let informed = |contrasts: &[f64], weight: f64| {
-            let hint = |spread: f64| {
-                let lent = borrowed.map_or(0.0, |known| {
-                    let ratio = (known.noise * SQRT_2).max(floor) / spread;
-                    degrees * (ratio.ln() - 0.5 * ratio * ratio)
-                });
+            let hint = |(spread, lent): (f64, &f64)| {
                 lent + weight * self.log_likelihood(contrasts, 0.0, spread)
             };
-            let hints: Vec<f64> = values.clone().map(hint).collect();
+            let hints: Vec<f64> = values.clone().zip(&lent).map(hint).collect();
             let total = log_sum(hints.iter().copied());
             hints.into_iter().map(move |hint| (hint - total).exp())
         };

@@ -1,3 +1,4 @@
+mod checking;
 mod comparing;
 mod costs;
 mod histories;

@@ -1,5 +1,6 @@
 //! Simulated histories with a known truth, for the tests and the benchmark.
 
+mod check;
 mod noise;
 
 use std::ops::RangeInclusive;
@@ -8,6 +9,7 @@ use bisect::{
     Candidate, CompareStep, Comparison, PairedTrial, Purpose, Series, Settings, Side, Step, Trial,
     Verdict, compare, compare_so_far, search, verdict_so_far,
 };
+pub use check::Check;
 pub use noise::{Machine, Noise};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
