@@ -1,5 +1,6 @@
 //! The perfbisect command line. `docs/architecture.md` is the map.
 
+mod baseline;
 mod cli;
 mod commands;
 mod duel;

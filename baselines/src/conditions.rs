@@ -38,6 +38,10 @@ impl Conditions {
         }
     }
 
+    pub fn get(&self, field: &str) -> Option<&str> {
+        self.0.get(field).map(String::as_str)
+    }
+
     pub fn key(&self) -> String {
         let mut text = String::new();
         for part in self.0.iter().flat_map(|(field, value)| [field, value]) {

@@ -7,6 +7,7 @@
 mod conditions;
 mod imports;
 mod json;
+mod named;
 mod runs;
 mod store;
 mod trials;

@@ -193,6 +193,22 @@ impl Source<'_> {
         }
     }
 
+    /// A table as `NAME=VALUE` texts. A dotted key, such as `ttft.p99`, is one name.
+    fn assignments(
+        &self,
+        name: &str,
+        key: &str,
+        value: &Spanned<DeValue<'_>>,
+    ) -> Result<Vec<String>> {
+        let DeValue::Table(table) = value.get_ref() else {
+            return Ok(vec![format!("{name}={}", self.scalar(key, value)?)]);
+        };
+        let inner = table.iter().map(|(part, value)| {
+            self.assignments(format!("{name}.{part}").trim_start_matches('.'), key, value)
+        });
+        Ok(inner.collect::<Result<Vec<_>>>()?.concat())
+    }
+
     fn variables(
         &self,
         value: &Spanned<DeValue<'_>>,
@@ -241,7 +257,12 @@ impl Source<'_> {
         folder: &Path,
     ) -> Result<Vec<String>> {
         let key = arg.get_id().as_str();
+        let takes_assignments = value.get_ref().is_table()
+            && arg
+                .get_value_names()
+                .is_some_and(|names| names[0].contains('='));
         let mut texts = match arg.get_action() {
+            ArgAction::Append if takes_assignments => self.assignments("", key, value)?,
             ArgAction::Append => self.list(key, value)?,
             _ => vec![self.scalar(key, value)?],
         };

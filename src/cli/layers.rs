@@ -12,7 +12,9 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMat
 use super::Cli;
 use super::config::Config;
 use super::load_options::LoadOptions;
-use super::options::{DecisionOptions, EngineOptions, HistoryOptions, RangeOptions, SideOptions};
+use super::options::{
+    DecisionOptions, EngineOptions, GateOptions, HistoryOptions, RangeOptions, SideOptions,
+};
 use crate::error::Error;
 
 /// Flags that answer the same question. One of them in a layer sets aside the others in those below.
@@ -39,6 +41,7 @@ pub fn keys() -> Vec<Arg> {
         LoadOptions::augment_args,
         DecisionOptions::augment_args,
         SideOptions::augment_args,
+        GateOptions::augment_args,
     ];
     let shared = groups
         .into_iter()

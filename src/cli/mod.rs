@@ -1,5 +1,6 @@
 //! The command line and the config file.
 
+pub mod carry;
 pub mod config;
 pub mod layers;
 pub mod load_options;
@@ -11,7 +12,8 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand, ValueHint};
 
 use crate::commands::{
-    bench, clean, compare, demo, doctor, init, mark, presets, report, run, status, workloads,
+    baseline, bench, check, clean, compare, demo, doctor, init, mark, presets, report, run, status,
+    workloads,
 };
 use crate::report::Format;
 
@@ -78,10 +80,14 @@ pub enum Command {
     Clean(clean::Args),
     /// Measure a running server, or start a version and measure it
     Bench(Box<bench::Args>),
-    /// Say whether the second of two versions, or of two sets of arguments, is slower
+    /// Say whether the second of two versions, sets of arguments or result files is slower
     Compare(Box<compare::Args>),
     /// Store the results of other benchmark tools
     Import(crate::commands::import::Args),
+    /// Save, show and move the trials that `check` compares with
+    Baseline(baseline::Args),
+    /// Fail if a version is slower than a baseline: the CI gate
+    Check(Box<check::Args>),
     /// List the named workloads, or print some
     Workloads(workloads::Args),
     /// List the engines' presets, or print one

@@ -10,6 +10,8 @@ use clap::{Args, ValueHint};
 use metrics::Metric;
 
 use super::values::{self, Words};
+use crate::error::{Error, Result};
+use crate::evidence::question::Criteria;
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "History")]
@@ -102,7 +104,7 @@ pub struct EngineOptions {
     /// Runs after each trial, however it ended
     #[arg(long, value_name = "CMD", value_parser = values::command)]
     pub teardown: Option<String>,
-    /// Measures in place of the built-in load, once a trial, and prints NAME=NUMBER lines; exit 125 means untestable
+    /// Measures in place of the built-in load, once a trial, and prints anything that `import` reads, or NAME=NUMBER lines; exit 125 means untestable
     #[arg(long, value_name = "CMD", value_parser = values::command)]
     pub bench: Option<String>,
     /// A path or a Hub name for a preset; for your own server, the name in requests. It is $PB_MODEL
@@ -169,4 +171,31 @@ pub struct SideOptions {
     /// A variable for the second side only; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = values::variable)]
     pub bad_env: Vec<(String, String)>,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Decision")]
+pub struct GateOptions {
+    /// One metric's own --min-effect, such as ttft.p99=10%; repeatable
+    #[arg(long, value_name = "METRIC=PERCENT", value_delimiter = ',', value_parser = values::threshold)]
+    pub threshold: Vec<(String, f64)>,
+}
+
+impl GateOptions {
+    pub fn criteria(&self, decision: &DecisionOptions) -> Result<Criteria> {
+        for (name, _) in &self.threshold {
+            if decision.metric.iter().all(|metric| metric.name() != name) {
+                values::metric(name).map_err(|cause| {
+                    Error::usage(
+                        format!("--threshold: {cause}"),
+                        "a metric of your own is named with --metric too",
+                    )
+                })?;
+            }
+        }
+        Ok(Criteria {
+            metrics: decision.metric.clone(),
+            thresholds: self.threshold.iter().cloned().collect(),
+        })
+    }
 }

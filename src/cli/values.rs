@@ -79,6 +79,16 @@ pub fn min_effect(text: &str) -> Result<f64, String> {
     })
 }
 
+pub fn threshold(text: &str) -> Result<(String, f64), String> {
+    let (name, size) = text
+        .split_once('=')
+        .ok_or("write METRIC=PERCENT, such as ttft.p99=10%")?;
+    Ok((
+        Metric::canonical_name(name).map_err(|error| error.to_string())?,
+        min_effect(size)?,
+    ))
+}
+
 pub fn confidence(text: &str) -> Result<f64, String> {
     let within = |value: &f64| (0.5..=0.999_999).contains(value);
     fraction(text).ok().filter(within).ok_or_else(|| {

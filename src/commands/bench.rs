@@ -13,6 +13,7 @@ use crate::cli::options::{DecisionOptions, EngineOptions, HistoryOptions};
 use crate::error::{Error, Exit, Kind, Result};
 use crate::evidence::round::{Stage, Trial};
 use crate::lab::cells::{Cell, Wish};
+use crate::lab::checks::unmeasured;
 use crate::lab::client::Client;
 use crate::lab::journal::{Journal, Step};
 use crate::lab::project::Project;
@@ -57,20 +58,10 @@ struct Measured {
 }
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
-    if let Some(folder) = args
-        .save
+    args.save
         .as_deref()
-        .and_then(Path::parent)
-        .filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir())
-    {
-        return Err(Error::usage(
-            format!(
-                "--save names a file in {}, which is no folder",
-                folder.display()
-            ),
-            "create it, or choose another file",
-        ));
-    }
+        .map(super::check_writable)
+        .transpose()?;
     let measured = match &args.url {
         Some(url) if args.dry_run => return dry_run_on(url, args, invocation),
         Some(url) => running_server(url, args, invocation)?,
@@ -155,7 +146,7 @@ fn save(path: &Path, measured: &Measured) -> Result<()> {
         .zip(&measured.cells)
         .map(line)
         .collect();
-    std::fs::write(path, lines).map_err(|cause| Error::io("write", path, &cause))
+    super::write_file(path, lines.as_bytes())
 }
 
 fn dry_run_on(url: &str, args: &Args, invocation: &Invocation) -> Result<Output> {
@@ -266,17 +257,12 @@ fn open<'a>(args: &Args, invocation: &'a Invocation) -> Result<(Lab<'a>, engine:
             "give --url of a running server, or a VERSION with --serve or --bench",
         ));
     }
-    let named = args.version.as_deref();
-    let project = Project::open(
+    let (project, version) = Project::with_version(
         invocation,
         &args.history,
         &args.engine,
-        named.as_ref().map(std::slice::from_ref),
+        args.version.as_deref(),
     )?;
-    let version = match (named, project.history.default_ends()) {
-        (None, Some((_, last))) => last,
-        (name, _) => project.resolve(name.unwrap_or("HEAD"), invocation)?.version,
-    };
     let task = Task {
         project,
         engine: &args.engine,
@@ -292,20 +278,7 @@ fn own_server(lab: &Lab<'_>, version: &engine::Version) -> Result<Measured> {
     let mut question = lab.question(&DecisionOptions::default(), json!([KIND, version.id]))?;
     let plan = |question| json!({ "version": version, "question": question });
     let mut journal = Journal::open(lab, KIND, &question.key, &plan(question.clone()), true)?;
-    let untestable = |cause: &str, log: &str| {
-        let tail = engine::log_tail(Path::new(log), 12);
-        Error::new(
-            Kind::Untestable,
-            format!("{} could not be measured: {cause}\n{tail}", version.short),
-            format!("read {log}"),
-        )
-    };
-    if !journal.pin(version, &version.short)? {
-        let build = journal.store.builds(&journal.run.id)?.pop();
-        return Err(build.map_or_else(Error::interrupted, |build| {
-            untestable(&build.failure.unwrap_or_default(), &build.log)
-        }));
-    }
+    journal.require(version)?;
 
     let mut trials: Vec<Trial> = Vec::new();
     for stage in question
@@ -334,7 +307,7 @@ fn own_server(lab: &Lab<'_>, version: &engine::Version) -> Result<Measured> {
                 .iter()
                 .find_map(|trial| Some((trial.failure.as_ref()?, &trial.log)))
         {
-            return Err(untestable(&failure.reason, log));
+            return Err(unmeasured(version, &failure.reason, log));
         }
     }
     let cells = lab.wish.cells(question.survey.as_ref())?;

@@ -1,23 +1,31 @@
 //! `perfbisect compare`: whether the second of two sides is worse than the first.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use bisect::Side;
+use formats::BenchResult;
 use serde_json::json;
 
 use super::Invocation;
+use super::operands::{Contest, Operand};
 use super::run::nothing_measured;
 use crate::cli::load_options::LoadOptions;
-use crate::cli::options::{DecisionOptions, EngineOptions, HistoryOptions, SideOptions};
-use crate::cli::values::{self, Words};
-use crate::duel::{self, Contender, KIND, Plan, PlannedSide};
+use crate::cli::options::{
+    DecisionOptions, EngineOptions, GateOptions, HistoryOptions, SideOptions,
+};
+use crate::duel::stored::Stored;
+use crate::duel::{self, KIND, Plan, PlannedSide};
 use crate::error::{Error, Result};
-use crate::lab::journal::Journal;
-use crate::lab::project::Project;
-use crate::lab::{Lab, Task, Variant};
+use crate::evidence::results::Paired;
+use crate::lab::{Lab, Task};
 use crate::report::compare::Comparison;
 use crate::report::{Output, dry_run, words};
+use crate::result_files;
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
-    /// The good side: a version, or args:ARGS for server arguments
+    /// The good side: a result file, a folder of them, a version, or args:ARGS for server arguments
     #[arg(value_name = "A")]
     first: Option<String>,
     /// The side under suspicion [default: A again, with --bad-args or --bad-env]
@@ -33,6 +41,8 @@ pub struct Args {
     load: LoadOptions,
     #[command(flatten)]
     decision: DecisionOptions,
+    #[command(flatten)]
+    gate: GateOptions,
     /// Measure again, even if this comparison has been made
     #[arg(long)]
     fresh: bool,
@@ -41,172 +51,226 @@ pub struct Args {
     dry_run: bool,
 }
 
-/// What one positional argument names.
-enum Operand<'a> {
-    Version(&'a str),
-    Arguments(Vec<String>),
+/// A side that is given as a file or a folder.
+struct Filed {
+    side: PlannedSide,
+    results: Vec<BenchResult>,
+    warnings: Vec<String>,
 }
 
-fn operand<'a>(text: &'a str, listed: &[String]) -> Result<Operand<'a>> {
-    if listed.iter().any(|item| item.trim() == text) {
-        return Ok(Operand::Version(text));
-    }
-    match text.strip_prefix("args:") {
-        Some(args) => values::words(args)
-            .map(|words| Operand::Arguments(words.0))
-            .map_err(|cause| {
-                Error::usage(
-                    format!("`{text}` cannot be split: {cause}"),
-                    "quote the arguments as for a shell",
-                )
-            }),
-        None => Ok(Operand::Version(text.strip_prefix("rev:").unwrap_or(text))),
+impl Filed {
+    fn read(path: &Path) -> Result<Self> {
+        let (given, mut results, mut warnings) =
+            (path.display().to_string(), Vec::new(), Vec::new());
+        let mut seen = BTreeSet::new();
+        for file in result_files::read(path)? {
+            warnings.extend(file.warnings);
+            let numbers: Vec<_> = file
+                .results
+                .iter()
+                .map(|result| (&result.measurement, result.date))
+                .collect();
+            // Real runs never agree in every digit of many metrics.
+            if !seen.insert(json!(numbers).to_string())
+                && file.results[0].measurement.metrics.len() > 4
+            {
+                warnings.push(format!("{} has the very same numbers as another file. A copy is no repeat, and makes the noise look too small.", file.path.display()));
+            }
+            results.extend(file.results);
+        }
+        let versions: BTreeSet<&String> = results
+            .iter()
+            .filter_map(|result| result.version.as_ref())
+            .collect();
+        let labels: BTreeSet<&String> = results
+            .iter()
+            .filter_map(|result| result.label.as_ref())
+            .collect();
+        if versions.len().max(labels.len()) > 1 {
+            warnings.push(format!("{given} holds results of several versions or labels. Those of one workload were taken as repeats of each other."));
+        }
+        let version = versions
+            .first()
+            .filter(|_| versions.len() == 1)
+            .map_or(given.clone(), ToString::to_string);
+        let name = if given == "-" {
+            "stdin".to_owned()
+        } else {
+            given.clone()
+        };
+        Ok(Self {
+            side: PlannedSide {
+                given,
+                version,
+                name,
+            },
+            results,
+            warnings,
+        })
     }
 }
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
-    let operands = [&args.first, &args.second]
-        .into_iter()
-        .flatten()
-        .map(|text| operand(text, &args.history.versions))
+    let given = [&args.first, &args.second].into_iter().flatten();
+    let operands = given
+        .map(|text| Operand::parse(text, &args.history))
         .collect::<Result<Vec<_>>>()?;
-    let named: Vec<&str> = operands
-        .iter()
-        .filter_map(|operand| {
-            if let Operand::Version(name) = operand {
-                Some(*name)
-            } else {
-                None
-            }
-        })
-        .collect();
-    let project = Project::open(
-        invocation,
+    let files: Vec<Option<&Path>> = operands.iter().map(Operand::file).collect();
+    match files[..] {
+        [Some(only)] => Err(Error::usage(
+            format!("there is only one side to compare, {}", only.display()),
+            "name a second file, folder or version; `perfbisect import` shows what one file holds",
+        )),
+        [Some(good), Some(bad)] if good == bad && good == Path::new("-") => Err(Error::usage(
+            "stdin can be only one side",
+            "put the other side in a file",
+        )),
+        [Some(good), Some(bad)] => two_files(args, [Filed::read(good)?, Filed::read(bad)?]),
+        [Some(good), None] => measure(
+            args,
+            &operands,
+            Some((Side::Good, Filed::read(good)?)),
+            invocation,
+        ),
+        [None, Some(bad)] => measure(
+            args,
+            &operands,
+            Some((Side::Bad, Filed::read(bad)?)),
+            invocation,
+        ),
+        _ => measure(args, &operands, None, invocation),
+    }
+}
+
+fn two_files(args: &Args, sides: [Filed; 2]) -> Result<Output> {
+    let criteria = args.gate.criteria(&args.decision)?;
+    let has = |name: &str| {
+        sides
+            .iter()
+            .flat_map(|side| &side.results)
+            .any(|result| result.measurement.metrics.contains_key(name))
+    };
+    if let Some(missing) = criteria.metrics.iter().find(|metric| !has(metric.name())) {
+        let known: Vec<&str> = sides[0].results[0]
+            .measurement
+            .metrics
+            .keys()
+            .map(String::as_str)
+            .collect();
+        return Err(Error::usage(
+            format!("no result has `{}`", missing.name()),
+            format!(
+                "choose one that they have with --metric: {}",
+                words::shorten(&known.join(", "), 400)
+            ),
+        ));
+    }
+    let paired = Paired::new(
+        sides.each_ref().map(|side| side.results.as_slice()),
+        &criteria,
+    );
+    let settings = bisect::Settings {
+        min_effect: args.decision.min_effect,
+        confidence: args.decision.confidence,
+        ..bisect::Settings::default()
+    };
+    let judged = bisect::compare_repeats(&settings, &paired.series, &paired.comparable_repeats());
+    let (ends, names) = (
+        sides.each_ref().map(|filed| filed.side.end()),
+        sides.each_ref().map(|filed| filed.side.name.as_str()),
+    );
+    let mut comparison = Comparison::of_results(&paired, &judged, &settings, ends, names);
+    comparison
+        .warnings
+        .extend(sides.into_iter().flat_map(|side| side.warnings));
+    Ok(comparison.output())
+}
+
+fn measure(
+    args: &Args,
+    operands: &[Operand],
+    filed: Option<(Side, Filed)>,
+    invocation: &Invocation,
+) -> Result<Output> {
+    let contest = Contest::open(
+        operands,
+        &args.sides,
         &args.history,
         &args.engine,
-        Some(&named[..]).filter(|named| !named.is_empty()),
+        invocation,
     )?;
-    let history = project.history.clone();
-    let pull_request = match operands.as_slice() {
-        [Operand::Version(name)] => {
-            history.pull_request_sides(name, crate::signals::stop_flag())?
-        }
-        _ => None,
-    };
-    let list_ends = history
-        .default_ends()
-        .map(|(first, last)| [first.id, last.id]);
-    let given: [&str; 2] = match (named.as_slice(), &list_ends) {
-        (&[good, bad], _) => [good, bad],
-        (&[only], _) => [
-            pull_request.as_ref().map_or(only, |[base, _]| &base.id),
-            only,
-        ],
-        ([], Some([first, last])) if operands.is_empty() => [first, last],
-        (_, Some([_, last])) => [last, last],
-        (_, None) => ["HEAD", "HEAD"],
-    };
-    let contender = |index: usize, own_args: &[Words], env: &[(String, String)]| {
-        let mut args = values::flatten(own_args);
-        if let Some(Operand::Arguments(words)) = operands.get(index) {
-            args.extend(words.iter().cloned());
-        }
-        Ok::<_, Error>(Contender {
-            version: match &pull_request {
-                Some(sides) => sides[index].clone(),
-                None => project.resolve(given[index], invocation)?.version,
-            },
-            variant: Variant {
-                args,
-                env: env.to_vec(),
-            },
-        })
-    };
-    let sides = &args.sides;
-    let contenders = [
-        contender(0, &sides.good_args, &sides.good_env)?,
-        contender(1, &sides.bad_args, &sides.bad_env)?,
-    ];
-    let one_version = contenders[0].version.id == contenders[1].version.id;
     // Naming one version twice is how the noise is checked. Naming it once is a slip.
-    if operands.len() < 2 && one_version && contenders[0].variant == contenders[1].variant {
+    if operands.len() < 2 && contest.is_one_side() {
         return Err(Error::usage(
             "there is only one side to compare",
             "name two versions, or give one side other arguments with --bad-args or --bad-env",
         ));
     }
-
-    let versions = &contenders
-        .each_ref()
-        .map(|contender| contender.version.clone());
-    let lab = Lab::open(
-        invocation,
-        Task {
-            project,
-            engine: &args.engine,
-            load: &args.load,
-            versions,
-            fresh: args.fresh,
-            only_looking: args.dry_run,
-        },
-    )?;
+    let versions = &contest.versions();
+    let Contest {
+        project,
+        contenders,
+        sides,
+    } = contest;
+    let task = Task {
+        project,
+        engine: &args.engine,
+        load: &args.load,
+        versions,
+        fresh: args.fresh,
+        only_looking: args.dry_run,
+    };
+    let lab = Lab::open(invocation, task)?;
     contenders
         .iter()
         .try_for_each(|contender| lab.check(&contender.variant))?;
-    let subject = contenders
-        .each_ref()
-        .map(|contender| json!([contender.version.id, contender.variant]));
-    let plan = Plan {
-        sides: planned_sides(given, &contenders),
-        question: lab.question(&args.decision, json!([KIND, subject]))?,
+    let mut subject = vec![
+        json!(KIND),
+        json!(
+            contenders
+                .each_ref()
+                .map(|contender| json!([contender.version.id, contender.variant]))
+        ),
+    ];
+    subject.extend((!args.gate.threshold.is_empty()).then(|| json!(args.gate.threshold)));
+    subject.extend(
+        filed
+            .as_ref()
+            .map(|(side, filed)| json!([side, filed.results])),
+    );
+    let mut plan = Plan {
+        sides,
+        question: lab.question(&args.decision, json!(subject))?,
+        stored: None,
+        varied: contenders
+            .iter()
+            .any(|contender| contender.variant != Default::default()),
     };
+    plan.question.thresholds = args.gate.criteria(&args.decision)?.thresholds;
+    if let Some((side, filed)) = filed {
+        let measured = usize::from(side == Side::Good);
+        plan.sides[measured].name = versions[measured]
+            .called(&plan.sides[measured].given)
+            .to_owned();
+        plan.question.notes.extend(filed.warnings);
+        plan.stored = Some(Stored {
+            side,
+            results: filed.results,
+            baseline: None,
+            alone: Some(format!("{} cannot be measured again", filed.side.name)),
+        });
+        plan.sides[1 - measured] = filed.side;
+    }
     if args.dry_run {
         return lab
             .dry_run(format!("on {}", plan.names().join(" and ")))
             .map(dry_run::output);
     }
-    let mut journal = Journal::open(&lab, KIND, &plan.question.key, &plan, args.fresh)?;
-    let trials_before = if journal.resumed {
-        duel::resume(&mut journal, plan, &contenders)?
-    } else {
-        0
-    };
-    let record = duel::drive(&mut journal, &contenders, &args.decision)?;
-
+    let (record, measured) =
+        duel::pursue(&lab, KIND, plan, &contenders, &args.decision, args.fresh)?;
     let mut comparison = Comparison::of_duel(&record);
-    if record.next().is_none() && record.trials.len() == trials_before {
+    if record.next().is_none() && !measured {
         comparison.warnings.extend(nothing_measured(&record.trials));
     }
     Ok(comparison.output())
-}
-
-fn planned_sides(given: [&str; 2], contenders: &[Contender; 2]) -> [PlannedSide; 2] {
-    let one_version = contenders[0].version.id == contenders[1].version.id;
-    let name = |index: usize| {
-        let Contender { version, variant } = &contenders[index];
-        let called = if version.id.starts_with(given[index]) {
-            &version.short
-        } else {
-            given[index]
-        };
-        let assignments: Vec<String> = variant
-            .env
-            .iter()
-            .map(|(name, value)| format!("{name}={value}"))
-            .collect();
-        let extras = words::shell_line(assignments.iter().chain(&variant.args).map(String::as_str));
-        match (one_version, extras.len()) {
-            (false, _) => called.to_owned(),
-            (true, 0) if contenders[0].variant != contenders[1].variant => called.to_owned(),
-            (true, 1..=40) if contenders[0].variant != contenders[1].variant => {
-                format!("`{extras}`")
-            }
-            (true, _) => format!("side {}", ["A", "B"][index]),
-        }
-    };
-    [0, 1].map(|index| PlannedSide {
-        given: given[index].to_owned(),
-        version: contenders[index].version.id.clone(),
-        name: name(index),
-    })
 }

@@ -1,6 +1,8 @@
 //! One file a command. Each takes its arguments and the session, and returns what it has to say.
 
+pub mod baseline;
 pub mod bench;
+pub mod check;
 pub mod clean;
 pub mod compare;
 pub mod demo;
@@ -8,22 +10,24 @@ pub mod doctor;
 pub mod import;
 pub mod init;
 pub mod mark;
+mod operands;
 pub mod presets;
 pub mod report;
 pub mod run;
 pub mod status;
 pub mod workloads;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use baselines::{Run, Store};
 
 use crate::cli::config::Config;
-use crate::cli::{Cli, Command};
+use crate::cli::layers::{self, Refusal};
+use crate::cli::{Cli, Command, carry};
 use crate::error::{Error, Result};
 use crate::home::Home;
 use crate::progress::Progress;
-use crate::report::Output;
+use crate::report::{Output, words};
 use crate::secrets;
 
 /// What every command may draw on.
@@ -40,6 +44,28 @@ pub struct Invocation {
 impl Invocation {
     pub fn open_home(&self) -> Result<Home> {
         Home::open(self.home.as_deref())
+    }
+
+    /// Another command, with those of this one's flags that it takes, but for `without`.
+    pub fn line(&self, command: &str, own: &[&str], without: &[&str]) -> String {
+        words::shell_line(
+            carry::command_line(&self.typed, command, own, without)
+                .iter()
+                .map(String::as_str),
+        )
+    }
+
+    /// Runs another command, with those of this one's flags that it takes.
+    fn start(&self, command: &str, own: &[String]) -> Result<Output> {
+        let typed = carry::command_line(&self.typed, command, own, &[]);
+        match layers::parse(&typed.iter().map(Into::into).collect::<Vec<_>>()) {
+            Ok((cli, config)) => dispatch(cli, config, typed),
+            Err(Refusal::File(error)) => Err(error),
+            Err(Refusal::Flags(refusal)) => Err(Error::usage(
+                refusal.to_string(),
+                format!("run `perfbisect {command}` yourself"),
+            )),
+        }
     }
 
     /// The command line that asks the same question again, without starting afresh.
@@ -87,6 +113,8 @@ pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> 
         Command::Bench(args) => bench::run(&args, &invocation),
         Command::Compare(args) => compare::run(&args, &invocation),
         Command::Import(args) => import::run(&args, &invocation),
+        Command::Baseline(args) => baseline::run(&args, &invocation),
+        Command::Check(args) => check::run(&args, &invocation),
         Command::Workloads(args) => workloads::run(&args, &invocation),
         Command::Presets(args) => presets::run(&args, &invocation),
         Command::Sim(_) => unreachable!("main runs the simulated engine itself"),
@@ -116,4 +144,54 @@ fn find_run(store: &Store, id: Option<&str>, kinds: &[&str]) -> Result<Run> {
         }
         _ => Ok(runs.remove(0)),
     }
+}
+
+/// Finds a slip in the path of a file that will be written only after minutes of measuring.
+fn check_writable(path: &Path) -> Result<()> {
+    let missing = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir());
+    match missing {
+        Some(folder) => Err(Error::usage(
+            format!(
+                "{} cannot be written: {} is no folder",
+                path.display(),
+                folder.display()
+            ),
+            "create it, or choose another file",
+        )),
+        None if path.is_dir() => Err(Error::usage(
+            format!("{} is a folder", path.display()),
+            "name a file",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// A file that is there already is replaced only by a whole new one.
+fn write_file(path: &Path, content: &[u8]) -> Result<()> {
+    check_writable(path)?;
+    let replace = || {
+        let path = path.canonicalize()?;
+        let whole = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+        std::fs::write(&whole, content)?;
+        whole
+            .as_file()
+            .set_permissions(path.metadata()?.permissions())?;
+        whole
+            .persist(&path)
+            .map(drop)
+            .map_err(|failed| failed.error)
+    };
+    let written = if path.is_file() {
+        replace()
+    } else {
+        std::fs::write(path, content)
+    };
+    written.map_err(|cause| {
+        Error::machine(
+            format!("could not write {}: {cause}", path.display()),
+            "check the permissions and the free space there",
+        )
+    })
 }

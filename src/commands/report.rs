@@ -16,7 +16,7 @@ pub struct Args {
 pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     let store = invocation.open_home()?.store()?;
     let run = find_run(&store, args.run.as_deref(), &KINDS)?;
-    if run.kind == duel::KIND {
+    if duel::KINDS.contains(&run.kind.as_str()) {
         return Ok(
             report::compare::Comparison::of_duel(&duel::Record::load(&store, run)?).output(),
         );

@@ -17,7 +17,7 @@ use crate::report::run::RunReport;
 use crate::report::{Output, words};
 
 const MOST_LISTED: usize = 20;
-pub const KINDS: [&str; 2] = [hunt::plan::KIND, duel::KIND];
+pub const KINDS: [&str; 3] = [hunt::plan::KIND, duel::KIND, duel::CHECK_KIND];
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -109,7 +109,7 @@ fn summarise(home: &Home, store: &Store, run: Run) -> Result<Summary> {
         command: words::shell_line(question.command.iter().map(String::as_str)),
         age: words::age(run.updated_at),
     };
-    if run.kind == duel::KIND {
+    if duel::KINDS.contains(&run.kind.as_str()) {
         let record = duel::Record::load(store, run.clone())?;
         let report = crate::report::compare::Comparison::of_duel(&record);
         let progress = record.next().map(|_| "comparing".to_owned());

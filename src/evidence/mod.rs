@@ -2,6 +2,7 @@
 
 pub mod cost;
 pub mod question;
+pub mod results;
 pub mod round;
 pub mod series;
 pub mod sides;

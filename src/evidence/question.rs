@@ -21,6 +21,9 @@ pub struct Question {
     pub survey: Option<Survey>,
     /// Those that the user named. With none, the standard ones are tried.
     pub metrics: Vec<Metric>,
+    /// Metrics that have a minimum effect of their own.
+    #[serde(default)]
+    pub thresholds: BTreeMap<String, f64>,
     pub own_bench: bool,
     pub min_effect: f64,
     pub confidence: f64,
@@ -44,6 +47,13 @@ pub struct Question {
     /// The names of the `--apply` patches.
     #[serde(default)]
     pub patches: Vec<String>,
+}
+
+/// What the user says of the metrics.
+pub struct Criteria {
+    /// With none, the standard ones are judged.
+    pub metrics: Vec<Metric>,
+    pub thresholds: BTreeMap<String, f64>,
 }
 
 /// A workload of the matrix, with or without speculation.
@@ -86,6 +96,13 @@ impl Question {
             confidence: self.confidence,
             seed: self.seed,
             ..Settings::default()
+        }
+    }
+
+    pub fn criteria(&self) -> Criteria {
+        Criteria {
+            metrics: self.metrics.clone(),
+            thresholds: self.thresholds.clone(),
         }
     }
 

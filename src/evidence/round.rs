@@ -93,6 +93,10 @@ impl<'a> Round<'a> {
         &self.trials[0]
     }
 
+    pub fn trials(&self) -> &'a [Trial] {
+        self.trials
+    }
+
     pub fn version(&self) -> &'a str {
         &self.first().version
     }

@@ -4,7 +4,7 @@ use baselines::Reading;
 use metrics::{Metric, WorkloadLabel, parity};
 use serde::{Deserialize, Serialize};
 
-use super::question::Question;
+use super::question::{Criteria, Question};
 use super::round::Round;
 
 /// Tried where the user names no metric, in the order in which a search prefers them.
@@ -69,48 +69,69 @@ impl SeriesId {
     }
 }
 
+/// A metric's place among those that are tried where the user names none.
+pub fn standard_order(name: &str) -> Option<usize> {
+    USUAL.iter().position(|usual| *usual == name)
+}
+
 /// The metrics of a reading that are judged, each with whether it is primary.
 pub fn judged(reading: &Reading, question: &Question) -> Vec<(Metric, bool)> {
     let measurement = &reading.measurement;
-    let has = |metric: &Metric| measurement.metrics.contains_key(metric.name());
-    if !question.metrics.is_empty() {
-        return question
-            .metrics
+    let mut metrics = question.metrics.clone();
+    if metrics.is_empty() {
+        metrics.extend(
+            measurement
+                .metrics
+                .keys()
+                .filter_map(|name| name.parse().ok()),
+        );
+        let has_threshold = |metric: &Metric| question.thresholds.contains_key(metric.name());
+        if question.own_bench {
+            // The lab adds it to whatever the command prints.
+            metrics.retain(|metric| {
+                metric.name() != "startup"
+                    || measurement.metrics.len() == 1
+                    || has_threshold(metric)
+            });
+        }
+        if question.own_bench && metrics.len() <= MOST_HAND_PICKED {
+            let ordered = primary_among(metrics, &question.criteria());
+            return ordered
+                .into_iter()
+                .map(|(metric, _)| (metric, true))
+                .collect();
+        }
+        if metrics
             .iter()
-            .filter(|metric| has(metric))
-            .map(|metric| (metric.clone(), true))
-            .collect();
+            .any(|metric| standard_order(metric.name()).is_some())
+        {
+            // A tail of too few requests is only their maximum. A median of one is still a fair figure for the start.
+            let is_sound =
+                |name: &str| name.ends_with(".median") || !measurement.thin.contains_key(name);
+            metrics.retain(|metric| {
+                has_threshold(metric)
+                    || (standard_order(metric.name()).is_some() && is_sound(metric.name()))
+            });
+        }
     }
-    let mut standard: Vec<Metric> = measurement
-        .metrics
-        .keys()
-        .filter_map(|name| name.parse().ok())
-        .collect();
-    if question.own_bench {
-        // The lab adds it to whatever the command prints.
-        standard.retain(|metric| metric.name() != "startup" || measurement.metrics.len() == 1);
+    metrics.retain(|metric| measurement.metrics.contains_key(metric.name()));
+    primary_among(metrics, &question.criteria())
+}
+
+/// The metrics in their usual order, each with whether a change in it must be ruled out.
+pub fn primary_among(mut metrics: Vec<Metric>, criteria: &Criteria) -> Vec<(Metric, bool)> {
+    let is_named = !criteria.metrics.is_empty();
+    if !is_named {
+        metrics.sort_by_key(|metric| standard_order(metric.name()).unwrap_or(USUAL.len()));
     }
-    let rank = |metric: &Metric| USUAL.iter().position(|name| *name == metric.name());
-    standard.sort_by_key(|metric| rank(metric).unwrap_or(USUAL.len()));
-    if question.own_bench && standard.len() <= MOST_HAND_PICKED {
-        return standard.into_iter().map(|metric| (metric, true)).collect();
-    }
-    if standard.iter().any(|metric| rank(metric).is_some()) {
-        // A tail of too few requests is only their maximum. A median of one is still a fair figure for the start.
-        let is_sound =
-            |name: &str| name.ends_with(".median") || !measurement.thin.contains_key(name);
-        standard.retain(|metric| rank(metric).is_some() && is_sound(metric.name()));
-    }
-    let has_primary = standard
-        .iter()
-        .any(|metric| PRIMARY.contains(&metric.name()));
-    standard
+    let all = is_named
+        || !metrics
+            .iter()
+            .any(|metric| PRIMARY.contains(&metric.name()));
+    let is_primary =
+        |name: &str| all || PRIMARY.contains(&name) || criteria.thresholds.contains_key(name);
+    metrics
         .into_iter()
-        .map(|metric| {
-            (
-                metric.clone(),
-                !has_primary || PRIMARY.contains(&metric.name()),
-            )
-        })
+        .map(|metric| (metric.clone(), is_primary(metric.name())))
         .collect()
 }

@@ -75,24 +75,21 @@ pub struct Sides<'a> {
     /// Oldest first.
     pub rounds: Vec<(Side, Round<'a>)>,
     pub series: Vec<SeriesId>,
-    primary: Vec<bool>,
+    /// In the order of `series`, with what is known before any trial.
+    stated: Vec<bisect::Series>,
     pub mismatches: Vec<Mismatch>,
 }
 
 /// How the work behind two sets of readings differs, as a clause.
 pub fn different_work(good: &[&Reading], bad: &[&Reading]) -> Option<String> {
-    let reason = parity::compare(measurements(good), measurements(bad))
-        .reasons
-        .into_iter()
-        .next()?;
-    let mut characters = reason.trim_end_matches('.').chars();
-    Some(
-        characters
-            .next()?
-            .to_lowercase()
-            .chain(characters)
-            .collect(),
-    )
+    let parity = parity::compare(measurements(good), measurements(bad));
+    parity.reasons.first().map(|reason| as_clause(reason))
+}
+
+pub fn as_clause(sentence: &str) -> String {
+    let mut characters = sentence.trim_end_matches('.').chars();
+    let first = characters.next().into_iter().flat_map(char::to_lowercase);
+    first.chain(characters).collect()
 }
 
 fn measurements<'r>(readings: &[&'r Reading]) -> Vec<&'r Measurement> {
@@ -112,7 +109,7 @@ impl<'a> Sides<'a> {
         let mut sides = Self {
             rounds,
             series: Vec::new(),
-            primary: Vec::new(),
+            stated: Vec::new(),
             mismatches: Vec::new(),
         };
         for (cell, optional) in question
@@ -132,8 +129,12 @@ impl<'a> Sides<'a> {
                         && question.metrics.is_empty()
                         && other_chunking(&readings);
                     if !redefined && !sides.series.contains(&series) {
+                        sides.stated.push(bisect::Series {
+                            secondary: !primary,
+                            min_effect: question.thresholds.get(series.metric.name()).copied(),
+                            ..bisect::Series::new(series.metric.better())
+                        });
                         sides.series.push(series);
-                        sides.primary.push(primary);
                     }
                 }
             }
@@ -220,13 +221,25 @@ impl<'a> Sides<'a> {
 
     /// The series as the statistics take them.
     pub fn weighed(&self, excluded: impl Fn(&SeriesId) -> bool) -> Vec<bisect::Series> {
-        let weigh = |(series, primary): (&SeriesId, &bool)| bisect::Series {
-            secondary: !primary || !self.is_comparable(&series.cell),
+        let weigh = |(series, stated): (&SeriesId, &bisect::Series)| bisect::Series {
+            secondary: stated.secondary || !self.is_comparable(&series.cell),
             seconds: self.seconds_alone(series),
             excluded: excluded(series),
-            ..bisect::Series::new(series.metric.better())
+            ..*stated
         };
-        self.series.iter().zip(&self.primary).map(weigh).collect()
+        self.series.iter().zip(&self.stated).map(weigh).collect()
+    }
+
+    /// Earlier trials say how noisy each series is, which saves new ones.
+    pub fn with_known_noise(
+        mut self,
+        noise: impl Fn(&SeriesId) -> Option<bisect::KnownNoise>,
+    ) -> Self {
+        self.stated
+            .iter_mut()
+            .zip(&self.series)
+            .for_each(|(stated, series)| stated.known_noise = noise(series));
+        self
     }
 
     pub fn paired(&self) -> Vec<PairedTrial> {
@@ -310,8 +323,8 @@ impl<'a> Sides<'a> {
         for (series, _) in self
             .series
             .iter()
-            .zip(&self.primary)
-            .filter(|(_, primary)| **primary)
+            .zip(&self.stated)
+            .filter(|(_, stated)| !stated.secondary)
         {
             if !names.contains(&series.metric.name()) {
                 names.push(series.metric.name());

@@ -85,10 +85,6 @@ impl Plan {
             last if last == self.bad() => &self.bad_given,
             _ => return &version.short,
         };
-        if version.id.starts_with(given.as_str()) {
-            &version.short
-        } else {
-            given
-        }
+        version.called(given)
     }
 }

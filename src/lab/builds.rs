@@ -5,6 +5,7 @@ use std::time::Instant;
 use baselines::{BuildRecord, Origin};
 use engine::{Build, BuildState, FailureKind, Version, flags};
 
+use super::checks::unmeasured;
 use super::journal::Journal;
 use super::translation::{Settings, refused_by};
 use crate::cli::options::Method;
@@ -28,6 +29,17 @@ impl Journal<'_> {
                 .extend(build.map(|build| (version.id.clone(), build)));
         }
         Ok(self.pinned.contains_key(&version.id))
+    }
+
+    /// Like [`Self::pin`], for a command that has no answer without this version.
+    pub fn require(&mut self, version: &Version) -> Result<()> {
+        if self.pin(version, &version.short)? {
+            return Ok(());
+        }
+        let build = self.store.builds(&self.run.id)?.pop();
+        Err(build.map_or_else(Error::interrupted, |build| {
+            unmeasured(version, &build.failure.unwrap_or_default(), &build.log)
+        }))
     }
 
     /// What the pinned builds took, whenever that was.

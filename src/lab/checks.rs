@@ -1,7 +1,7 @@
 //! Mistakes in a question that only its first trial can show.
 
 use super::own_bench::NO_NUMBER;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::evidence::question::Question;
 use crate::evidence::round::Trial;
 use crate::evidence::series::judged;
@@ -21,7 +21,16 @@ pub(super) fn no_number(trial: &Trial, name: &str) -> Error {
     };
     Error::usage(
         format!("on {name}, {reason}. {printed}"),
-        "make it print a line such as tpot=12.5 on stdout, or exit 125 for a version that it cannot measure",
+        "make it print a line such as tpot=12.5, or anything that `perfbisect import` reads, on stdout, or exit 125 for a version that it cannot measure",
+    )
+}
+
+pub fn unmeasured(version: &engine::Version, cause: &str, log: &str) -> Error {
+    let tail = engine::log_tail(std::path::Path::new(log), 12);
+    Error::new(
+        Kind::Untestable,
+        format!("{} could not be measured: {cause}\n{tail}", version.short),
+        format!("read {log}"),
     )
 }
 

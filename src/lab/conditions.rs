@@ -156,6 +156,7 @@ impl Lab<'_> {
             needs_survey: self.wish.needs_survey(),
             survey: None,
             metrics: decision.metric.clone(),
+            thresholds: BTreeMap::new(),
             own_bench: self.commands.bench.is_some(),
             min_effect: decision.min_effect,
             confidence: decision.confidence,

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::cells::Cell;
 use super::checks::no_number;
-use super::own_bench::NO_NUMBER;
+use super::own_bench::{NO_NUMBER, keep_labels};
 use super::trial::{Order, Outcome};
 use super::watch::Watch;
 use super::{Lab, Variant};
@@ -195,6 +195,9 @@ impl<'a> Journal<'a> {
                 ..
             } = outcome?;
 
+            if question.own_bench {
+                keep_labels(&mut readings, earlier);
+            }
             failure
                 .iter_mut()
                 .for_each(|failure| failure.reason = secrets::mask(&failure.reason));

@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
-use baselines::{Failure, FailureKind};
+use baselines::{Failure, FailureKind, Reading};
 use engine::{Context, Ending, Script};
 use metrics::{Measurement, WorkloadLabel};
 
 use super::Lab;
 use crate::error::Result;
+use crate::evidence::results::{Group, distinct_labels, groups};
+use crate::evidence::round::Trial;
 use crate::signals;
 
 /// As for `git bisect run`.
@@ -53,22 +55,56 @@ impl Lab<'_> {
                 "--bench printed more than 64 MiB".to_owned(),
             );
         }
-        let read = formats::read_named_numbers(&finished.stdout);
-        if read.values.is_empty() {
-            let doubts = read
-                .warnings
-                .first()
-                .map(|warning| format!(" ({})", warning.trim_end_matches('.')));
-            return failed(
+        match formats::read(&finished.stdout) {
+            Ok(read) => Ok(Ok(one_a_workload(read))),
+            Err(error) => failed(
                 FailureKind::Bench,
-                format!("{NO_NUMBER}{}", doubts.unwrap_or_default()),
+                format!("{NO_NUMBER} ({})", error.to_string().trim_end_matches('.')),
+            ),
+        }
+    }
+}
+
+/// Repeats within one trial share its luck, and the earlier ones are usually a warm-up.
+fn one_a_workload(read: formats::Results) -> Vec<(WorkloadLabel, Measurement)> {
+    let groups = groups(&read.results);
+    let last = |group: &Group| {
+        let mut measurement = group.results[group.results.len() - 1].measurement.clone();
+        measurement.warnings.extend(read.warnings.iter().cloned());
+        if group.results.len() > 1 {
+            measurement.warnings.push(
+                "--bench printed several results of one workload; the last one was used."
+                    .to_owned(),
             );
         }
-        let measurement = Measurement {
-            metrics: read.values,
-            warnings: read.warnings,
-            ..Measurement::default()
-        };
-        Ok(Ok(vec![(WorkloadLabel::default(), measurement)]))
+        measurement
+    };
+    distinct_labels(&groups)
+        .into_iter()
+        .zip(groups.iter().map(last))
+        .collect()
+}
+
+/// A tool that prints totals gives lengths that move with the replies. A result keeps the label that
+/// it first had, so that other token counts show as other work and not as another workload.
+pub(super) fn keep_labels(readings: &mut [Reading], earlier: &[Trial]) {
+    let like = |a: &Reading, b: &Reading| {
+        a.cell == b.cell
+            && a.workload.name == b.workload.name
+            && a.workload.concurrency == b.workload.concurrency
+    };
+    let is_alike = |trial: &&Trial| {
+        trial.readings.len() == readings.len()
+            && trial
+                .readings
+                .iter()
+                .zip(&*readings)
+                .all(|(a, b)| like(a, b))
+    };
+    if let Some(first) = earlier.iter().find(is_alike) {
+        for (reading, first) in readings.iter_mut().zip(&first.readings) {
+            (reading.workload.input_len, reading.workload.output_len) =
+                (first.workload.input_len, first.workload.output_len);
+        }
     }
 }

@@ -158,6 +158,26 @@ impl Project {
         })
     }
 
+    /// For a command on one version. Without a name, that is a list's last, `HEAD`, or the engine as the commands find it.
+    pub fn with_version(
+        invocation: &Invocation,
+        history: &HistoryOptions,
+        engine: &EngineOptions,
+        named: Option<&str>,
+    ) -> Result<(Self, engine::Version)> {
+        let project = Self::open(
+            invocation,
+            history,
+            engine,
+            named.as_ref().map(std::slice::from_ref),
+        )?;
+        let version = match (named, project.history.default_ends()) {
+            (None, Some((_, last))) => last,
+            (name, _) => project.resolve(name.unwrap_or("HEAD"), invocation)?.version,
+        };
+        Ok((project, version))
+    }
+
     /// The same engine, by its commits.
     pub fn commits(&self, invocation: &Invocation) -> Result<Self> {
         let history = open_repository(invocation, self.repo.as_deref().unwrap_or("."))?;

@@ -238,6 +238,8 @@ impl Lab<'_> {
                     } else {
                         WorkloadLabel {
                             spec: cell.label.spec,
+                            concurrency: printed.concurrency.or(cell.label.concurrency),
+                            name: printed.name.clone().or(cell.label.name.clone()),
                             ..printed
                         }
                     };

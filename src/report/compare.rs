@@ -3,11 +3,14 @@
 use bisect::Doubt;
 use serde::Serialize;
 
+use super::compare_results::{Basis, Difference};
 use super::page::{Page, Tone};
 use super::rows::{self, Row, Verdict};
 use super::run::End;
 use super::{Output, caveats, words};
-use crate::duel::Record;
+use crate::cli::carry;
+use crate::duel::stored::BaselineUsed;
+use crate::duel::{Plan, Record};
 use crate::error::Exit;
 use crate::evidence::cost::Cost;
 use crate::evidence::round::Trial;
@@ -24,6 +27,9 @@ pub struct Comparison {
     pub rows: Vec<Row>,
     pub cost: Option<Cost>,
     pub hint: Option<String>,
+    pub rests_on: Basis,
+    pub baseline: Option<BaselineUsed>,
+    pub differences: Vec<Difference>,
     #[serde(skip)]
     pub names: [String; 2],
     #[serde(skip)]
@@ -31,42 +37,59 @@ pub struct Comparison {
     #[serde(skip)]
     pub warnings: Vec<String>,
     /// What to run next, and what for.
-    #[serde(skip)]
+    #[serde(serialize_with = "only_the_command")]
     pub next: Option<(&'static str, String)>,
+}
+
+fn only_the_command<S: serde::Serializer>(
+    next: &Option<(&str, String)>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    next.as_ref().map(|(_, line)| line).serialize(serializer)
 }
 
 impl Comparison {
     pub fn of_duel(record: &Record) -> Self {
         let (plan, sides) = (&record.plan, record.sides());
         let settings = plan.question.settings();
-        let rows = rows::of_sides(&sides, &settings);
-        let verdict = if rows.is_empty() {
-            Verdict::Inconclusive
-        } else {
-            sides.so_far(&settings).verdict.into()
-        };
-        let [good, bad] = plan.sides.each_ref().map(|side| End {
-            given: side.given.clone(),
-            version: side.version.clone(),
-        });
-        let mut report = Self {
-            id: Some(record.run.id.clone()),
-            cost: Some(record.cost()),
-            warnings: plan
-                .question
-                .notes
-                .iter()
-                .cloned()
-                .chain(sides.warnings())
-                .collect(),
-            ..Self::new(
-                verdict,
-                rows,
-                [good, bad],
+        let mut report = match record
+            .stands_alone()
+            .and_then(|stored| record.against_stored(stored))
+        {
+            Some((paired, step)) => Self::of_results(
+                &paired,
+                &step.comparison,
+                &settings,
+                plan.ends(),
                 plan.names(),
-                &sides.primary_metrics(),
-            )
+            ),
+            None => {
+                let rows = rows::of_sides(&sides, &settings);
+                let verdict = sides.so_far(&settings).verdict.into();
+                Self::new(
+                    verdict,
+                    rows,
+                    plan.ends(),
+                    plan.names(),
+                    &sides.primary_metrics(),
+                )
+            }
         };
+        let verdict = report.verdict;
+        (report.id, report.cost) = (Some(record.run.id.clone()), Some(record.cost()));
+        report
+            .warnings
+            .extend(plan.question.notes.iter().cloned().chain(sides.warnings()));
+        if let Some(stored) = &plan.stored {
+            report.note_the_stored_side(stored, record, &sides);
+        }
+        if let Some(flags) = report.search_flags(plan) {
+            let line = carry::command_line(&plan.question.command, "run", &flags, &[]);
+            report.next = Some((
+                "To find the change",
+                words::shell_line(line.iter().map(String::as_str)),
+            ));
+        }
         let command = words::shell_line(plan.question.command.iter().map(String::as_str));
         if let Some((side, build)) = record.unbuilt() {
             report.verdict = Verdict::Inconclusive;
@@ -144,34 +167,7 @@ impl Comparison {
         primary: &[&str],
     ) -> Self {
         let [before, after] = names;
-        let largest = |wanted: Verdict| {
-            let size = |row: &Row| {
-                (
-                    primary.contains(&row.metric.as_str()),
-                    row.change
-                        .map_or(0.0, |change| change.estimate.ln_1p().abs()),
-                )
-            };
-            let row = rows
-                .iter()
-                .filter(|row| row.verdict == wanted)
-                .max_by(|a, b| {
-                    size(a)
-                        .partial_cmp(&size(b))
-                        .unwrap_or(std::cmp::Ordering::Equal)
-                })?;
-            let workload = words::workload(&row.workload);
-            let place = if workload.is_empty() {
-                workload
-            } else {
-                format!(" at {workload}")
-            };
-            Some(format!(
-                ": {} {}{place}",
-                row.metric,
-                words::change(&row.change?)
-            ))
-        };
+        let largest = |wanted: Verdict| largest(&rows, wanted, primary);
         let bound = rows
             .iter()
             .filter(|row| primary.contains(&row.metric.as_str()))
@@ -213,11 +209,53 @@ impl Comparison {
             rows,
             cost: None,
             hint,
+            rests_on: Basis::Interleaved,
+            baseline: None,
+            differences: Vec::new(),
             names: names.map(str::to_owned),
             log: None,
             warnings: Vec::new(),
             next: None,
         }
+    }
+
+    /// What `run` needs to search between the two sides, where a regression lies between two versions.
+    pub fn search_flags(&self, plan: &Plan) -> Option<Vec<String>> {
+        let [good, bad] = &plan.sides;
+        if self.verdict != Verdict::Regressed
+            || self.rests_on == Basis::Stored
+            || plan.varied
+            || good.version == bad.version
+        {
+            return None;
+        }
+        let mut flags = ["--good", &good.version, "--bad", &bad.version]
+            .map(str::to_owned)
+            .to_vec();
+        // A metric with a threshold of its own may be one that the search would not look at, or not so closely.
+        let regressed = || {
+            self.rows
+                .iter()
+                .filter(|row| row.verdict == Verdict::Regressed)
+        };
+        let thresholds = &plan.question.thresholds;
+        if let Some(row) = regressed()
+            .next()
+            .filter(|_| regressed().all(|row| thresholds.contains_key(&row.metric)))
+        {
+            let named = plan
+                .question
+                .metrics
+                .iter()
+                .find(|metric| metric.name() == row.metric);
+            flags.extend([
+                "--metric".to_owned(),
+                named.map_or(row.metric.clone(), ToString::to_string),
+                "--min-effect".to_owned(),
+                thresholds[&row.metric].to_string(),
+            ]);
+        }
+        Some(flags)
     }
 
     pub fn output(&self) -> Output {
@@ -236,7 +274,7 @@ impl Comparison {
         page.table(rows::table(
             "",
             self.names.each_ref().map(String::as_str),
-            &self.rows,
+            &rows::in_brief(&self.rows, None),
         ));
         let one_workload = self
             .rows
@@ -253,10 +291,24 @@ impl Comparison {
                 "cost",
                 self.cost.map(|cost| cost.to_string()).unwrap_or_default(),
             ),
+            (
+                "basis",
+                self.baseline
+                    .as_ref()
+                    .filter(|_| self.rests_on == Basis::Interleaved && self.id.is_some())
+                    .map(|_| {
+                        format!(
+                            "{} was measured again, in turn with {}",
+                            self.good.given, self.names[1]
+                        )
+                    })
+                    .unwrap_or_default(),
+            ),
             ("run", self.id.clone().unwrap_or_default()),
         ]);
         if let Some(hint) = &self.hint {
             page.text(hint);
+            page.lead = Some(hint.clone());
         }
         if let Some((purpose, line)) = &self.next {
             page.command(*purpose, line);
@@ -267,4 +319,34 @@ impl Comparison {
 
 fn unsettled([before, after]: [&str; 2]) -> String {
     format!("A regression from {before} to {after} is neither shown nor ruled out.")
+}
+
+/// Such as `: tpot.median +12% at c8`: the row with this verdict that moved most, a primary one if there is one.
+pub(super) fn largest(rows: &[Row], wanted: Verdict, primary: &[&str]) -> Option<String> {
+    let size = |row: &Row| {
+        (
+            primary.contains(&row.metric.as_str()),
+            row.change
+                .map_or(0.0, |change| change.estimate.ln_1p().abs()),
+        )
+    };
+    let row = rows
+        .iter()
+        .filter(|row| row.verdict == wanted)
+        .max_by(|a, b| {
+            size(a)
+                .partial_cmp(&size(b))
+                .unwrap_or(std::cmp::Ordering::Equal)
+        })?;
+    let workload = words::workload(&row.workload);
+    let place = if workload.is_empty() {
+        workload
+    } else {
+        format!(" at {workload}")
+    };
+    Some(format!(
+        ": {} {}{place}",
+        row.metric,
+        words::change(&row.change?)
+    ))
 }

@@ -2,9 +2,12 @@
 
 mod caveats;
 pub mod compare;
+pub mod compare_results;
 pub mod dry_run;
 mod follow_ups;
 mod found;
+pub mod junit;
+pub mod markdown;
 pub mod page;
 mod plot;
 pub mod results;
@@ -32,12 +35,15 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    Markdown,
 }
 
 /// What a command has to say, in every format.
 pub struct Output {
     fields: Value,
     page: Page,
+    /// A file's content, which is printed as it is in every format but JSON.
+    content: Option<String>,
     pub warnings: Vec<String>,
     pub exit: Exit,
 }
@@ -49,9 +55,35 @@ impl Output {
         Self {
             fields,
             page,
+            content: None,
             warnings,
             exit,
         }
+    }
+
+    /// For a command that has only one sentence to say.
+    pub fn said(fields: &impl Serialize, sentence: String) -> Self {
+        let mut page = Page::default();
+        page.text(sentence);
+        Self::new(fields, page, Vec::new(), Exit::Answered)
+    }
+
+    pub fn file(fields: &impl Serialize, content: String) -> Self {
+        Self {
+            content: Some(content),
+            ..Self::new(fields, Page::default(), Vec::new(), Exit::Answered)
+        }
+    }
+
+    pub fn suggest(&mut self, purpose: &str, line: String) {
+        self.page.command(purpose, line);
+    }
+
+    /// Another command's report goes on from this one's, and stands under `key` in the JSON. The exit code stays.
+    pub fn append(&mut self, key: &str, later: Self) {
+        self.fields[key] = later.fields;
+        self.page.append(later.page);
+        self.warnings.extend(later.warnings);
     }
 
     pub fn render(&self, format: Format) -> String {
@@ -74,9 +106,18 @@ impl Output {
             .filter(|warning| seen.insert(wording(warning)))
             .cloned()
             .collect();
-        match format {
-            Format::Json => document(&self.fields, &warnings),
-            Format::Text => secrets::mask(&text::render(&self.page, &warnings)),
+        match (format, &self.content) {
+            (Format::Json, _) => document(&self.fields, &warnings),
+            (_, Some(content)) => content.clone(),
+            (Format::Text, None) => secrets::mask(&text::render(&self.page, &warnings)),
+            // Escaping would hide a secret's shape, so it is masked first.
+            (Format::Markdown, None) => markdown::render(
+                &self.page.masked(),
+                &warnings
+                    .iter()
+                    .map(|warning| secrets::mask(warning))
+                    .collect::<Vec<_>>(),
+            ),
         }
     }
 

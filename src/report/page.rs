@@ -60,9 +60,61 @@ impl Table {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Page {
     pub blocks: Vec<Block>,
+    /// What a reader needs besides the headline, in one line, for a format that folds the rest away.
+    pub lead: Option<String>,
+}
+
+/// Only a fact that perfbisect itself made an address of may be followed.
+pub fn is_link(name: &str, value: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._~:/%".contains(c);
+    name == "link"
+        && (value.starts_with("https://") || value.starts_with("http://"))
+        && value.chars().all(is_plain)
 }
 
 impl Page {
+    /// The commands that close the page, and all before them.
+    pub fn body_and_commands(&self) -> (&[Block], &[Block]) {
+        let last = self
+            .blocks
+            .iter()
+            .rposition(|block| !matches!(block, Block::Command { .. }));
+        self.blocks.split_at(last.map_or(0, |last| last + 1))
+    }
+
+    /// The later page's commands take the place of this one's.
+    pub fn append(&mut self, later: Self) {
+        self.blocks.truncate(self.body_and_commands().0.len());
+        if let Some(Block::Headline(_, headline)) = later.blocks.first() {
+            self.lead = Some(headline.clone());
+        }
+        self.blocks.extend(later.blocks);
+    }
+
+    pub fn masked(&self) -> Self {
+        let mut page = self.clone();
+        let texts = page.blocks.iter_mut().flat_map(|block| match block {
+            Block::Headline(_, text) | Block::Text(text) => vec![text],
+            Block::Facts(facts) => facts.iter_mut().map(|(_, value)| value).collect(),
+            Block::Table(Table {
+                title,
+                header,
+                rows,
+            }) => rows
+                .iter_mut()
+                .flatten()
+                .chain(header)
+                .chain([title])
+                .collect(),
+            Block::Verbatim { title, lines } => lines.iter_mut().chain([title]).collect(),
+            Block::Command { purpose, line } => vec![purpose, line],
+        });
+        texts
+            .chain(&mut page.lead)
+            .for_each(|text| *text = crate::secrets::mask(text));
+        page
+    }
+
     pub fn headline(&mut self, tone: Tone, text: impl Into<String>) {
         self.blocks.push(Block::Headline(tone, text.into()));
     }

@@ -58,6 +58,9 @@ pub struct Row {
     pub shows: Option<Shows>,
     #[serde(skip)]
     pub doubt: Option<Doubt>,
+    /// There is one run a side.
+    #[serde(skip)]
+    pub from_one_run: bool,
     #[serde(skip)]
     better: Direction,
 }
@@ -80,7 +83,16 @@ impl Row {
             ruled_out: judged.ruled_out,
             doubt: judged.doubt,
             shows: None,
+            from_one_run: false,
             better: metric.better(),
+        }
+    }
+
+    pub fn not_comparable(self) -> Self {
+        Self {
+            verdict: Verdict::NotComparable,
+            ruled_out: None,
+            ..self
         }
     }
 
@@ -105,7 +117,7 @@ impl Row {
         self
     }
 
-    fn verdict_in_words(&self) -> &'static str {
+    pub fn verdict_in_words(&self) -> &'static str {
         match self
             .shows
             .filter(|_| self.verdict != Verdict::NotComparable)
@@ -124,6 +136,7 @@ impl Row {
             (Verdict::Inconclusive, Some(Doubt::TooNoisy)) => "too noisy to say",
             (Verdict::Inconclusive, Some(Doubt::NoValues)) => "no value on one side",
             (Verdict::Inconclusive, Some(Doubt::ZeroBaseline)) => "starts from zero",
+            (Verdict::Inconclusive, _) if self.from_one_run => "noise unknown",
             (Verdict::Inconclusive, _) => "unsettled",
         }
     }
@@ -149,6 +162,21 @@ pub fn of_sides(sides: &Sides<'_>, settings: &bisect::Settings) -> Vec<Row> {
             row
         });
     rows.collect()
+}
+
+/// Of a long table, the main metrics and whatever else has moved for certain. The JSON holds all of it.
+pub fn in_brief(all: &[Row], searched: Option<&str>) -> Vec<Row> {
+    const LONGEST: usize = 20;
+    let is_main = |row: &Row| {
+        ["tpot.median", "throughput", "acceptance_length"].contains(&row.metric.as_str())
+            || searched == Some(&row.metric)
+    };
+    let is_whole = all.len() <= LONGEST || !all.iter().any(is_main);
+    let has_moved = |row: &Row| [Verdict::Regressed, Verdict::Improved].contains(&row.verdict);
+    all.iter()
+        .filter(|row| is_whole || is_main(row) || has_moved(row))
+        .cloned()
+        .collect()
 }
 
 pub fn table(title: &str, names: [&str; 2], rows: &[Row]) -> Table {

@@ -4,7 +4,6 @@ use baselines::Mark;
 use bisect::Kind;
 
 use super::page::{Page, Table, Tone};
-use super::rows::{Row, Verdict};
 use super::run::{Culprit, Measured, RunReport};
 use super::words::{self, count, percent};
 use super::{plot, rows};
@@ -54,13 +53,13 @@ pub fn page(report: &RunReport, record: &Record) -> Page {
         page.table(rows::table(
             "The culprit in every workload",
             ["before", "after"],
-            &in_brief(report, &report.matrix),
+            &rows::in_brief(&report.matrix, report.metric.as_deref()),
         ));
     } else if largest.is_none() || plan.question.cell_names().len() > 1 {
         page.table(rows::table(
             "The two ends",
             [plan.name(0), plan.name(plan.bad())],
-            &in_brief(report, &report.scouting),
+            &rows::in_brief(&report.scouting, report.metric.as_deref()),
         ));
     }
     plots(&mut page, report, report);
@@ -78,19 +77,6 @@ pub fn page(report: &RunReport, record: &Record) -> Page {
         &report.command,
     );
     page
-}
-
-/// Of a long table, the main metrics and whatever else has moved for certain. The JSON holds all of it.
-fn in_brief(report: &RunReport, all: &[Row]) -> Vec<Row> {
-    let is_main = |row: &Row| {
-        ["tpot.median", "throughput", "acceptance_length"].contains(&row.metric.as_str())
-            || report.metric.as_ref() == Some(&row.metric)
-    };
-    let has_moved = |row: &Row| [Verdict::Regressed, Verdict::Improved].contains(&row.verdict);
-    all.iter()
-        .filter(|row| all.len() <= LONGEST_LIST || is_main(row) || has_moved(row))
-        .cloned()
-        .collect()
 }
 
 /// `answer` is the outermost report, whose findings are marked in every plot.

@@ -12,12 +12,7 @@ const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
 /// Warnings stand before the closing commands, where the eye ends up.
 pub fn render(page: &Page, warnings: &[String]) -> String {
-    let closing = page
-        .blocks
-        .iter()
-        .rposition(|block| !matches!(block, Block::Command { .. }))
-        .map_or(0, |last| last + 1);
-    let (body, commands) = page.blocks.split_at(closing);
+    let (body, commands) = page.body_and_commands();
     let warnings = warnings
         .iter()
         .map(|warning| format!("{WARNING}warning:{WARNING:#} {}\n", plain(warning)));

@@ -4,7 +4,7 @@
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::world::World;
+use crate::world::{Call, World};
 
 fn releases_history() -> String {
     let script = concat!(
@@ -19,24 +19,36 @@ fn releases_history() -> String {
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
+fn real_folder() -> String {
+    std::env::var("PERFBISECT_REAL_DIR")
+        .unwrap_or_else(|_| format!("{}/.cache/perfbisect-real", std::env::var("HOME").unwrap()))
+}
+
+fn on_the_history<'w>(world: &'w World, line: &str) -> Call<'w> {
+    world
+        .perfbisect(line)
+        .args("--build ./build.sh")
+        .flag("--repo", &releases_history())
+        .env("PERFBISECT_REAL_DIR", &real_folder())
+        .allow(Duration::from_secs(20 * 60))
+}
+
+fn hash_of(world: &World, tag: &str) -> String {
+    world.git(&format!(
+        "-C {} rev-parse {tag}^{{commit}}",
+        shlex::try_quote(&releases_history()).unwrap()
+    ))
+}
+
+const SERVED: &str =
+    "--serve ./serve.sh --concurrency 1 --input-len 8 --output-len 16 --requests 1";
+
 #[test]
 #[ignore = "needs llama.cpp and a model from scripts/real/setup.sh"]
 fn the_planted_slowdown_of_llama_server_is_found() {
-    let (world, repository) = (World::new(), releases_history());
-    let hash = |tag: &str| {
-        world.git(&format!(
-            "-C {} rev-parse {tag}^{{commit}}",
-            shlex::try_quote(&repository).unwrap()
-        ))
-    };
-    let mut run = world
-        .perfbisect("run --good good --bad bad --build ./build.sh --serve ./serve.sh")
-        .args("--concurrency 1 --input-len 8 --output-len 16 --requests 1 --min-effect 50%")
-        .flag("--repo", &repository)
-        .allow(Duration::from_secs(20 * 60));
-    if let Ok(folder) = std::env::var("PERFBISECT_REAL_DIR") {
-        run = run.env("PERFBISECT_REAL_DIR", &folder);
-    }
+    let world = World::new();
+    let hash = |tag: &str| hash_of(&world, tag);
+    let run = on_the_history(&world, "run --good good --bad bad --min-effect 50%").args(SERVED);
     let outcome = run.json();
     println!(
         "{}{}",
@@ -57,9 +69,7 @@ fn the_planted_slowdown_of_llama_server_is_found() {
 #[test]
 #[ignore = "needs micromamba, and a model from scripts/real/setup.sh"]
 fn the_llama_cpp_preset_runs_over_releases_from_conda_forge() {
-    let folder = std::env::var("PERFBISECT_REAL_DIR")
-        .unwrap_or_else(|_| format!("{}/.cache/perfbisect-real", std::env::var("HOME").unwrap()));
-    let world = World::new();
+    let (folder, world) = (real_folder(), World::new());
     let run = world.perfbisect("run --engine llama.cpp --from release --good b8646 --bad 9222 --variant cpu --server-args '-t 1'");
     let run = run
         .args(crate::world::SMALL_LOAD)
@@ -73,4 +83,38 @@ fn the_llama_cpp_preset_runs_over_releases_from_conda_forge() {
         report["good"]["version"] == "8646" && report["versions"][1]["how"] == "release",
         "{report:#}"
     );
+}
+
+#[test]
+#[ignore = "needs llama.cpp and a model from scripts/real/setup.sh"]
+fn the_gate_passes_the_same_llama_server_and_fails_a_slower_one() {
+    let world = World::new();
+    let call = |line: &str| {
+        on_the_history(&world, line)
+            .args(SERVED)
+            .args("--min-effect 60%")
+    };
+    call("baseline save main spec-good --trials 3")
+        .json()
+        .exits(0);
+    let same = call("check spec-good --baseline main")
+        .json()
+        .exits(0)
+        .document();
+    assert_eq!(same["rests_on"], "interleaved");
+    call("check planted --baseline main")
+        .json()
+        .judges("regressed");
+}
+
+#[test]
+#[ignore = "needs llama.cpp and a model from scripts/real/setup.sh"]
+fn llama_bench_can_be_the_client() {
+    let world = World::new();
+    let run = on_the_history(
+        &world,
+        "run --good spec-good --bad bad --bench ./bench.sh --min-effect 40%",
+    );
+    let report = run.json().blames(&[hash_of(&world, "planted")]);
+    assert_eq!(report["workload"]["name"], "tg8");
 }

@@ -39,6 +39,23 @@ pub struct Version {
     pub pr: Option<u64>,
 }
 
+impl Version {
+    /// As the user spelled it, unless that was a hash.
+    pub fn called<'a>(&'a self, given: &'a str) -> &'a str {
+        if self.id.starts_with(given) {
+            &self.short
+        } else {
+            given
+        }
+    }
+}
+
+/// Whether a checkout on this machine knows the name. Nothing is cloned or fetched.
+pub fn names_a_revision(checkout: &Path, name: &str) -> bool {
+    git2::Repository::discover(checkout)
+        .is_ok_and(|repository| repository.revparse_single(name).is_ok())
+}
+
 /// The versions from good to bad, both included.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Range {

@@ -51,6 +51,19 @@ impl Outcome {
         report
     }
 
+    /// The report of a comparison with this verdict, and with the exit code that goes with it.
+    #[track_caller]
+    pub fn judges(self, verdict: &str) -> Value {
+        let report = self.document();
+        assert_eq!(report["verdict"], verdict, "{self}");
+        self.exits(match verdict {
+            "improved" | "unchanged" => 0,
+            "regressed" => 1,
+            _ => 3,
+        });
+        report
+    }
+
     /// The report of a run that found one step, among exactly these suspects.
     #[track_caller]
     pub fn blames(self, suspects: &[impl AsRef<str>]) -> Value {

@@ -1,21 +1,27 @@
 //! A comparison of two sides, measured in turn until the answer is clear.
 
-use baselines::{BuildRecord, Run, Store};
+pub mod stored;
+
+use baselines::{BuildRecord, FailureKind, Run, Store};
 use bisect::{CompareStep, Purpose, Side};
 use engine::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::cli::options::DecisionOptions;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::evidence::cost::Cost;
 use crate::evidence::question::Question;
 use crate::evidence::round::{Stage, Trial, rounds};
-use crate::evidence::sides::{Sides, Tolerance};
-use crate::lab::Variant;
+use crate::evidence::sides::{Mismatch, Sides, Tolerance};
 use crate::lab::checks::check_metrics;
 use crate::lab::journal::{Journal, Step};
+use crate::lab::{Lab, Variant};
+use crate::report::run::End;
+use stored::Stored;
 
 pub const KIND: &str = "compare";
+pub const CHECK_KIND: &str = "check";
+pub const KINDS: [&str; 2] = [KIND, CHECK_KIND];
 
 /// The store keeps this as JSON: a field is never renamed, and a new one needs a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,6 +29,11 @@ pub struct Plan {
     /// The good side, then the bad side.
     pub sides: [PlannedSide; 2],
     pub question: Question,
+    #[serde(default)]
+    pub stored: Option<Stored>,
+    /// A side has arguments or variables of its own.
+    #[serde(default)]
+    pub varied: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,7 +44,20 @@ pub struct PlannedSide {
     pub name: String,
 }
 
+impl PlannedSide {
+    pub fn end(&self) -> End {
+        End {
+            given: self.given.clone(),
+            version: self.version.clone(),
+        }
+    }
+}
+
 impl Plan {
+    pub fn ends(&self) -> [End; 2] {
+        self.sides.each_ref().map(PlannedSide::end)
+    }
+
     pub fn names(&self) -> [&str; 2] {
         self.sides.each_ref().map(|side| side.name.as_str())
     }
@@ -75,23 +99,61 @@ impl Record {
             round.first().step >= question.retry_from_step || !round.had_a_failure()
         });
         let sided = counted.filter_map(|round| Some((round.pairing().side?, round)));
-        Sides::new(
-            sided.collect(),
-            self.plan.names(),
-            question,
-            Tolerance::Strict,
-        )
+        let sided = sided.filter(|(side, _)| self.is_measured(*side)).collect();
+        Sides::new(sided, self.plan.names(), question, Tolerance::Strict)
+            .with_known_noise(|series| self.plan.stored.as_ref()?.noise(series))
+    }
+
+    fn is_measured(&self, side: Side) -> bool {
+        self.stands_alone().is_none_or(|stored| stored.side != side)
+    }
+
+    /// Why a baseline's version cannot be measured again after all, as a clause.
+    fn baseline_failure(&self) -> Option<String> {
+        let stored = self
+            .plan
+            .stored
+            .as_ref()
+            .filter(|stored| stored.alone.is_none())?;
+        let [ours, theirs] = &self.plan.sides;
+        if let Some((_, build)) = self
+            .unbuilt()
+            .filter(|(side, _)| side.version == ours.version && ours.version != theirs.version)
+        {
+            return Some(format!(
+                "the baseline's version can no longer be built: {}",
+                build.failure.as_ref()?
+            ));
+        }
+        let mismatches = self.sides().mismatches;
+        let does_not_run = |mismatch: &&Mismatch| {
+            !mismatch.optional
+                && mismatch.failure_kind() != Some(FailureKind::Requests)
+                && mismatch
+                    .failed
+                    .as_ref()
+                    .is_some_and(|trial| trial.pairing.side == Some(stored.side))
+        };
+        mismatches.iter().find(does_not_run).map(|mismatch| {
+            format!(
+                "the baseline's version can no longer be measured: {}",
+                mismatch.reason
+            )
+        })
     }
 
     /// The side whose latest build failed, and that build.
     pub fn unbuilt(&self) -> Option<(&PlannedSide, &BuildRecord)> {
-        self.plan.sides.iter().find_map(|side| {
-            let latest = self
-                .builds
-                .iter()
-                .rfind(|build| build.version == side.version)?;
-            latest.failure.is_some().then_some((side, latest))
-        })
+        let sides = [Side::Good, Side::Bad].into_iter().zip(&self.plan.sides);
+        sides
+            .filter(|(side, _)| self.is_measured(*side))
+            .find_map(|(_, side)| {
+                let latest = self
+                    .builds
+                    .iter()
+                    .rfind(|build| build.version == side.version)?;
+                latest.failure.is_some().then_some((side, latest))
+            })
     }
 
     pub fn next(&self) -> Option<Request> {
@@ -101,12 +163,29 @@ impl Record {
         if self.unbuilt().is_some() || cells.is_empty() {
             return None;
         }
+        let first = self
+            .stands_alone()
+            .map_or(Side::Good, Stored::measured_side);
         if question.awaits_survey() {
             return Some(Request {
-                side: Side::Good,
+                side: first,
                 cells,
                 stage: Stage::Fit,
                 purpose: Purpose::Search,
+            });
+        }
+        if let Some(stored) = self.stands_alone() {
+            let is_done = self
+                .against_stored(stored)
+                .is_some_and(|(_, step)| step.done);
+            let purpose = Purpose::Reproduce {
+                pair: sides.rounds.len() as u32,
+            };
+            return (!is_done).then_some(Request {
+                side: first,
+                cells,
+                stage: Stage::Compare,
+                purpose,
             });
         }
         match sides.next_step(&question.settings()) {
@@ -125,8 +204,38 @@ impl Record {
     }
 }
 
+/// Whether this question has been asked before, and answered.
+pub fn is_finished(lab: &Lab<'_>, plan: &Plan) -> Result<bool> {
+    let store = lab.home.store()?;
+    let earlier = store.run_with_key(&plan.question.key)?;
+    Ok(earlier
+        .map(|run| Record::load(&store, run))
+        .transpose()?
+        .is_some_and(|record| record.next().is_none()))
+}
+
+/// Starts or takes up the comparison. Returns the record, and whether anything was measured now.
+pub fn pursue(
+    lab: &Lab<'_>,
+    kind: &str,
+    plan: Plan,
+    contenders: &[Contender; 2],
+    limits: &DecisionOptions,
+    fresh: bool,
+) -> Result<(Record, bool)> {
+    let mut journal = Journal::open(lab, kind, &plan.question.key, &plan, fresh)?;
+    let trials_before = if journal.resumed {
+        resume(&mut journal, plan, contenders)?
+    } else {
+        0
+    };
+    let record = drive(&mut journal, contenders, limits)?;
+    let measured = record.trials.len() > trials_before;
+    Ok((record, measured))
+}
+
 /// Goes on until the comparison is finished or a limit is reached.
-pub fn drive(
+fn drive(
     journal: &mut Journal<'_>,
     contenders: &[Contender; 2],
     limits: &DecisionOptions,
@@ -134,6 +243,14 @@ pub fn drive(
     loop {
         let record = Record::load(&journal.store, journal.run.clone())?;
         check_metrics(&record.plan.question, &record.trials)?;
+        if let Some(cause) = record.baseline_failure() {
+            let mut plan = record.plan;
+            plan.stored
+                .iter_mut()
+                .for_each(|stored| stored.alone = Some(cause.clone()));
+            journal.save_plan(&plan)?;
+            continue;
+        }
         let Some(next) = record.next() else {
             return Ok(record);
         };
@@ -155,9 +272,13 @@ pub fn drive(
             journal.save_plan(&plan)?;
             return Record::load(&journal.store, journal.run.clone());
         }
-        if journal.pin(&contenders[0].version, names[0])?
-            && journal.pin(&contenders[1].version, names[1])?
-        {
+        let mut is_built = |side: Side, index: usize| {
+            Ok::<_, Error>(
+                !record.is_measured(side)
+                    || journal.pin(&contenders[index].version, names[index])?,
+            )
+        };
+        if is_built(Side::Good, 0)? && is_built(Side::Bad, 1)? {
             journal.take(&step, &mut plan.question, &record.trials)?;
         }
         if record.plan.question.awaits_survey() {
@@ -167,7 +288,7 @@ pub fn drive(
 }
 
 /// Takes up a stored comparison. A side that failed gets another chance. Returns its trials so far.
-pub fn resume(
+fn resume(
     journal: &mut Journal<'_>,
     asked_again: Plan,
     contenders: &[Contender; 2],
@@ -175,7 +296,7 @@ pub fn resume(
     let record = Record::load(&journal.store, journal.run.clone())?;
     let mut plan = Plan {
         sides: asked_again.sides,
-        question: record.plan.question.clone(),
+        ..record.plan.clone()
     };
     plan.question.resume(asked_again.question);
     if record.unbuilt().is_some() {

@@ -1,0 +1,50 @@
+//! Whether today's machine and settings are the ones that a baseline was saved under.
+
+use baselines::Difference;
+
+use super::Baseline;
+use crate::evidence::question::PlannedCell;
+
+/// Where a checkout lies and which of several like GPUs a runner is given change no number.
+pub const INCIDENTAL: [&str; 3] = ["history", "PB_ROOT", "env.CUDA_VISIBLE_DEVICES"];
+/// A digest of the build's scripts and variables. The change under test may well edit those.
+const RECIPE: &str = "build recipe";
+
+#[derive(Default)]
+pub struct Fit {
+    /// The baseline's workloads that today's stand for.
+    pub cells: Vec<String>,
+    /// Each once. With any, nothing can be compared.
+    pub differences: Vec<Difference>,
+    pub warnings: Vec<String>,
+}
+
+/// A check may ask for fewer workloads than the baseline has.
+pub fn fit(baseline: &Baseline, today: &[PlannedCell]) -> Fit {
+    let mut fit = Fit::default();
+    for cell in today.iter().filter(|cell| cell.shortens.is_none()) {
+        let against = |saved: &PlannedCell| {
+            let mut differences = saved.conditions.differences(&cell.conditions);
+            differences.retain(|difference| !INCIDENTAL.contains(&difference.field.as_str()));
+            differences
+        };
+        let nearest = baseline
+            .workloads
+            .iter()
+            .min_by_key(|saved| (saved.name != cell.name, against(saved).len()));
+        let Some(saved) = nearest else { continue };
+        fit.cells.push(saved.name.clone());
+        for difference in against(saved) {
+            if difference.field == RECIPE {
+                fit.warnings = vec!["The build's scripts, variant or variables are not the ones that the baseline was saved with.".to_owned()];
+            } else if fit
+                .differences
+                .iter()
+                .all(|known| known.field != difference.field)
+            {
+                fit.differences.push(difference);
+            }
+        }
+    }
+    fit
+}

@@ -1,0 +1,322 @@
+//! Two lists of finished results, such as files or a baseline: which are repeats of each other, and
+//! which stand for the same workload on the other side.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bisect::{Repeats, Series};
+use formats::BenchResult;
+use metrics::{Measurement, Metric, WorkloadLabel, parity};
+
+use super::question::Criteria;
+use super::series::primary_among;
+use super::sides::as_clause;
+use crate::report::words;
+
+/// Lengths that are worked out from totals differ a little from the ones that were asked for.
+const SAME_LENGTH: f64 = 0.05;
+/// The words of a setting's name that mark it as counting repeats, which it must not keep apart.
+const COUNTERS: [&str; 9] = [
+    "run",
+    "rep",
+    "repeat",
+    "repetition",
+    "iter",
+    "iteration",
+    "trial",
+    "attempt",
+    "seed",
+];
+
+type Settings = BTreeMap<String, String>;
+
+pub fn own_result(workload: &WorkloadLabel, measurement: &Measurement) -> BenchResult {
+    BenchResult {
+        tool: "perfbisect".to_owned(),
+        workload: workload.clone(),
+        measurement: measurement.clone(),
+        ..BenchResult::default()
+    }
+}
+
+/// Repeats of one workload under one tool and the same settings.
+#[derive(Clone)]
+pub struct Group {
+    pub label: WorkloadLabel,
+    pub settings: Settings,
+    /// At least one.
+    pub results: Vec<BenchResult>,
+}
+
+impl Group {
+    pub fn values(&self, metric: &str) -> Vec<f64> {
+        let of = |result: &BenchResult| match result.runs.get(metric) {
+            Some(runs) => runs.clone(),
+            None => Vec::from_iter(result.measurement.metrics.get(metric).copied()),
+        };
+        self.results.iter().flat_map(of).collect()
+    }
+
+    fn measurements(&self) -> impl Iterator<Item = &Measurement> {
+        self.results.iter().map(|result| &result.measurement)
+    }
+
+    /// Where both state a setting: its name, and the value on each side.
+    fn differences<'g>(&'g self, other: &'g Self) -> impl Iterator<Item = [&'g String; 3]> {
+        let both = self
+            .settings
+            .iter()
+            .filter_map(|(name, ours)| Some([name, ours, other.settings.get(name)?]));
+        both.filter(|[_, ours, theirs]| ours != theirs)
+    }
+}
+
+/// Whether nothing that both state tells the two apart.
+fn may_be_one(a: &WorkloadLabel, b: &WorkloadLabel) -> bool {
+    let near = |a: Option<u32>, b: Option<u32>| {
+        a.zip(b).is_none_or(|(a, b)| {
+            f64::from(a.abs_diff(b)) <= (SAME_LENGTH * f64::from(a.max(b))).max(1.0)
+        })
+    };
+    a.name
+        .as_ref()
+        .zip(b.name.as_ref())
+        .is_none_or(|(a, b)| a == b)
+        && a.concurrency.zip(b.concurrency).is_none_or(|(a, b)| a == b)
+        && a.spec.zip(b.spec).is_none_or(|(a, b)| a == b)
+        && near(a.input_len, b.input_len)
+        && near(a.output_len, b.output_len)
+}
+
+/// In the order in which each first appears.
+pub fn groups(results: &[BenchResult]) -> Vec<Group> {
+    let mut groups: Vec<Group> = Vec::new();
+    let mut alike: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for result in results {
+        let mut settings = result.settings.clone();
+        settings.retain(|name, _| {
+            !name
+                .split(['_', '-', '.'])
+                .any(|word| COUNTERS.contains(&word))
+        });
+        settings.insert("tool".to_owned(), result.tool.clone());
+        let label = &result.workload;
+        let alike = alike
+            .entry((
+                label.name.clone(),
+                label.concurrency,
+                label.spec,
+                settings.clone(),
+            ))
+            .or_default();
+        match alike
+            .iter()
+            .find(|at| may_be_one(&groups[**at].label, label))
+        {
+            Some(at) => groups[*at].results.push(result.clone()),
+            None => {
+                alike.push(groups.len());
+                groups.push(Group {
+                    label: label.clone(),
+                    settings,
+                    results: vec![result.clone()],
+                });
+            }
+        }
+    }
+    groups
+}
+
+/// Each group's label. Where several share one, it also names the settings that set them apart.
+pub fn distinct_labels(groups: &[Group]) -> Vec<WorkloadLabel> {
+    let mut sharing: BTreeMap<String, Vec<&Group>> = BTreeMap::new();
+    groups.iter().for_each(|group| {
+        sharing
+            .entry(words::workload(&group.label))
+            .or_default()
+            .push(group)
+    });
+    let label = |group: &Group| {
+        let peers = &sharing[&words::workload(&group.label)];
+        let own = group.settings.iter().filter(|(name, value)| {
+            peers
+                .iter()
+                .any(|peer| peer.settings.get(*name) != Some(value))
+        });
+        let parts: Vec<String> = group
+            .label
+            .name
+            .iter()
+            .cloned()
+            .chain(own.map(|(name, value)| format!("{name}={value}")))
+            .collect();
+        WorkloadLabel {
+            name: (!parts.is_empty()).then(|| parts.join(" ")),
+            ..group.label.clone()
+        }
+    };
+    groups.iter().map(label).collect()
+}
+
+/// One workload on both sides.
+pub struct Pair {
+    pub label: WorkloadLabel,
+    /// The good side, then the bad side.
+    pub sides: [Group; 2],
+    /// Why its numbers cannot be compared, as a clause.
+    pub mismatch: Option<String>,
+}
+
+pub struct Paired {
+    pub pairs: Vec<Pair>,
+    /// What only the good side has, and what only the bad side has.
+    pub alone: [Vec<WorkloadLabel>; 2],
+    /// A pair's position, and one of its metrics.
+    pub judged: Vec<(usize, Metric)>,
+    pub series: Vec<Series>,
+    pub repeats: Vec<Repeats>,
+}
+
+impl Paired {
+    pub fn new(results: [&[BenchResult]; 2], criteria: &Criteria) -> Self {
+        let sides = results.map(groups);
+        let matches = partners(&sides);
+        let labels = sides.each_ref().map(|side| distinct_labels(side));
+        let pair = |&[good, bad]: &[usize; 2]| {
+            let (label, other) = (labels[0][good].clone(), &sides[1][bad].label);
+            let sides = [sides[0][good].clone(), sides[1][bad].clone()];
+            let other_load = (!may_be_one(&sides[0].label, other)).then(|| {
+                format!(
+                    "one is {} and the other {}",
+                    words::workload(&label),
+                    words::workload(other)
+                )
+            });
+            let other_work = || {
+                parity::compare(sides[0].measurements(), sides[1].measurements())
+                    .reasons
+                    .first()
+                    .map(|reason| as_clause(reason))
+            };
+            Pair {
+                mismatch: other_load.or_else(other_work),
+                label,
+                sides,
+            }
+        };
+        let alone = [0, 1].map(|side| {
+            let paired: BTreeSet<usize> = matches.iter().map(|pair| pair[side]).collect();
+            (0..sides[side].len())
+                .filter(|at| !paired.contains(at))
+                .map(|at| labels[side][at].clone())
+                .collect()
+        });
+        let mut paired = Self {
+            pairs: matches.iter().map(pair).collect(),
+            alone,
+            judged: Vec::new(),
+            series: Vec::new(),
+            repeats: Vec::new(),
+        };
+        for (at, pair) in paired.pairs.iter().enumerate() {
+            let shared = |metric: &Metric| {
+                pair.sides
+                    .iter()
+                    .all(|side| !side.values(metric.name()).is_empty())
+            };
+            let mut metrics: Vec<Metric> = match criteria.metrics.as_slice() {
+                [] => metrics::standard_names()
+                    .filter(|name| name != "startup" || criteria.thresholds.contains_key(name))
+                    .filter_map(|name| name.parse().ok())
+                    .collect(),
+                named => named.to_vec(),
+            };
+            metrics.retain(shared);
+            for (metric, primary) in primary_among(metrics, criteria) {
+                let [good, bad] = pair.sides.each_ref().map(|side| side.values(metric.name()));
+                paired.repeats.push(Repeats { good, bad });
+                paired.series.push(Series {
+                    secondary: !primary || pair.mismatch.is_some(),
+                    min_effect: criteria.thresholds.get(metric.name()).copied(),
+                    ..Series::new(metric.better())
+                });
+                paired.judged.push((at, metric));
+            }
+        }
+        paired
+    }
+
+    /// As `repeats`, but those of a workload that cannot be compared are empty, so that they decide nothing.
+    pub fn comparable_repeats(&self) -> Vec<Repeats> {
+        let each = self.judged.iter().zip(&self.repeats);
+        each.map(|((at, _), repeats)| {
+            if self.pairs[*at].mismatch.is_none() {
+                repeats.clone()
+            } else {
+                Repeats::default()
+            }
+        })
+        .collect()
+    }
+
+    /// Each once: a setting's name, and its value on each side.
+    pub fn differences(&self) -> BTreeSet<[&String; 3]> {
+        self.pairs
+            .iter()
+            .flat_map(|pair| pair.sides[0].differences(&pair.sides[1]))
+            .collect()
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let of_pair = |pair: &Pair| {
+            let [good, bad] = &pair.sides;
+            let own = good
+                .measurements()
+                .chain(bad.measurements())
+                .flat_map(|measurement| measurement.warnings.clone());
+            parity::compare(good.measurements(), bad.measurements())
+                .warnings
+                .into_iter()
+                .chain(own)
+                .collect::<Vec<_>>()
+        };
+        self.pairs.iter().flat_map(of_pair).collect()
+    }
+}
+
+/// Two groups are partners if each is the other's one best match. A lone group on each side is paired whatever it is.
+fn partners(sides: &[Vec<Group>; 2]) -> Vec<[usize; 2]> {
+    if sides.iter().all(|side| side.len() == 1) {
+        return vec![[0, 0]];
+    }
+    let best = |group: &Group, others: &[Group]| {
+        let candidates = others
+            .iter()
+            .enumerate()
+            .filter(|(_, other)| may_be_one(&group.label, &other.label));
+        let mut ranked: Vec<_> = candidates
+            .map(|(at, other)| {
+                (
+                    (
+                        group.differences(other).count(),
+                        group.label.concurrency != other.label.concurrency,
+                        group.label.spec != other.label.spec,
+                        group.label != other.label,
+                        group.settings != other.settings,
+                    ),
+                    at,
+                )
+            })
+            .collect();
+        ranked.sort_unstable();
+        let (distance, at) = *ranked.first()?;
+        ranked
+            .get(1)
+            .is_none_or(|(next, _)| *next > distance)
+            .then_some(at)
+    };
+    let mutual = |(good, group): (usize, &Group)| {
+        let bad = best(group, &sides[1])?;
+        (best(&sides[1][bad], &sides[0]) == Some(good)).then_some([good, bad])
+    };
+    sides[0].iter().enumerate().filter_map(mutual).collect()
+}

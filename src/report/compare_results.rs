@@ -1,0 +1,238 @@
+//! The report of a comparison in which a side's numbers were there already.
+
+use bisect::{Doubt, Judgement, Repeats};
+use serde::Serialize;
+
+use super::compare::{Comparison, largest};
+use super::rows::{Row, Verdict};
+use super::run::End;
+use super::words;
+use crate::duel::Record;
+use crate::duel::stored::Stored;
+use crate::evidence::results::Paired;
+use crate::evidence::sides::Sides;
+
+const MOST_LISTED: usize = 5;
+
+/// What a verdict is drawn from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    /// Both sides were measured now, in turn.
+    Interleaved,
+    /// The sides were measured at different times, and the machine may have changed in between.
+    Stored,
+}
+
+/// A setting that is not the same on both sides.
+#[derive(Clone, Debug, Serialize)]
+pub struct Difference {
+    pub field: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+fn listed(items: Vec<String>) -> String {
+    let more = items.len().saturating_sub(MOST_LISTED);
+    let shown = items[..items.len() - more].join("; ");
+    if more > 0 {
+        format!("{shown}; and {more} more")
+    } else {
+        shown
+    }
+}
+
+impl Comparison {
+    /// `judged` is the statistics' answer on `paired`'s comparable repeats.
+    pub fn of_results(
+        paired: &Paired,
+        judged: &bisect::Comparison,
+        settings: &bisect::Settings,
+        ends: [End; 2],
+        names: [&str; 2],
+    ) -> Self {
+        // A change is shown even where it is no verdict.
+        let described = bisect::compare_repeats(settings, &paired.series, &paired.repeats);
+        let row = |(at, (pair, metric)): (usize, &(usize, metrics::Metric))| {
+            let (pair, Repeats { good, bad }) = (&paired.pairs[*pair], &paired.repeats[at]);
+            match pair.mismatch {
+                None => Row::new(&pair.label, metric, &judged.rows[at], [good, bad]),
+                Some(_) => {
+                    Row::new(&pair.label, metric, &described.rows[at], [good, bad]).not_comparable()
+                }
+            }
+        };
+        let rows: Vec<Row> = paired.judged.iter().enumerate().map(row).collect();
+        let mut primary: Vec<&str> = paired
+            .judged
+            .iter()
+            .zip(&paired.series)
+            .filter(|(_, series)| !series.secondary)
+            .map(|((_, metric), _)| metric.name())
+            .collect();
+        primary.sort_unstable();
+        primary.dedup();
+        let mut report = Self::new(judged.verdict.into(), rows, ends, names, &primary);
+        report.rests_on = Basis::Stored;
+        report.warnings = paired.warnings();
+        report.note_differences(paired);
+        report.note_what_is_unpaired(paired);
+        let single = |repeats: &Repeats| repeats.good.len() < 2 && repeats.bad.len() < 2;
+        if report.verdict == Verdict::Inconclusive && paired.repeats.iter().all(single) {
+            report
+                .rows
+                .iter_mut()
+                .for_each(|row| row.from_one_run = true);
+            let largest =
+                largest(&report.rows, Verdict::Inconclusive, &primary).unwrap_or_default();
+            report.reason = format!(
+                "From {} to {}{largest}. With one run a side, the noise is unknown.",
+                names[0], names[1]
+            );
+            report.warnings.push("The noise is unknown: there is one run a side, and the requests within a run are not repeats.".to_owned());
+            report.hint = Some("For a verdict, give a folder of three or more runs for each side, each on a freshly started server, or let perfbisect measure two versions.".to_owned());
+        } else if report.verdict == Verdict::Inconclusive
+            && report
+                .rows
+                .iter()
+                .any(|row| row.doubt == Some(Doubt::TooFewTrials))
+        {
+            report.hint.get_or_insert(
+                "More stored runs, or a larger --min-effect, would settle it.".to_owned(),
+            );
+        }
+        report
+    }
+
+    fn note_differences(&mut self, paired: &Paired) {
+        let differences = paired.differences();
+        let sentences: Vec<String> = differences
+            .iter()
+            .map(|[field, before, after]| {
+                format!(
+                    "{field} was `{}` and is `{}`",
+                    words::shorten(before, 80),
+                    words::shorten(after, 80)
+                )
+            })
+            .collect();
+        if !sentences.is_empty() {
+            self.warnings.push(format!(
+                "The sides differ in more than their version: {}.",
+                listed(sentences)
+            ));
+        }
+        let difference = |[field, before, after]: [&String; 3]| Difference {
+            field: field.clone(),
+            before: Some(before.clone()),
+            after: Some(after.clone()),
+        };
+        self.differences = differences.into_iter().map(difference).collect();
+        for pair in &paired.pairs {
+            let limits = pair.sides.each_ref().map(|side| side.label.concurrency);
+            if let [Some(limit), None] | [None, Some(limit)] = limits {
+                self.warnings.push(format!("One side states a concurrency of {limit} and the other none, so their loads may differ."));
+            }
+        }
+    }
+
+    fn note_what_is_unpaired(&mut self, paired: &Paired) {
+        let alone = paired
+            .alone
+            .each_ref()
+            .map(|labels| listed(labels.iter().map(words::workload).collect()));
+        let mut mismatches = paired
+            .pairs
+            .iter()
+            .filter_map(|pair| Some((words::workload(&pair.label), pair.mismatch.as_ref()?)));
+        if paired.pairs.is_empty() {
+            self.refuse(
+                format!(
+                    "No workload is on both sides: {} has {}, and {} has {}.",
+                    self.names[0], alone[0], self.names[1], alone[1]
+                ),
+                "Give results of the same workloads.",
+            );
+            return;
+        }
+        for (name, alone) in self
+            .names
+            .iter()
+            .zip(alone)
+            .filter(|(_, alone)| !alone.is_empty())
+        {
+            self.warnings.push(format!(
+                "Left out, as only {name} has it or its partner is unclear: {alone}."
+            ));
+        }
+        if self.verdict != Verdict::Regressed
+            && let Some((workload, reason)) = mismatches.next()
+        {
+            let place = if paired.pairs.len() > 1 {
+                format!(" at {workload}")
+            } else {
+                String::new()
+            };
+            self.refuse(
+                format!("The sides did not do the same work{place}: {reason}."),
+                "Make both sides do the same work before their speed is compared.",
+            );
+        } else if self.rows.is_empty() {
+            self.refuse(
+                "The sides have no standard metric in common.".to_owned(),
+                "Name a metric that both have, and which way is better, as in --metric NAME:lower.",
+            );
+        }
+        self.warnings.extend(
+            mismatches.map(|(workload, reason)| format!("Not comparable at {workload}: {reason}.")),
+        );
+    }
+
+    pub fn refuse(&mut self, reason: String, hint: &str) {
+        (self.verdict, self.reason, self.hint) =
+            (Verdict::NotComparable, reason, Some(hint.to_owned()));
+    }
+
+    /// Says what the verdict rests on, and how the baseline's version measures today.
+    pub(super) fn note_the_stored_side(
+        &mut self,
+        stored: &Stored,
+        record: &Record,
+        sides: &Sides<'_>,
+    ) {
+        self.baseline = stored.baseline.clone();
+        let saved = stored
+            .baseline
+            .as_ref()
+            .map(|baseline| format!(", saved at {}", baseline.saved_at))
+            .unwrap_or_default();
+        if let Some(cause) = &stored.alone {
+            self.rests_on = Basis::Stored;
+            self.warnings.push(format!("This rests on stored numbers alone{saved}, since {cause}. A change in the machine would look like one in the engine, or hide one."));
+            return;
+        }
+        let settings = record.plan.question.settings();
+        let repeats: Vec<Repeats> = sides
+            .series
+            .iter()
+            .map(|series| Repeats {
+                good: stored.values(series),
+                bad: sides.values(series, stored.side),
+            })
+            .collect();
+        let weighed = sides.weighed(|_| false);
+        let then_and_now = bisect::compare_repeats(&settings, &weighed, &repeats);
+        let moved = (0..weighed.len()).find(|at| {
+            !weighed[*at].secondary
+                && [Judgement::Regressed, Judgement::Improved]
+                    .contains(&then_and_now.rows[*at].verdict)
+        });
+        if let Some((at, change)) = moved.and_then(|at| Some((at, then_and_now.rows[at].change?))) {
+            self.warnings.push(format!(
+                "The machine has shifted: the baseline's own version now measures {} {} against its stored trials{saved}. The verdict rests on new trials of both versions. If your commands run one engine whatever PB_VERSION is, this shift is the change itself.",
+                sides.series[at].metric.name(),
+                words::signed_percent(change.estimate)
+            ));
+        }
+    }
+}
