@@ -6,6 +6,7 @@ mod commands;
 mod duel;
 mod error;
 mod evidence;
+mod history;
 mod home;
 mod hunt;
 mod lab;

@@ -3,6 +3,7 @@
 //! Nothing here keeps state, runs or prints. Each function is given all trials so far, so a
 //! resumed run decides as an unbroken one does. `docs/method.md` explains the statistics.
 
+mod changes;
 mod compare;
 mod model;
 mod paired;
@@ -11,6 +12,7 @@ mod scale;
 mod search;
 mod settings;
 
+pub use changes::{Changes, SHORTEST_LEVEL, Shift, find_changes};
 pub use compare::types::{
     CompareStep, Comparison, Doubt, Judgement, PairedTrial, Repeats, Row, ScoutStep, Scouting,
     Series, Side, StoredStep,

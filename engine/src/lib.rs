@@ -34,7 +34,8 @@ pub use error::{Error, ErrorKind, Result};
 pub use failure::{Failure, FailureKind};
 pub use gpu::{Device, DeviceLocks, Gpus, Load};
 pub use history::{
-    History, Range, Resolved, Version, names_a_revision, spelling::release_of, without_credentials,
+    History, Places, Range, Resolved, Version, names_a_revision, spelling::release_of,
+    without_credentials,
 };
 pub use host::{CpuMeter, CpuUse, Host, free_disk};
 pub use log::{log_tail, log_tail_since, mask_logs_with};

@@ -88,6 +88,8 @@ pub enum Command {
     Baseline(baseline::Args),
     /// Fail if a version is slower than a baseline: the CI gate
     Check(Box<check::Args>),
+    /// Find the changes in stored or named results, and plot them
+    History(Box<crate::commands::history::Args>),
     /// List the named workloads, or print some
     Workloads(workloads::Args),
     /// List the engines' presets, or print one

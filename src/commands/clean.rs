@@ -1,4 +1,6 @@
-//! `perfbisect clean`: frees disk. Trials are kept unless a run is named.
+//! `perfbisect clean`: frees disk. Trials and imported results are kept unless they are named.
+
+use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use engine::{Cache, EntryKind};
@@ -25,6 +27,9 @@ pub struct Args {
     /// Forget this run, with its trials and logs, and leave the builds
     #[arg(long, value_name = "ID", conflicts_with_all = ["all", "keep"])]
     run: Option<String>,
+    /// Forget the results imported from this file or folder (- for stdin), or without one all of them, and leave the builds
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["all", "keep", "run"])]
+    imports: Option<Option<PathBuf>>,
     /// Only say what would go
     #[arg(long)]
     dry_run: bool,
@@ -36,6 +41,7 @@ struct Cleaned {
     builds: usize,
     clones: usize,
     runs: Vec<String>,
+    imports: usize,
     freed_bytes: u64,
     /// Left alone, because a run holds them.
     in_use: usize,
@@ -68,6 +74,12 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         let id = forget(&home, id, args.dry_run)?;
         page.text(format!("{verb} run {id}, with its trials and logs."));
         cleaned.runs.push(id);
+    } else if let Some(from) = &args.imports {
+        cleaned.imports = forget_imports(&home, from.as_deref(), args.dry_run)?;
+        page.text(format!(
+            "{verb} {}.",
+            words::count(cleaned.imports, "imported result")
+        ));
     } else {
         remove_builds(args, &home, &mut cleaned)?;
         let (builds, clones) = (
@@ -114,6 +126,26 @@ fn remove_builds(args: &Args, home: &Home, cleaned: &mut Cleaned) -> Result<()> 
         }) += 1;
     }
     Ok(())
+}
+
+fn forget_imports(home: &Home, from: Option<&Path>, dry_run: bool) -> Result<usize> {
+    let store = home.store()?;
+    let mut files = store.imported_files()?;
+    if let Some(from) = from {
+        let name = super::import::stored_name(from);
+        files.retain(|(file, _)| Path::new(file).starts_with(&name));
+        if files.is_empty() {
+            return Err(Error::usage(
+                format!("nothing was imported from {name}"),
+                "give the path that the results were first imported from, or none to remove them all",
+            ));
+        }
+    }
+    let (names, counts): (Vec<String>, Vec<u32>) = files.into_iter().unzip();
+    if !dry_run {
+        store.remove_imports(&names)?;
+    }
+    Ok(counts.iter().sum::<u32>() as usize)
 }
 
 fn forget(home: &Home, id: &str, dry_run: bool) -> Result<String> {

@@ -7,6 +7,7 @@ pub mod clean;
 pub mod compare;
 pub mod demo;
 pub mod doctor;
+pub mod history;
 pub mod import;
 pub mod init;
 pub mod mark;
@@ -115,6 +116,7 @@ pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> 
         Command::Import(args) => import::run(&args, &invocation),
         Command::Baseline(args) => baseline::run(&args, &invocation),
         Command::Check(args) => check::run(&args, &invocation),
+        Command::History(args) => history::run(&args, &invocation),
         Command::Workloads(args) => workloads::run(&args, &invocation),
         Command::Presets(args) => presets::run(&args, &invocation),
         Command::Sim(_) => unreachable!("main runs the simulated engine itself"),

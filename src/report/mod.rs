@@ -6,6 +6,8 @@ pub mod compare_results;
 pub mod dry_run;
 mod follow_ups;
 mod found;
+pub mod history;
+mod history_page;
 pub mod junit;
 pub mod markdown;
 pub mod page;

@@ -13,6 +13,7 @@ mod demo;
 mod finding;
 mod gate;
 mod gpus;
+mod history;
 mod housekeeping;
 mod images;
 mod presets;

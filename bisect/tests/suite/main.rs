@@ -1,3 +1,4 @@
+mod changes;
 mod checking;
 mod comparing;
 mod costs;

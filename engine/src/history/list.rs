@@ -49,6 +49,10 @@ impl List {
         Ok(Self(list))
     }
 
+    pub fn items(&self) -> &[String] {
+        &self.0
+    }
+
     pub fn ends(&self) -> Option<(Version, Version)> {
         Some((version(self.0.first()?), version(self.0.last()?)))
     }

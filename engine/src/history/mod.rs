@@ -5,6 +5,7 @@ mod commits;
 mod git;
 mod list;
 mod mirror;
+mod places;
 mod range;
 mod refs;
 mod search;
@@ -22,6 +23,7 @@ use crate::log::printable;
 use crate::{Finished, Supervisor};
 use list::List;
 use mirror::Mirror;
+pub use places::Places;
 pub use url::without_credentials;
 
 const MAX_VERSIONS: usize = 200_000;

@@ -1,0 +1,113 @@
+//! Steps and drift in values that were measured once and cannot be measured again.
+//! `docs/history.md` explains the method.
+
+mod fit;
+mod noise;
+mod steps;
+
+use metrics::{Change, Direction};
+
+use crate::Find;
+use crate::scale::{NOTABLE, Scale};
+use noise::Samples;
+use steps::Judge;
+
+/// A level needs this many results. Fewer cannot be told from outliers.
+pub const SHORTEST_LEVEL: usize = 3;
+
+/// Versions are named by their index in the series.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Changes {
+    pub steps: Vec<Shift>,
+    /// Stretches between steps over which the level moves gradually.
+    pub drifts: Vec<Shift>,
+    /// The versions whose every value was set aside.
+    pub outliers: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shift {
+    /// The last version that is surely at the earlier level.
+    pub before: usize,
+    /// The first version that is surely at the later one.
+    pub after: usize,
+    /// For a step, the version that most likely has it first.
+    pub likeliest: Option<usize>,
+    pub change: Change,
+}
+
+/// `versions` are oldest first, each with its repeats. Values that are not finite are passed over.
+pub fn find_changes(versions: &[Vec<f64>], min_effect: f64, confidence: f64) -> Changes {
+    let finite = |values: &Vec<f64>| -> Vec<f64> {
+        values
+            .iter()
+            .copied()
+            .filter(|value| value.is_finite())
+            .collect()
+    };
+    let mut versions: Vec<Vec<f64>> = versions.iter().map(finite).collect();
+    let all = versions.concat();
+    // A stray zero among positive values is an outlier, and must not cost the series its logarithms.
+    let positive: Vec<f64> = all.iter().copied().filter(|value| *value > 0.0).collect();
+    let strays = all.len() - positive.len();
+    let mut outliers = Vec::new();
+    let all = if strays < SHORTEST_LEVEL && positive.len() >= 2 * SHORTEST_LEVEL {
+        for (index, values) in versions
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, values)| !values.is_empty())
+        {
+            values.retain(|value| *value > 0.0);
+            outliers.extend(values.is_empty().then_some(index));
+        }
+        positive
+    } else {
+        all
+    };
+    let sizes: Vec<f64> = all.iter().copied().filter(|value| *value != 0.0).collect();
+    let rising = (Direction::Lower, Find::Regression);
+    let Some(scale) =
+        Scale::new(rising, min_effect, &sizes, &all).filter(|_| all.len() >= 2 * SHORTEST_LEVEL)
+    else {
+        return Changes::default();
+    };
+    versions
+        .iter_mut()
+        .flatten()
+        .for_each(|value| *value = scale.apply(*value));
+
+    // A fall by the minimum effect is the larger on this scale, so the bound of a rise serves both.
+    let notable = NOTABLE * scale.min_effect;
+    let samples = Samples::new(&versions, notable).without_outliers(notable);
+    let mut is_kept = vec![false; versions.len()];
+    samples
+        .version
+        .iter()
+        .for_each(|version| is_kept[*version] = true);
+    outliers.extend((0..versions.len()).filter(|at| !is_kept[*at] && !versions[*at].is_empty()));
+    outliers.sort_unstable();
+
+    let judge = Judge::new(&samples, notable, confidence);
+    let steps = judge.steps();
+    let is_relative = all.iter().all(|value| *value > 0.0);
+    let shift = |found: &steps::Found| {
+        // Without logarithms a size is in units of the typical value, which stands in for a level of zero.
+        let level = Some(found.level.abs()).filter(|level| !is_relative && *level > notable);
+        let [size, margin] = [found.size, found.margin].map(|part| part / level.unwrap_or(1.0));
+        Shift {
+            before: samples.version[found.before],
+            after: samples.version[found.after],
+            likeliest: found.cut.map(|cut| samples.version[cut]),
+            change: scale.change(size, Some((size - margin, size + margin))),
+        }
+    };
+    Changes {
+        drifts: judge
+            .drifts(&steps, scale.min_effect)
+            .iter()
+            .map(shift)
+            .collect(),
+        steps: steps.iter().map(shift).collect(),
+        outliers,
+    }
+}

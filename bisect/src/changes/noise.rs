@@ -1,0 +1,117 @@
+//! From versions with repeats to one row of samples, with their noise and without their outliers.
+
+use metrics::{median, percentile};
+
+use super::SHORTEST_LEVEL;
+
+/// With fewer versions, only the repeats can say how large the noise is.
+const MANY_VERSIONS: usize = 8;
+/// Repeats are independent while versions scatter at most this much more than they would explain.
+const EXPLAINED_SCATTER: f64 = 1.5;
+const OUTLIER_DEVIATIONS: f64 = 3.5;
+/// The noise is judged afresh for each block of this many samples, from it and its two neighbours.
+const BLOCK: usize = 20;
+
+pub(super) struct Samples {
+    pub value: Vec<f64>,
+    pub version: Vec<usize>,
+    /// The standard deviation near each sample. Never zero.
+    pub noise: Vec<f64>,
+}
+
+/// The standard deviation of normal values of which these are differences. A step is one large
+/// difference and drift a common one, so neither counts.
+fn deviation(differences: &[f64]) -> f64 {
+    let centre = median(differences).unwrap_or(0.0);
+    let mut sizes: Vec<f64> = differences.iter().map(|d| (d - centre).abs()).collect();
+    sizes.sort_unstable_by(f64::total_cmp);
+    // Rounded values are mostly equal, and show their noise only in a higher quantile.
+    let quantiles = [(50.0, 0.674, 0), (75.0, 1.150, 12), (90.0, 1.645, 40)];
+    quantiles
+        .into_iter()
+        .filter(|(_, _, least)| sizes.len() >= *least)
+        .filter_map(|(percent, normal, _)| Some(percentile(&sizes, percent)? / normal))
+        .find(|size| *size > 0.0)
+        .map_or(0.0, |size| size / 2_f64.sqrt())
+}
+
+fn differences(values: &[f64]) -> Vec<f64> {
+    values.windows(2).map(|pair| pair[1] - pair[0]).collect()
+}
+
+impl Samples {
+    /// Repeats that share a day's or a build's luck count as one sample, their median.
+    pub fn new(versions: &[Vec<f64>], notable: f64) -> Self {
+        let medians: Vec<(usize, f64)> = (versions.iter().enumerate())
+            .filter_map(|(at, values)| Some((at, median(values)?)))
+            .collect();
+        let within: Vec<f64> = versions
+            .iter()
+            .flat_map(|values| differences(values))
+            .collect();
+        let between: Vec<f64> = medians
+            .windows(2)
+            .map(|pair| {
+                let share: f64 = pair
+                    .iter()
+                    .map(|(at, _)| 0.5 / versions[*at].len() as f64)
+                    .sum();
+                (pair[1].1 - pair[0].1) / share.sqrt()
+            })
+            .collect();
+        let independent = medians.len() < MANY_VERSIONS
+            || deviation(&between) <= EXPLAINED_SCATTER * deviation(&within);
+        let (version, value): (Vec<usize>, Vec<f64>) = if independent {
+            (versions.iter().enumerate())
+                .flat_map(|(at, values)| values.iter().map(move |value| (at, *value)))
+                .unzip()
+        } else {
+            medians.into_iter().unzip()
+        };
+
+        let moves = differences(&value);
+        let overall = deviation(&moves).max(notable / 100.0);
+        let noise = (0..value.len()).step_by(BLOCK).flat_map(|start| {
+            let near = &moves[start.saturating_sub(BLOCK)..moves.len().min(start + 2 * BLOCK)];
+            [deviation(near).max(overall); BLOCK]
+        });
+        Self {
+            noise: noise.take(value.len()).collect(),
+            value,
+            version,
+        }
+    }
+
+    /// A running median keeps the edge of a step, and passes over any run too short to be a level.
+    pub fn without_outliers(mut self, notable: f64) -> Self {
+        const WINDOW: usize = 2 * SHORTEST_LEVEL - 1;
+        // Outliers that stand close together hide each other in the first pass.
+        for _ in 0..2 {
+            let count = self.value.len();
+            if count <= WINDOW {
+                break;
+            }
+            // A noise estimated from few values may be far too small.
+            let limit = OUTLIER_DEVIATIONS * (1.0 + 8.0 / count as f64);
+            let kept: Vec<usize> = (0..count)
+                .filter(|&at| {
+                    let start = at.saturating_sub(WINDOW / 2).min(count - WINDOW);
+                    let mut near: [f64; WINDOW] = std::array::from_fn(|k| self.value[start + k]);
+                    near.sort_unstable_by(f64::total_cmp);
+                    (self.value[at] - near[WINDOW / 2]).abs() <= notable.max(limit * self.noise[at])
+                })
+                .collect();
+            self = Self {
+                value: kept.iter().map(|at| self.value[*at]).collect(),
+                version: kept.iter().map(|at| self.version[*at]).collect(),
+                noise: kept.iter().map(|at| self.noise[*at]).collect(),
+            };
+        }
+        self
+    }
+
+    /// Whether a new version starts at this sample, so that a step can.
+    pub fn can_cut(&self, at: usize) -> bool {
+        self.version[at - 1] != self.version[at]
+    }
+}

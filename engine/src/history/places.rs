@@ -1,0 +1,97 @@
+//! Where many versions stand in a history, at once. Only names that stay put count: hashes, tags
+//! and a list's items.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use git2::{Oid, Repository, Sort};
+
+use super::{History, Kind, spelling};
+
+/// A shorter one is too often a build number that some commit happens to start with.
+const SHORTEST_HASH: usize = 7;
+
+/// Each name's rank, older first. Two names of one version have the same.
+pub type Places = HashMap<String, usize>;
+
+impl History {
+    /// Leaves out the names that it does not know.
+    pub fn places(&self, names: &[&str]) -> Places {
+        match &self.0 {
+            Kind::Git(mirror) => in_repository(&mirror.repository(), names).unwrap_or_default(),
+            Kind::List(list) => {
+                let items = Spellings::new(list.items().iter().cloned().zip(0..));
+                let place = |name: &&str| Some((name.to_string(), items.find(name)?));
+                names.iter().filter_map(place).collect()
+            }
+        }
+    }
+
+    /// The same for the repository around a folder, read where it lies. `None` if there is none.
+    pub fn places_around(folder: &Path, names: &[&str]) -> Option<Places> {
+        in_repository(&Repository::discover(folder).ok()?, names).ok()
+    }
+}
+
+struct Spellings<T> {
+    exact: HashMap<String, T>,
+    /// `None` where several things are that release.
+    releases: HashMap<String, Option<T>>,
+}
+
+impl<T: Copy + PartialEq> Spellings<T> {
+    fn new(named: impl Iterator<Item = (String, T)>) -> Self {
+        let exact: HashMap<String, T> = named.collect();
+        let mut releases = HashMap::new();
+        for (name, &thing) in &exact {
+            let known = releases
+                .entry(spelling::release_of(name))
+                .or_insert(Some(thing));
+            *known = known.filter(|known| *known == thing);
+        }
+        Self { exact, releases }
+    }
+
+    fn find(&self, name: &str) -> Option<T> {
+        let release = || *self.releases.get(&spelling::release_of(name))?;
+        self.exact.get(name).copied().or_else(release)
+    }
+}
+
+fn in_repository(repository: &Repository, names: &[&str]) -> Result<Places, git2::Error> {
+    let tags = Spellings::new(
+        repository
+            .references_glob("refs/tags/*")?
+            .flatten()
+            .filter_map(|tag| {
+                let name = tag.name().ok()?.strip_prefix("refs/tags/")?.to_owned();
+                Some((name, tag.peel_to_commit().ok()?.id()))
+            }),
+    );
+    let by_hash = |hash: &str| {
+        let is_hash = hash.len() >= SHORTEST_HASH && hash.chars().all(|c| c.is_ascii_hexdigit());
+        Some(
+            is_hash
+                .then(|| repository.find_commit_by_prefix(hash))?
+                .ok()?
+                .id(),
+        )
+    };
+    let commit = |name: &str| {
+        (tags.exact.get(name).copied())
+            .or_else(|| by_hash(name))
+            .or_else(|| by_hash(&spelling::hash_inside(name)?))
+            .or_else(|| tags.find(name))
+    };
+    let commits: Vec<(&str, Oid)> = names
+        .iter()
+        .filter_map(|name| Some((*name, commit(name)?)))
+        .collect();
+
+    let mut walk = repository.revwalk()?;
+    walk.set_sorting(Sort::TOPOLOGICAL | Sort::TIME | Sort::REVERSE)?;
+    commits.iter().try_for_each(|(_, id)| walk.push(*id))?;
+    let ranks: HashMap<Oid, usize> = walk.map_while(Result::ok).zip(0..).collect();
+    let place = |(name, id): &(&str, Oid)| Some((name.to_string(), *ranks.get(id)?));
+    Ok(commits.iter().filter_map(place).collect())
+}

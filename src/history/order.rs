@@ -1,0 +1,197 @@
+//! The order of a group's results, and which of them are repeats.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+use std::rc::Rc;
+
+use engine::{History, Places, Supervisor};
+use serde::Serialize;
+
+use super::records::{Group, Record};
+use crate::cli::options::HistoryOptions;
+use crate::commands::Invocation;
+use crate::error::{Error, Result};
+use crate::report::words;
+use crate::signals;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    Commit,
+    /// That of `--versions`, or of the run that made the trials.
+    List,
+    Date,
+    Import,
+}
+
+pub struct Ordered<'a> {
+    pub group: &'a Group,
+    pub order: Order,
+    /// Oldest first, each with its repeats. A result without a version stands alone.
+    pub versions: Vec<Vec<&'a Record>>,
+}
+
+/// What the repository or list at hand knows.
+pub struct Known {
+    order: Order,
+    places: Places,
+    /// The user named it, and so expects it to be used.
+    is_named: bool,
+}
+
+fn names<'a>(groups: impl IntoIterator<Item = &'a Group>) -> Vec<&'a str> {
+    let records = groups.into_iter().flat_map(|group| &group.records);
+    let names: BTreeSet<&str> = records
+        .filter_map(|record| record.version.as_deref())
+        .collect();
+    names.into_iter().collect()
+}
+
+impl Known {
+    pub fn open(
+        options: &HistoryOptions,
+        groups: &[Group],
+        invocation: &Invocation,
+    ) -> Result<Self> {
+        let names = names(groups);
+        let (order, places) = match (
+            &options.repo,
+            options.versions.as_slice(),
+            &options.versions_file,
+        ) {
+            (None, [], None) => {
+                let places = History::places_around(Path::new("."), &names).unwrap_or_default();
+                return Ok(Self {
+                    order: Order::Commit,
+                    places,
+                    is_named: false,
+                });
+            }
+            (Some(repo), [], None) => {
+                let local = Some(Path::new(repo)).filter(|path| path.is_dir());
+                let places = match local.and_then(|path| History::places_around(path, &names)) {
+                    Some(places) => places,
+                    None => {
+                        signals::catch()?;
+                        let supervisor = Supervisor::new(invocation.open_home()?.root())?;
+                        History::git(&supervisor, repo, signals::stop_flag())?.places(&names)
+                    }
+                };
+                (Order::Commit, places)
+            }
+            (None, [], Some(file)) => (Order::List, History::list_file(file)?.places(&names)),
+            (None, items, None) => (Order::List, History::list(items)?.places(&names)),
+            _ => {
+                return Err(Error::usage(
+                    "more than one history is given",
+                    "keep one of --repo, --versions and --versions-file",
+                ));
+            }
+        };
+        Ok(Self {
+            order,
+            places,
+            is_named: true,
+        })
+    }
+
+    pub fn order<'a>(&self, group: &'a Group, warnings: &mut Vec<String>) -> Ordered<'a> {
+        let mut records: Vec<&Record> = group.records.iter().collect();
+        let mut order = Order::Import;
+        if records.iter().all(|record| record.date.is_some()) {
+            records.sort_by_key(|record| record.date);
+            order = Order::Date;
+        }
+
+        let names = names([group]);
+        let known = |places: &Places| {
+            names
+                .iter()
+                .filter(|name| places.contains_key(**name))
+                .count()
+        };
+        let own = (known(&self.places) < names.len())
+            .then(|| own_places(group, &names))
+            .flatten();
+        let (by, places) = match &own {
+            Some((by, places)) if known(places) > known(&self.places) => (*by, places),
+            _ => (self.order, &self.places),
+        };
+        let is_placed = known(places) > 0 && 2 * known(places) >= names.len();
+        let place = |record: &Record| {
+            places
+                .get(record.version.as_ref()?)
+                .copied()
+                .filter(|_| is_placed)
+        };
+        if is_placed {
+            // What has no place of its own stays behind the result that it followed.
+            let mut last = None;
+            let mut placed: Vec<_> = records
+                .iter()
+                .map(|record| {
+                    last = place(record).or(last);
+                    (last, *record)
+                })
+                .collect();
+            placed.sort_by_key(|(place, _)| *place);
+            records = placed.into_iter().map(|(_, record)| record).collect();
+            order = by;
+        }
+        let unknown = names.iter().find(|name| !places.contains_key(**name));
+        if let Some(first) = unknown.filter(|_| names.len() > 1 && (is_placed || self.is_named)) {
+            warnings.push(format!(
+                "The {} lacks {} of a series, such as `{first}`: {}.",
+                if by == Order::Commit {
+                    "repository"
+                } else {
+                    "list"
+                },
+                words::count(names.len() - known(places), "version"),
+                if is_placed {
+                    "each stands after the result that came before it"
+                } else {
+                    "it does not set that series' order"
+                }
+            ));
+        }
+
+        let mut versions: Vec<Vec<&Record>> = Vec::new();
+        let mut index = HashMap::new();
+        for record in records {
+            let at = match &record.version {
+                Some(name) => *index
+                    .entry(place(record).ok_or(name))
+                    .or_insert(versions.len()),
+                None => versions.len(),
+            };
+            versions.resize_with(versions.len().max(at + 1), Vec::new);
+            versions[at].push(record);
+        }
+        Ordered {
+            group,
+            order,
+            versions,
+        }
+    }
+}
+
+/// A search does not measure in order, so trials go by their own repository or their run's range.
+fn own_places(group: &Group, names: &[&str]) -> Option<(Order, Places)> {
+    let mut origins: Vec<_> = group
+        .records
+        .iter()
+        .filter_map(|record| record.made_by.as_ref())
+        .collect();
+    origins.dedup_by(|a, b| Rc::ptr_eq(a, b));
+    let repository = (group.settings.get("history").map(Path::new))
+        .filter(|path| !origins.is_empty() && path.is_absolute())
+        .and_then(|path| History::places_around(path, names));
+    let lists = origins
+        .iter()
+        .filter_map(|origin| History::list(&origin.versions).ok());
+    let lists = lists.map(|list| (Order::List, list.places(names)));
+    lists
+        .chain(repository.map(|places| (Order::Commit, places)))
+        .max_by_key(|(_, places)| places.len())
+}

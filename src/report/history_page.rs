@@ -1,0 +1,339 @@
+//! The page of `history`: a list of the series, and a plot of those that matter most.
+
+use std::collections::HashSet;
+
+use bisect::SHORTEST_LEVEL;
+
+use super::history::{Found, HistoryReport, Series, Verdict};
+use super::page::{Page, Table, Tone};
+use super::words::{self, count};
+use crate::history::order::Order;
+use crate::history::records::pairs;
+
+const SERIES_LISTED: usize = 30;
+const SERIES_PLOTTED: usize = 6;
+const CHANGES_LISTED: usize = 20;
+const COMMANDS_SHOWN: usize = 5;
+const PLOT_WIDTH: usize = 72;
+const PLOT_HEIGHT: usize = 10;
+/// Beyond this ratio of the highest value to the lowest, one large step would flatten the others.
+const WIDEST_LINEAR: f64 = 4.0;
+/// Among series that say the same, these are shown first.
+const LEADING: [&str; 3] = ["throughput", "tpot.median", "ttft.median"];
+
+impl HistoryReport<'_> {
+    pub fn page(&self) -> Page {
+        let mut page = Page::default();
+        if self.series.is_empty() {
+            page.headline(Tone::Neutral, "There are no results to look at.");
+            page.command("Store some", "perfbisect import FILE...");
+            return page;
+        }
+        self.headline(&mut page);
+        let mut ranked: Vec<&Series<'_>> = self.series.iter().collect();
+        ranked.sort_by_key(|series| {
+            let worst = series.found().map(|found| found.verdict).min();
+            (
+                worst.is_none(),
+                worst,
+                !series.is_long_enough(),
+                !LEADING.contains(&series.metric),
+            )
+        });
+        if ranked.len() > 1 {
+            page.table(overview(&ranked[..ranked.len().min(SERIES_LISTED)]));
+        }
+        let moved = ranked
+            .iter()
+            .filter(|series| series.found().next().is_some())
+            .count();
+        let plotted = if moved > 0 {
+            moved.min(SERIES_PLOTTED)
+        } else {
+            LEADING.len()
+        };
+        let drawable = ranked
+            .iter()
+            .filter(|series| series.points.len() > 1 || ranked.len() == 1);
+        let mut narrowed = HashSet::new();
+        drawable
+            .take(plotted)
+            .for_each(|series| series.describe(&mut page, &mut narrowed));
+        if ranked.len() > SERIES_LISTED || moved > plotted {
+            page.text("Not every series is shown. --metric and --workload choose others, and --format json has them all.");
+        }
+        page
+    }
+
+    fn headline(&self, page: &mut Page) {
+        let steps: usize = self.series.iter().map(|series| series.changes.len()).sum();
+        let drifts: usize = self.series.iter().map(|series| series.drifts.len()).sum();
+        let worse = self
+            .series
+            .iter()
+            .flat_map(Series::found)
+            .filter(|found| found.verdict == Verdict::Regressed)
+            .count();
+        let scope = format!(
+            "{} series of {}",
+            self.series.len(),
+            count(self.results, "result")
+        );
+        if !self.series.iter().any(Series::is_long_enough) {
+            let need =
+                format!("a change needs {SHORTEST_LEVEL} results of one series on each side");
+            return page.headline(
+                Tone::Doubt,
+                format!("Too few results to tell, in {scope}: {need}."),
+            );
+        }
+        let found = match (steps, drifts) {
+            (0, 0) => format!(
+                "No change of {} or more stands out",
+                words::percent(self.min_effect)
+            ),
+            (_, 0) => count(steps, "change"),
+            _ => format!(
+                "{} and {}",
+                count(steps, "change"),
+                count(drifts, "slow drift")
+            ),
+        };
+        match worse {
+            0 => page.headline(Tone::Neutral, format!("{found} in {scope}.")),
+            _ => page.headline(
+                Tone::Bad,
+                format!("{found} in {scope}; {worse} for the worse."),
+            ),
+        }
+    }
+}
+
+fn overview(listed: &[&Series<'_>]) -> Table {
+    let row = |series: &&Series<'_>| {
+        let sizes = |list: &[Found<'_>], noun: &str| match list {
+            [] => None,
+            [only] => Some(format!(
+                "{noun} of {}",
+                words::signed_percent(only.change.estimate)
+            )),
+            many => Some(count(many.len(), noun)),
+        };
+        let found = [
+            sizes(&series.changes, "step"),
+            sizes(&series.drifts, "drift"),
+            (series.unconfirmed() > 0).then(|| "the latest stands apart".to_owned()),
+            (!series.is_long_enough()).then(|| "too few results".to_owned()),
+        ];
+        vec![
+            series.metric.to_owned(),
+            words::workload_in_brief(series.workload),
+            series.points.len().to_string(),
+            series
+                .points
+                .last()
+                .map(|point| words::quantity(point.value, series.unit))
+                .unwrap_or_default(),
+            found.into_iter().flatten().collect::<Vec<_>>().join(", "),
+            words::shorten(&pairs(series.set_apart_by), 80),
+        ]
+    };
+    let apart = listed.iter().any(|series| !series.set_apart_by.is_empty());
+    let header = [
+        "metric",
+        "workload",
+        ">points",
+        ">latest",
+        "found",
+        if apart { "set apart by" } else { "" },
+    ];
+    Table::new("", &header, listed.iter().map(row).collect())
+}
+
+impl<'a> Series<'a> {
+    fn found(&self) -> impl Iterator<Item = &Found<'a>> {
+        self.changes.iter().chain(&self.drifts)
+    }
+
+    fn is_long_enough(&self) -> bool {
+        let results: usize = self
+            .points
+            .iter()
+            .map(|point| point.repeats.len().max(1))
+            .sum();
+        self.points.len() > 1 && results >= 2 * SHORTEST_LEVEL
+    }
+
+    /// The newest points that stand apart: outliers, or a change that is too young to tell.
+    fn unconfirmed(&self) -> usize {
+        self.points
+            .iter()
+            .rev()
+            .take_while(|point| point.outlier)
+            .count()
+    }
+
+    fn name_of(&self, at: usize) -> String {
+        let point = &self.points[at];
+        match (point.version, &point.date) {
+            (Some(hash), _) if hash.len() == 40 && hash.chars().all(|c| c.is_ascii_hexdigit()) => {
+                hash[..10].to_owned()
+            }
+            (Some(version), _) => words::shorten(version, 32),
+            (None, Some(date)) => date.trim_end_matches("T00:00:00Z").to_owned(),
+            (None, None) => format!("#{}", at + 1),
+        }
+    }
+
+    /// `narrowed` holds the ranges that already have a command: other metrics of a workload repeat them.
+    fn describe(&self, page: &mut Page, narrowed: &mut HashSet<String>) {
+        let order = match self.order {
+            Order::Commit => "in commit order",
+            Order::List => "in the order of the list of versions",
+            Order::Date => "in date order",
+            Order::Import => "in the order of import",
+        };
+        let name = match self.unit {
+            "" => self.metric.to_owned(),
+            unit => format!("{} ({unit})", self.metric),
+        };
+        let apart = words::shorten(&pairs(self.set_apart_by), 120);
+        let mut title = vec![
+            name,
+            words::workload(self.workload),
+            apart,
+            order.to_owned(),
+        ];
+        title.retain(|part| !part.is_empty());
+        page.verbatim(title.join(", "), self.plot());
+
+        let mut found: Vec<&Found<'_>> = self.found().collect();
+        found.sort_by(|a, b| b.change.estimate.abs().total_cmp(&a.change.estimate.abs()));
+        let unlisted = found.len().saturating_sub(CHANGES_LISTED);
+        found.truncate(CHANGES_LISTED);
+        let mut urgent = found.clone();
+        urgent.sort_by_key(|found| found.verdict);
+        found.sort_by_key(|found| found.range);
+        let header = ["last before", "first after", "likeliest", "change", ""];
+        page.table(Table::new(
+            "",
+            &header,
+            found.iter().map(|found| self.row(found)).collect(),
+        ));
+        if unlisted > 0 {
+            page.text(format!("--format json has {unlisted} smaller ones too."));
+        }
+        if self.better.is_none() && !found.is_empty() {
+            page.text(format!(
+                "--metric {0}:lower or {0}:higher says which way is better.",
+                self.metric
+            ));
+        }
+        if self.unconfirmed() > 0 {
+            page.text(format!(
+                "From {} on the values stand apart. It takes {SHORTEST_LEVEL} results to tell a change from outliers.",
+                self.name_of(self.points.len() - self.unconfirmed())
+            ));
+        }
+        if found.iter().any(|found| found.command.is_none()) {
+            page.text("A change can be narrowed down only between versions: `import --version` states them.");
+        }
+        for found in urgent.into_iter().take(COMMANDS_SHOWN) {
+            let [before, after] = found.range.map(|at| self.name_of(at));
+            let key = format!(
+                "{:?}{:?}{:?}{:?}",
+                self.workload, self.set_apart_by, found.before, found.after
+            );
+            if let Some(command) = found.command.as_ref().filter(|_| narrowed.insert(key)) {
+                let size = words::signed_percent(found.change.estimate);
+                page.command(
+                    format!("Narrow down the {size} from {before} to {after}"),
+                    command,
+                );
+            }
+        }
+    }
+
+    fn row(&self, found: &Found<'_>) -> Vec<String> {
+        let verdict = match found.verdict {
+            Verdict::Regressed => "worse",
+            Verdict::Improved => "better",
+            Verdict::Changed => "",
+        };
+        vec![
+            self.name_of(found.range[0]),
+            self.name_of(found.range[1]),
+            found
+                .likeliest
+                .map_or("slow drift".to_owned(), |at| self.name_of(at)),
+            words::change(&found.change),
+            verdict.to_owned(),
+        ]
+    }
+
+    /// Outliers do not set the scale: they are crosses, at the edge if they lie beyond it.
+    fn plot(&self) -> Vec<String> {
+        let usual = || {
+            self.points
+                .iter()
+                .filter(|point| !point.outlier)
+                .map(|point| point.value)
+        };
+        let (Some(low), Some(high)) = (usual().reduce(f64::min), usual().reduce(f64::max)) else {
+            return Vec::new();
+        };
+        let last = self.points.len() - 1;
+        let width = (4 * last + 1).min(PLOT_WIDTH);
+        let height = if high > low { PLOT_HEIGHT } else { 1 };
+        let column = |at: usize| at * (width - 1) / last.max(1);
+        let is_logarithmic = low > 0.0 && high > WIDEST_LINEAR * low;
+        let height_of = |value: f64| if is_logarithmic { value.ln() } else { value };
+        let mut grid = vec![vec![' '; width]; height];
+        for (at, point) in self.points.iter().enumerate() {
+            let down = (height_of(high) - height_of(point.value.clamp(low, high)))
+                / (height_of(high) - height_of(low));
+            let spot = &mut grid[(down * (height - 1) as f64).round() as usize][column(at)];
+            *spot = match (point.outlier, *spot) {
+                (true, ' ') => '×',
+                (true, taken) => taken,
+                (false, ' ' | '×') => '•',
+                (false, _) => '●',
+            };
+        }
+        let mut axis = vec!['─'; width];
+        self.changes
+            .iter()
+            .filter_map(|found| found.likeliest)
+            .for_each(|at| axis[column(at)] = '▲');
+
+        let (top, bottom) = (words::number(high), words::number(low));
+        let margin = top.len().max(bottom.len());
+        let mut lines: Vec<String> = (grid.iter().enumerate())
+            .map(|(row, spots)| {
+                let label = match row {
+                    0 => top.as_str(),
+                    _ if row == height - 1 => bottom.as_str(),
+                    _ => "",
+                };
+                format!("{label:>margin$} │{}", String::from_iter(spots))
+            })
+            .collect();
+        let scale = if is_logarithmic { " log scale" } else { "" };
+        lines.push(format!(
+            "{:margin$} └{}{scale}",
+            "",
+            String::from_iter(axis)
+        ));
+        let (oldest, newest) = (
+            self.name_of(0),
+            if last > 0 {
+                self.name_of(last)
+            } else {
+                String::new()
+            },
+        );
+        let rest = width.saturating_sub(oldest.chars().count() + 1);
+        lines.push(format!("{:margin$}  {oldest} {newest:>rest$}", ""));
+        lines
+    }
+}
