@@ -106,14 +106,20 @@ def call(program: str, folder: Path, home: str, *words: str) -> str:
     ).stdout
 
 
-def own_steps(program: str, folder: Path, all_values: list[list[float]]) -> list[list[Step]]:
+def own_steps(
+    program: str, folder: Path, all_values: list[list[float]]
+) -> list[list[Step]]:
     rows = [
         f"build-{at},series-{number},{value}"
         for number, values in enumerate(all_values)
         for at, value in enumerate(values)
     ]
-    (folder / "series.csv").write_text("\n".join(["version,workload,throughput", *rows]) + "\n")
-    report = json.loads(call(program, folder, "home", "history", "series.csv", "--format", "json"))
+    (folder / "series.csv").write_text(
+        "\n".join(["version,workload,throughput", *rows]) + "\n"
+    )
+    report = json.loads(
+        call(program, folder, "home", "history", "series.csv", "--format", "json")
+    )
     return [
         [(c["likeliest"], c["change"]["estimate"] > 0) for c in series["changes"]]
         for series in report["series"]
@@ -161,7 +167,9 @@ def serve_result(rng: random.Random, number: int) -> dict[str, Any]:
     """What `vllm bench serve --save-result` writes, 10% slower in every other thousand."""
     slow = 1.1 if number // 1000 % 2 else 1.0
     result: dict[str, Any] = {
-        "date": time.strftime("%Y%m%d-%H%M%S", time.gmtime(1_700_000_000 + 3600 * number)),
+        "date": time.strftime(
+            "%Y%m%d-%H%M%S", time.gmtime(1_700_000_000 + 3600 * number)
+        ),
         "backend": "vllm",
         "model_id": "model",
         "num_prompts": 5000,
@@ -192,7 +200,9 @@ def speed(program: str, folder: Path) -> bool:
     rng = random.Random(0)
     lines = (json.dumps(serve_result(rng, number)) + "\n" for number in range(10_000))
     (folder / "many.jsonl").write_text("".join(lines))
-    stored = json.loads(call(program, folder, "many", "import", "many.jsonl", "--format", "json"))
+    stored = json.loads(
+        call(program, folder, "many", "import", "many.jsonl", "--format", "json")
+    )
     assert stored["added"] == 10_000
 
     gaps = [rng.uniform(0.005, 0.007) for _ in range(1023)]
@@ -211,12 +221,19 @@ def speed(program: str, folder: Path) -> bool:
     cases = [
         ("history on 10,000 results", 1, same, ["history"]),
         ("the same as JSON", 1, same, ["history", "--format", "json"]),
-        (f"import of a {megabytes:.0f} MB result", 2, fresh, ["import", "detailed.json"]),
+        (
+            f"import of a {megabytes:.0f} MB result",
+            2,
+            fresh,
+            ["import", "detailed.json"],
+        ),
     ]
     all_met = True
     for name, target, homes, words in cases:
         seconds = statistics.median(timed(program, folder, homes, *words))
-        print(f"{name}: {seconds:.2f} s, target {target} s: {verdict(seconds <= target)}")
+        print(
+            f"{name}: {seconds:.2f} s, target {target} s: {verdict(seconds <= target)}"
+        )
         all_met &= seconds <= target
     return all_met
 
