@@ -94,6 +94,15 @@ pub(crate) fn read(text: &str, order: Option<Order>) -> Result<i64, Unread> {
     }
 }
 
+/// A spreadsheet's count of days since 1900, for the years 1982 to 2119.
+pub(crate) fn from_spreadsheet(text: &str) -> Option<i64> {
+    const DAYS_TO_1970: f64 = 25_569.0;
+    let days: f64 = text.replace(',', ".").parse().ok()?;
+    (3e4..8e4)
+        .contains(&days)
+        .then(|| ((days - DAYS_TO_1970) * 86_400.0).round() as i64 * 1000)
+}
+
 fn spelt_out(text: &str, order: Order) -> Option<i64> {
     static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
         pattern(

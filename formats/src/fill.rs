@@ -94,7 +94,7 @@ impl BenchResult {
             }
             Role::Setting(key) => {
                 // One spelling for `1.0` and `1`, and for `Infinity` and `inf`.
-                let is_rate = ["request_rate", "burstiness"].contains(&key.as_str());
+                let is_rate = ["request_rate", "burstiness", "range_ratio"].contains(&key.as_str());
                 let value = number
                     .filter(|_| is_rate)
                     .map_or(text.to_owned(), |rate| rate.to_string());

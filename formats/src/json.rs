@@ -228,7 +228,7 @@ pub(crate) fn read(text: &str) -> Result<Json, ReadError> {
             others += 1;
             first_other.get_or_insert_with(|| unknown(&value, first));
         }
-        in_array &= !text[end..].trim_start().starts_with(']');
+        in_array &= after_result && !text[end..].trim_start().starts_with(']');
         at = end;
     }
     if found.results.is_empty() {

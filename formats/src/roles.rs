@@ -1,5 +1,8 @@
 //! What a column or a metadata key stands for, where it is no metric.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use crate::names::words;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,7 +66,7 @@ const ROLES: [(Role, &str); 16] = [
     ),
     (
         Role::Completed,
-        "completed successful_requests successful completed_requests",
+        "completed successful_requests successful success_count completed_requests",
     ),
     (Role::Failed, "failed failed_requests"),
     (Role::InputTokens, "total_input_tokens"),
@@ -78,17 +81,17 @@ const ROLES: [(Role, &str); 16] = [
     (Role::Request, "req req_id request_id request_index"),
     (
         Role::Note,
-        "index idx id row no unnamed_0 seed note notes comment comments description message subject author url link file filename pr build_id job_id uuid status tokenizer_id endpoint_type",
+        "index idx id row no unnamed_0 seed note notes remark remarks comment comments description message subject author url link file filename pr build_id job_id uuid status tokenizer_id endpoint_type",
     ),
 ];
 
-const SETTINGS: [(&str, &str); 15] = [
+const SETTINGS: [(&str, &str); 19] = [
     ("model", "model model_id model_name"),
     ("backend", "backend framework engine"),
     ("dataset", "dataset dataset_name"),
     (
         "request_rate",
-        "request_rate rate traffic_request_rate request_rate_configured_rps",
+        "request_rate rate request_rate_rps target_rate target_qps traffic_request_rate request_rate_configured_rps",
     ),
     ("burstiness", "burstiness"),
     ("num_prompts", "num_prompts prompts num_requests"),
@@ -99,6 +102,16 @@ const SETTINGS: [(&str, &str); 15] = [
     ("hardware", "hardware hw gpu gpu_type gpu_name device"),
     ("gpus", "gpus num_gpus gpu_count"),
     ("batch_size", "batch_size batch bs"),
+    ("max_model_len", "max_model_len"),
+    ("max_num_seqs", "max_num_seqs"),
+    (
+        "max_num_batched_tokens",
+        "max_num_batched_tokens max_batched_tokens",
+    ),
+    (
+        "gpu_memory_utilization",
+        "gpu_memory_utilization gpu_mem_util",
+    ),
     ("threads", "threads n_threads"),
     ("range_ratio", "range_ratio random_range_ratio"),
 ];
@@ -109,17 +122,25 @@ pub(crate) fn key(heading: &str) -> String {
 }
 
 pub(crate) fn role(heading: &str) -> Option<Role> {
+    static BY_SPELLING: LazyLock<HashMap<&str, Role>> = LazyLock::new(|| {
+        let settings =
+            SETTINGS.map(|(name, spellings)| (Role::Setting(name.to_owned()), spellings));
+        let each = |(role, spellings): (Role, &'static str)| {
+            spellings
+                .split(' ')
+                .map(move |spelling| (spelling, role.clone()))
+        };
+        ROLES.into_iter().chain(settings).flat_map(each).collect()
+    });
     let key = key(heading);
     let short = key
         .strip_suffix("_tokens")
         .filter(|short| short.contains("_len") || short.ends_with("sl"));
     let key = short.unwrap_or(&key);
-    let lists = |spellings: &str| spellings.split(' ').any(|spelling| spelling == key);
-    let setting = || SETTINGS.iter().find(|(_, spellings)| lists(spellings));
-    match ROLES.iter().find(|(_, spellings)| lists(spellings)) {
-        Some((role, _)) => Some(role.clone()),
-        None if key.is_empty() => Some(Role::Note),
-        None => setting().map(|(name, _)| Role::Setting((*name).to_owned())),
+    if key.is_empty() {
+        Some(Role::Note)
+    } else {
+        BY_SPELLING.get(key).cloned()
     }
 }
 

@@ -9,7 +9,7 @@ mod wide;
 use numbers::Number;
 
 use crate::ReadError;
-use crate::names::{metric_named, milliseconds_in, words};
+use crate::names::{metric_named, milliseconds_in, statistic, words};
 use crate::roles::key;
 use crate::structured::{Found, Lines, within_limit};
 
@@ -144,7 +144,7 @@ impl Candidate<'_> {
         });
         let repeated = header.cells.clone();
         join_groups(&mut header.cells, &self.header.above);
-        if let Some(second) = records.next_if(|row| continues_header(&row.cells)) {
+        if let Some(second) = records.next_if(|row| continues_header(&row.cells, &header.cells)) {
             let groups = std::mem::replace(&mut header.cells, second.cells);
             join_rows(&mut header.cells, &groups);
         }
@@ -214,9 +214,18 @@ fn without_padding(text: &str, delimiter: char) -> String {
     tight
 }
 
-/// Exports put `'` before text that a spreadsheet would run as a formula.
+/// A cell without colour codes, full-width letters and padding.
 fn cell(text: &str) -> String {
+    let narrow = |letter: char| match letter {
+        '！'..='～' => char::from((u32::from(letter) - 0xfee0) as u8),
+        _ => letter,
+    };
+    let mut text: String = text.chars().map(narrow).collect();
+    if text.contains('\x1b') {
+        text = strip_ansi_escapes::strip_str(text);
+    }
     let text = text.trim_matches(|letter: char| letter.is_whitespace() || letter == '\u{feff}');
+    // Exports put `'` before text that a spreadsheet would run as a formula.
     let guarded = text
         .strip_prefix('\'')
         .filter(|rest| rest.starts_with(['=', '+', '-', '@']));
@@ -224,16 +233,15 @@ fn cell(text: &str) -> String {
 }
 
 /// A row of units or statistics under the headings.
-fn continues_header(cells: &[String]) -> bool {
-    let qualifies = |cell: &String| {
-        let words = words(cell);
-        let unit = |word: &String| milliseconds_in(word).is_some();
-        words.iter().any(unit)
-            || words
-                .iter()
-                .any(|word| crate::names::statistic(word).is_some())
-    };
-    cells.iter().any(qualifies) && cells.iter().all(|cell| Number::of(cell).is_none())
+fn continues_header(cells: &[String], headings: &[String]) -> bool {
+    let words: Vec<String> = cells.iter().flat_map(|cell| words(cell)).collect();
+    let qualifies = |word: &String| milliseconds_in(word).is_some() || statistic(word).is_some();
+    // In a long table, these are a row whose value is missing.
+    let long = headings
+        .iter()
+        .any(|heading| ["value", "unit"].contains(&key(heading).as_str()));
+    let is_data = |word: &String| word.contains(char::is_numeric) && !qualifies(word);
+    !long && words.iter().any(qualifies) && !words.iter().any(is_data)
 }
 
 /// Puts each upper heading before the lower ones that it spans.

@@ -6,7 +6,7 @@ use metrics::Metric;
 
 use super::Table;
 use super::numbers::{Number, is_missing};
-use crate::names::{metric_named, milliseconds_in, words};
+use crate::names::{metric_named, milliseconds_in, statistic, words};
 use crate::roles::{Role, key, role};
 use crate::structured::quoted;
 use crate::{ReadError, dates};
@@ -50,6 +50,14 @@ fn column(table: &Table, at: usize) -> Column {
     let of_time = words(heading)
         .iter()
         .any(|word| ["time", "date", "timestamp", "ts"].contains(&word.as_str()));
+    let is_measured = || {
+        table
+            .header
+            .cells
+            .iter()
+            .any(|other| key(other) == "max_concurrency")
+            || mostly(&|cell| cell.parse().is_ok_and(|mean: f64| mean.fract() != 0.0))
+    };
     if let Some((name, factor)) = metric_named(heading) {
         return Column::Metric(name, factor);
     }
@@ -58,13 +66,20 @@ fn column(table: &Table, at: usize) -> Column {
         Some(Role::Date) if numeric && !dated() && !key(heading).contains("date") => {
             Column::Other(Role::Note)
         }
+        // SGLang's `concurrency` is the measured mean, and no limit.
+        Some(Role::Concurrency) if key(heading) == "concurrency" && is_measured() => {
+            Column::Other(Role::Note)
+        }
         Some(role) => Column::Other(role),
         None if key(heading) == "time"
             && mostly(&|cell| cell.contains(':') && cell.len() <= 12) =>
         {
             Column::Clock
         }
-        None if of_time && (!numeric || key(heading) == "time") && dated() => {
+        None if of_time
+            && (!numeric || ["time", "ts"].contains(&key(heading).as_str()))
+            && dated() =>
+        {
             Column::Other(Role::Date)
         }
         None if numeric => Column::Metric(own_name(heading), 1.0),
@@ -75,21 +90,12 @@ fn column(table: &Table, at: usize) -> Column {
 pub(super) fn columns(table: &Table, warnings: &mut Vec<String>) -> Result<Vec<Column>, ReadError> {
     let headings = &table.header.cells;
     let mut columns: Vec<Column> = (0..headings.len()).map(|at| column(table, at)).collect();
-    let mut first_of = HashMap::new();
+    drop_repeated(table, &mut columns, warnings)?;
     let mut unitless = Vec::new();
-    for (at, column) in columns.iter_mut().enumerate() {
+    for (at, column) in columns.iter().enumerate() {
         let Column::Metric(name, _) = column else {
             continue;
         };
-        let first = *first_of.entry(name.clone()).or_insert(at);
-        if first != at && !table.cells(first).eq(table.cells(at)) {
-            let cause = format!(
-                "the columns {} and {} both stand for {name}, with different values",
-                quoted(&headings[first]),
-                quoted(&headings[at])
-            );
-            return Err(table.header.refuse(cause, "rename or remove one of them"));
-        }
         let stated = words(&headings[at])
             .iter()
             .any(|word| milliseconds_in(word).is_some())
@@ -98,7 +104,7 @@ pub(super) fn columns(table: &Table, warnings: &mut Vec<String>) -> Result<Vec<C
                 .filter_map(Number::of)
                 .take(1)
                 .any(|number| !number.unit.is_empty());
-        if is_latency(name) && !stated && headings[at] != *name {
+        if is_latency(name) && !stated && !headings[at].eq_ignore_ascii_case(name) {
             unitless.push(quoted(&headings[at]));
         }
     }
@@ -108,13 +114,63 @@ pub(super) fn columns(table: &Table, warnings: &mut Vec<String>) -> Result<Vec<C
             "Line {line} gives no unit for {names}, so milliseconds were assumed."
         ));
     }
-    if first_of.is_empty() {
+    if !columns
+        .iter()
+        .any(|column| matches!(column, Column::Metric(..)))
+    {
         let cause = "no column of the table holds a metric: expected numbers under a heading such as `tpot_ms`";
         return Err(table
             .header
             .refuse(cause.to_owned(), crate::structured::WHAT_IS_READ));
     }
     Ok(columns)
+}
+
+/// Of two columns for one metric, `median_ttft_ms` is surer than `ttft_ms`.
+fn drop_repeated(
+    table: &Table,
+    columns: &mut [Column],
+    warnings: &mut Vec<String>,
+) -> Result<(), ReadError> {
+    let headings = &table.header.cells;
+    let is_explicit = |at: usize| {
+        words(&headings[at]).iter().any(|word| {
+            statistic(word).is_some() || word.starts_with("out") || word.starts_with("gen")
+        })
+    };
+    let mut chosen = HashMap::new();
+    for at in 0..columns.len() {
+        let Column::Metric(name, _) = &columns[at] else {
+            continue;
+        };
+        let first = *chosen.entry(name.clone()).or_insert(at);
+        if table
+            .rows
+            .iter()
+            .all(|row| row.cells[first] == row.cells[at])
+        {
+            continue;
+        }
+        let (kept, dropped) = if is_explicit(first) {
+            (first, at)
+        } else {
+            (at, first)
+        };
+        let [one, other] = [first, at].map(|at| quoted(&headings[at]));
+        if is_explicit(first) == is_explicit(at) {
+            let cause = format!(
+                "the columns {one} and {other} both stand for {name}, with different values"
+            );
+            return Err(table.header.refuse(cause, "rename or remove one of them"));
+        }
+        let (line, used) = (table.header.lines.0, quoted(&headings[kept]));
+        warnings.push(format!(
+            "In line {line}, {one} and {other} could both be {name}; only {used} was read."
+        ));
+        chosen.insert(name.clone(), kept);
+        columns[dropped] = Column::Other(Role::Note);
+    }
+    Ok(())
 }
 
 pub(super) fn is_latency(metric: &str) -> bool {

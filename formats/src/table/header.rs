@@ -103,7 +103,16 @@ pub(super) fn find(text: &str) -> Option<Header> {
     let mut best: Option<((bool, usize), usize, char)> = None;
     for (at, &(_, line)) in lines.iter().enumerate() {
         for delimiter in [',', '\t', ';', '|'] {
-            let rank = rank(line, &lines[at + 1..], delimiter);
+            // A row whose numbers are missing is no header of its own.
+            let is_row = |headings| {
+                best.is_some_and(|((_, most), above, same)| {
+                    same == delimiter
+                        && headings <= most
+                        && split(lines[above].1, same).len() == split(line, same).len()
+                })
+            };
+            let rank =
+                rank(line, &lines[at + 1..], delimiter).filter(|&(_, headings)| !is_row(headings));
             if rank > best.map(|(rank, ..)| rank) {
                 best = rank.map(|rank| (rank, at, delimiter));
             }

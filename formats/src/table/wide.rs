@@ -125,6 +125,9 @@ impl Layout {
             return Ok(None);
         };
         let day = &row.cells[at];
+        if let Some(time) = dates::from_spreadsheet(day) {
+            return Ok(Some(time));
+        }
         let clock = self
             .columns
             .iter()

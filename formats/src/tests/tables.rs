@@ -81,6 +81,30 @@ fn a_long_table_starts_a_new_result_when_a_metric_comes_again() {
 }
 
 #[test]
+fn a_first_row_without_its_value_is_not_taken_for_a_header() {
+    for text in [
+        "metric,value,unit\nMean TTFT,,ms\nMean TPOT,2,ms\n",
+        "metric,value\nMean TTFT,n/a\nMean TPOT (ms),2\n",
+    ] {
+        assert_eq!(metrics(&one(text)), "tpot.mean=2", "{text}");
+    }
+}
+
+#[test]
+fn of_two_columns_for_one_thing_the_explicit_one_is_read() {
+    let read =
+        read("concurrency,max_concurrency,throughput,output_throughput\n7,8,900,100\n").unwrap();
+    assert_eq!(
+        (
+            metrics(&read.results[0]).as_str(),
+            load(&read.results[0])[0]
+        ),
+        ("throughput=100", Some(8))
+    );
+    assert!(read.warnings[0].contains("only `output_throughput` was read"));
+}
+
+#[test]
 fn a_column_for_each_result_is_read_without_the_changes() {
     let results =
         all("Metric,0.10,0.11,Change\nMean TTFT (ms),10,12,0.2\nOutput tok/s,100,90,-0.1\n");
@@ -119,6 +143,7 @@ fn dates_are_read_in_every_unambiguous_spelling() {
         "\"Fri, 13 Mar 2026 12:00:00 +0000\"",
         "Fri Mar 13 05:00:00 2026 -0700",
         "13-Mar-26 12:00",
+        "46094.5",
     ] {
         assert_eq!(
             date(&one(&format!("date,tpot_ms\n{spelling},1\n"))),

@@ -2,7 +2,7 @@
 //! are no runs.
 
 use super::Fields;
-use crate::roles::Role;
+use crate::roles::{Role, role};
 use crate::{BenchResult, names};
 
 const NO_SETTINGS: [&str; 12] = [
@@ -50,7 +50,7 @@ pub(crate) fn read(fields: Fields) -> Option<BenchResult> {
     );
     for (key, value) in fields.members() {
         let measured = key.ends_with("_ns") || key.ends_with("_ts");
-        if !measured && !NO_SETTINGS.contains(&key) {
+        if !measured && !NO_SETTINGS.contains(&key) && role(key) != Some(Role::Note) {
             // The CSV writes flags as 0 and 1.
             let flag = value.0.as_bool().map(|flag| u8::from(flag).to_string());
             result.set(key, flag.or(value.text()));

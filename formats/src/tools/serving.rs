@@ -80,7 +80,8 @@ pub(super) fn read(fields: Fields) -> Option<BenchResult> {
     }
     // The last line of a Python traceback names the error.
     let cause = first.as_deref().and_then(|error| error.lines().last());
-    result.measurement.work.first_error = cause.map(|cause| cause.chars().take(200).collect());
+    result.measurement.work.first_error =
+        cause.map(|cause| cause.trim().chars().take(200).collect());
     Some(result)
 }
 
@@ -102,14 +103,20 @@ fn take_metadata(fields: Fields, sglang: bool, result: &mut BenchResult) {
                 key.ends_with("_ms")
                     || key.ends_with("throughput")
                     || key.starts_with("spec_decode_")
-                    || names::metric_named(key).is_some()
             }
         };
+        if passed_over {
+            continue;
+        }
         match role(key) {
-            _ if passed_over => {}
             Some(Role::Commit) => result.version = value.text().or(result.version.take()),
             Some(role) => value.describe(result, role),
-            None if value.0.is_string() => value.describe(result, role_or_setting(key)),
+            None if value.0.is_string()
+                && !key.starts_with("total_")
+                && names::metric_named(key).is_none() =>
+            {
+                value.describe(result, role_or_setting(key))
+            }
             None => {}
         }
     }
