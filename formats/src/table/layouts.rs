@@ -128,20 +128,31 @@ fn of_a_tool(table: &Table, keys: &[String]) -> Result<Option<Vec<BenchResult>>,
 
 /// The CSV of AIPerf and GenAI-Perf: a block of distributions, then one of single values.
 pub(super) fn aiperf(records: &[Row], delimiter: char) -> Result<Option<BenchResult>, ReadError> {
-    let is_header = |row: &Row| row.cells.len() > 1 && key(&row.cells[0]) == "metric";
-    let is_ours =
-        |row: &Row| is_header(row) && ["avg", "value"].contains(&key(&row.cells[1]).as_str());
-    let has_latency = || {
-        records
-            .iter()
-            .any(|row| key(&row.cells[0]).starts_with("request_latency"))
+    // The column of names, in a header whose other cells are all statistics.
+    let names_at = |row: &Row| {
+        let keys: Vec<String> = row.cells.iter().map(|cell| key(cell)).collect();
+        let known = |key: &String| {
+            statistic(key).is_some()
+                || ["metric", "value", "std", "sum", "count", ""].contains(&key.as_str())
+        };
+        keys.iter()
+            .position(|key| key == "metric")
+            .filter(|_| keys.iter().all(known))
     };
-    let Some(mut header) = records
+    let has = |row: &Row, start: &str| row.cells.iter().any(|cell| key(cell).starts_with(start));
+    let Some((mut header, mut names)) = records
         .first()
-        .filter(|row| is_ours(row) && key(&row.cells[1]) == "avg" && has_latency())
+        .filter(|row| has(row, "avg"))
+        .and_then(|row| Some((row, names_at(row)?)))
     else {
         return Ok(None);
     };
+    if !records
+        .iter()
+        .any(|row| has(row, "request_latency") || has(row, "inter_token_latency"))
+    {
+        return Ok(None);
+    }
     let marks = Marks::of(
         records
             .iter()
@@ -150,14 +161,14 @@ pub(super) fn aiperf(records: &[Row], delimiter: char) -> Result<Option<BenchRes
         delimiter,
     );
     let (mut figures, mut last) = (Map::new(), header.lines.1);
-    // GPU telemetry follows, under other headers.
-    for row in records
-        .iter()
-        .take_while(|row| is_ours(row) || !row.cells.iter().any(|cell| key(cell) == "metric"))
-    {
-        if is_header(row) {
-            header = row;
+    for row in records {
+        if let Some(at) = names_at(row) {
+            (header, names) = (row, at);
             continue;
+        }
+        // GPU telemetry follows, under other headers.
+        if has(row, "metric") {
+            break;
         }
         if row.cells.len() < header.cells.len() {
             let cause = format!(
@@ -167,9 +178,11 @@ pub(super) fn aiperf(records: &[Row], delimiter: char) -> Result<Option<BenchRes
             );
             return Err(row.refuse(cause, super::WHOLE_FILE));
         }
-        let (name, unit) = row.cells[0].split_once('(').unwrap_or((&row.cells[0], ""));
+        let (name, unit) = row.cells[names]
+            .split_once('(')
+            .unwrap_or((&row.cells[names], ""));
         let mut figure = Map::from_iter([("unit".to_owned(), unit.trim_end_matches(')').into())]);
-        for (heading, cell) in header.cells.iter().zip(&row.cells).skip(1) {
+        for (heading, cell) in header.cells.iter().zip(&row.cells) {
             figure.insert(
                 key(heading).replace("value", "avg"),
                 plain(cell, row, marks)?,

@@ -234,6 +234,14 @@ fn aiperf_and_genai_perf_are_read_in_the_units_that_they_state() {
 }
 
 #[test]
+fn an_excerpt_of_aiperfs_csv_keeps_its_meaning() {
+    assert_eq!(
+        metrics(&one("avg,Metric\n2.5,Inter Token Latency (ms)\n")),
+        "tpot.mean=2.5"
+    );
+}
+
+#[test]
 fn hyperfines_times_are_runs() {
     for text in [
         r#"{"results": [{"command": "a", "mean": 0.5, "median": 0.5, "times": [0.25, 0.75], "exit_codes": [0, null], "parameters": {"commit": "abc"}}]}"#,

@@ -21,7 +21,7 @@ const RATES: [(&str, &str); 4] = [
 ];
 
 pub(crate) fn read(fields: Fields) -> Option<BenchResult> {
-    let marks = "request_latency request_throughput time_to_first_token error_request_count";
+    let marks = "request_latency request_throughput time_to_first_token inter_token_latency error_request_count";
     let is_summary =
         |figures: &Fields| figures.at(marks).has("avg") && figures.at(marks).has("unit");
     let figures = [fields, fields.at("records")]

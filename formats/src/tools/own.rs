@@ -1,7 +1,6 @@
 //! An entry of `perfbisect bench --format json` or `perfbisect import --format json`.
 
 use metrics::Metric;
-use serde::Deserialize;
 
 use super::Fields;
 use crate::BenchResult;
@@ -13,13 +12,18 @@ pub(super) fn read(fields: Fields) -> Option<BenchResult> {
         return None;
     }
     let mut result = BenchResult::of(&fields.at("tool").text().unwrap_or("perfbisect".to_owned()));
-    result.workload = Deserialize::deserialize(workload.0).ok()?;
+
     for (name, value) in metrics.members() {
         if let Ok(name) = Metric::canonical_name(name) {
             value.put(&mut result, &name, 1.0);
         }
     }
     for (key, role) in [
+        ("workload/name", Role::Workload),
+        ("workload/concurrency", Role::Concurrency),
+        ("workload/input_len", Role::InputLen),
+        ("workload/output_len", Role::OutputLen),
+        ("workload/spec", Role::Spec),
         ("completed", Role::Completed),
         ("failed", Role::Failed),
         ("input_tokens", Role::InputTokens),

@@ -36,9 +36,9 @@ pub(super) fn read(fields: Fields) -> Option<BenchResult> {
     let timed = any(
         "mean_ttft_ms median_ttft_ms mean_tpot_ms median_tpot_ms mean_e2el_ms mean_e2e_latency_ms median_e2e_latency_ms",
     );
-    if !timed
-        && !(any("completed successful_requests") && any("request_throughput output_throughput"))
-    {
+    let counted =
+        any("completed successful_requests") && any("request_throughput output_throughput");
+    if !(timed || counted) {
         return None;
     }
     let sglang = any(
