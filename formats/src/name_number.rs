@@ -1,5 +1,6 @@
 //! Lines of `NAME=NUMBER`, as a bench command prints them among anything else.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use metrics::Metric;
@@ -11,6 +12,8 @@ pub struct NamedNumbers {
     /// Lines that set a standard metric to something other than one finite number, and names that
     /// were printed with different values.
     pub warnings: Vec<String>,
+    /// The first and last line with a value, counted from 1.
+    pub lines: Option<(usize, usize)>,
 }
 
 /// The closing line of `vllm bench throughput`.
@@ -41,11 +44,17 @@ fn offline_throughput(line: &str) -> Option<Vec<(String, f64)>> {
 pub fn read_named_numbers(text: &str) -> NamedNumbers {
     let mut read = NamedNumbers::default();
     let mut doubts: BTreeMap<String, String> = BTreeMap::new();
-    let text = strip_ansi_escapes::strip_str(text.replace('\r', "\n").replace('\t', " "));
-    for line in text
-        .split('\n')
-        .map(|line| line.trim_start_matches('\u{feff}'))
-    {
+    let ending = if text.contains('\n') { '\n' } else { '\r' };
+    let lines = (1..).zip(text.split(ending)).flat_map(|(at, line)| {
+        let parts = line.split('\r').map(move |part| (at, part));
+        parts.filter(|(_, part)| part.contains('=') || part.contains("Throughput:"))
+    });
+    for (at, line) in lines {
+        let line = match line.contains(char::is_control) {
+            true => Cow::Owned(strip_ansi_escapes::strip_str(line.replace('\t', " "))),
+            false => Cow::Borrowed(line),
+        };
+        let line = line.trim_start_matches('\u{feff}');
         read.values
             .extend(offline_throughput(line).into_iter().flatten());
         let Some((name, value)) = line.split_once('=') else {
@@ -57,6 +66,7 @@ pub fn read_named_numbers(text: &str) -> NamedNumbers {
         let value = value.trim();
         match value.parse::<f64>() {
             Ok(number) if number.is_finite() => {
+                read.lines = Some((read.lines.map_or(at, |(first, _)| first), at));
                 let earlier = read.values.insert(name.clone(), number);
                 if earlier.is_some_and(|old| old != number) {
                     let doubt =
@@ -119,7 +129,8 @@ mod tests {
             read,
             NamedNumbers {
                 values: expected.into(),
-                warnings: vec![]
+                warnings: vec![],
+                lines: Some((1, 3)),
             }
         );
     }

@@ -1,14 +1,126 @@
 //! Results as terminals print them and people paste them.
 
+/// A regular expression that is compiled once, on first use.
+macro_rules! pattern {
+    ($($part:expr),+ $(,)?) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::Regex::new(&[$($part),+].concat()).expect("the pattern is valid")
+        });
+        &*PATTERN
+    }};
+}
+
+mod aiperf;
+mod block;
+mod block_rows;
+mod context;
+mod draft;
+mod field;
+mod figure;
+mod grid;
+mod guidellm;
+mod hyperfine;
+mod llama;
+mod offline;
+mod table;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use metrics::Metric;
+
+use crate::name_number::read_named_numbers;
 use crate::{BenchResult, Results};
+use draft::Found;
+use text::Text;
 
 /// Every result that stands anywhere in the text. Text with none gives none.
-pub fn read_pasted(text: &str) -> Results {
-    let read = crate::read_named_numbers(text);
-    let mut result = BenchResult::default();
-    result.measurement.metrics = read.values;
-    Results {
-        results: Vec::from_iter((!result.measurement.metrics.is_empty()).then_some(result)),
-        warnings: read.warnings,
+pub fn read_pasted(raw: &str) -> Results {
+    let text = Text::new(raw);
+    let mut found = Found::default();
+    offline::read(&text, &mut found);
+    hyperfine::read_text(&text, &mut found);
+    llama::read_sql(&text, &mut found);
+    block::read(&text, &mut found);
+    read_tables(&text, &mut found);
+    found.drafts.sort_by_key(|draft| draft.span.start);
+    context::apply(&text, &mut found.drafts);
+    let mut read = found.finish(&text);
+    match &mut read.results[..] {
+        [] => named_numbers_alone(raw, &mut read),
+        [only] if only.measurement.completed != Some(0) => add_named_numbers(&text, only),
+        _ => {}
     }
+    read
+}
+
+fn read_tables(text: &Text, found: &mut Found) {
+    let taken = std::mem::take(&mut found.taken);
+    let mut guidellm = guidellm::Tables::default();
+    for grid in grid::find(text, taken) {
+        let is_read = guidellm.read(text, &grid, found)
+            || llama::read_table(text, &grid, found)
+            || hyperfine::read_table(&grid, found)
+            || aiperf::read(text, &grid, found)
+            || table::read(&grid, found);
+        if is_read {
+            grid.faults.iter().for_each(|fault| found.warn(fault));
+        }
+    }
+    guidellm.finish(found);
+}
+
+fn named_numbers_alone(raw: &str, read: &mut Results) {
+    let named = read_named_numbers(raw);
+    read.warnings.extend(named.warnings);
+    if !named.values.is_empty() {
+        let mut result = BenchResult {
+            tool: "NAME=NUMBER".to_owned(),
+            lines: named.lines,
+            ..BenchResult::default()
+        };
+        result.measurement.metrics = named.values;
+        read.results.push(result);
+    }
+}
+
+/// What a script prints after the tool that it wraps.
+fn add_named_numbers(text: &Text, result: &mut BenchResult) {
+    let Some((first, mut last)) = result.lines else {
+        return;
+    };
+    let after: Vec<_> = (text.lines().filter(|line| line.number > last))
+        .map(|line| (line.number, line.text.trim().split_once('=')))
+        .collect();
+    let is_upper = |name: &str| !name.contains(char::is_lowercase);
+    let mut kept = String::new();
+    for run in after.chunk_by(|one, next| one.1.is_some() == next.1.is_some()) {
+        let pairs = || run.iter().filter_map(|(at, pair)| Some((*at, (*pair)?)));
+        let is_number = |value: &str| value.trim().parse::<f64>().is_ok();
+        let is_environment = pairs().any(|(_, (name, value))| {
+            let is_variable = is_upper(name) && name.contains(char::is_alphabetic);
+            is_variable
+                && name.parse::<Metric>().is_err()
+                && (name.contains('_') || !is_number(value))
+        });
+        for (number, (name, value)) in pairs() {
+            let is_named = Metric::canonical_name(name).is_ok();
+            if is_named && is_number(value) && !(is_environment && is_upper(name)) {
+                kept += &format!("{name}={value}\n");
+                last = number;
+            }
+        }
+    }
+    let named = read_named_numbers(&kept);
+    let measurement = &mut result.measurement;
+    measurement.warnings.extend(named.warnings);
+    for (name, value) in named.values {
+        let stated = *measurement.metrics.entry(name.clone()).or_insert(value);
+        if stated != value {
+            measurement.warnings.push(format!(
+                "`{name}={value}` was ignored: the result at line {first} states {stated}."
+            ));
+        }
+    }
+    result.lines = Some((first, last));
 }

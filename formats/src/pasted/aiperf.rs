@@ -1,0 +1,125 @@
+//! The console table of AIPerf and of GenAI-Perf before it.
+
+use super::draft::{Draft, Found};
+use super::field::{Count, Field};
+use super::figure::{cell_figures, scaled};
+use super::grid::Grid;
+use super::text::{Text, brief};
+use crate::names::{metric_named, statistic, words};
+
+/// Each row with its whole label, which a narrow terminal wraps onto rows without values.
+fn labels(grid: &Grid) -> Vec<(usize, String)> {
+    let mut labels: Vec<(usize, String)> = Vec::new();
+    for (index, row) in grid.rows.iter().enumerate() {
+        match labels.last_mut() {
+            Some((_, label)) if row.cells[1..].iter().all(|cell| cell.is_empty()) => {
+                label.push(' ');
+                label.push_str(row.cells[0]);
+            }
+            _ => labels.push((index, row.cells[0].to_owned())),
+        }
+    }
+    labels
+}
+
+pub fn read(text: &Text, grid: &Grid, found: &mut Found) -> bool {
+    let headings: Vec<String> = grid
+        .header
+        .cells
+        .iter()
+        .map(|it| it.to_lowercase())
+        .collect();
+    let index = text.index_at(grid.header.span.start);
+    let above = || (index.saturating_sub(3)..index).map(|index| text.line(index).text);
+    let is_titled = above().any(|line| line.contains("Perf |") || line.contains("LLM Metrics"));
+    let is_own_order = headings[1..]
+        .iter()
+        .take(4)
+        .eq(["avg", "min", "max", "p99"]);
+    if headings[1] != "avg" || !(is_titled || is_own_order) {
+        return false;
+    }
+    let tool = if headings[0] == "statistic" {
+        "GenAI-Perf"
+    } else {
+        "AIPerf"
+    };
+    let end = grid.rows.last().unwrap_or(&grid.header);
+    let mut draft = Draft::new(tool, grid.header.span.start..end.span.end);
+    for (index, label) in labels(grid) {
+        let row = &grid.rows[index];
+        let place = grid.place(row, &label);
+        let phrase = words(&label).join(" ");
+        let is = |starts: &[&str]| starts.iter().any(|start| phrase.starts_with(start));
+        let mut average = |field: Field| draft.set_cell(&field, row.cells[1], place);
+        match metric_named(&label) {
+            _ if label.contains('…') => {
+                let doubt = format!(
+                    "`{}` was cut short by a narrow terminal, and its row was left out",
+                    brief(&label)
+                );
+                draft.warn(row.line, &doubt);
+            }
+            _ if is(&["input sequence length", "num input token"]) => {
+                average(Field::Count(Count::InputLen))
+            }
+            _ if is(&["output sequence length", "num output token"]) => {
+                average(Field::Count(Count::OutputLen))
+            }
+            _ if is(&["request count"]) => average(Field::Count(Count::Completed)),
+            _ if is(&["error request count"]) => average(Field::Count(Count::Failed)),
+            _ if is(&["completed requests success"]) => {
+                if let [sent] = cell_figures(row.cells[1])[..] {
+                    let sent = draft.number(sent, place, true);
+                    sent.iter()
+                        .for_each(|sent| draft.setting("num_prompts", &sent.to_string()));
+                }
+            }
+            _ if is(&["benchmark duration sec"]) => average(Field::Seconds),
+            Some((name, factor)) => {
+                let Some(family) = name.strip_suffix(".median") else {
+                    average(Field::Metric(name, factor));
+                    continue;
+                };
+                // Its "inter token latency" is a mean over each request, which is our TPOT.
+                let family = if is(&["inter token"]) { "tpot" } else { family };
+                for (heading, cell) in headings.iter().zip(&row.cells).skip(1) {
+                    if let Some(statistic) = statistic(heading) {
+                        let field = Field::Metric(format!("{family}.{statistic}"), factor);
+                        draft.set_cell(&field, cell, place);
+                    } else if let ("std", &[spread]) = (heading.as_str(), &cell_figures(cell)[..]) {
+                        let spread = draft.number(spread, place, false);
+                        let spread = spread.map(|it| (family.to_owned(), scaled(it, factor)));
+                        draft.result.measurement.deviations.extend(spread);
+                    }
+                }
+            }
+            None => {}
+        }
+    }
+    if !draft.result.measurement.metrics.is_empty() && !grid.is_closed && is_titled {
+        draft.warn(
+            end.line,
+            "the table ends without its bottom border, so it may be cut off",
+        );
+    }
+    // Early versions print the throughputs under the table.
+    let below = pattern!(
+        r"^[^A-Za-z]*((?:Output token|Request) throughput) \(per sec\): *([0-9][0-9.,]*) *$"
+    );
+    let first = text.index_at(end.span.start) + 1;
+    for line in (first..=text.index_at(grid.limit))
+        .take(4)
+        .map(|index| text.line(index))
+    {
+        if let Some((parts, field)) = below
+            .captures(line.body())
+            .and_then(|it| Some((it.extract::<2>().1, Field::named(it.get(1)?.as_str())?)))
+        {
+            draft.set_cell(&field, parts[1], grid.place(end, parts[0]));
+            draft.span.end = line.span().end;
+        }
+    }
+    found.add(draft);
+    true
+}

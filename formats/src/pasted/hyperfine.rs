@@ -1,0 +1,124 @@
+//! hyperfine's terminal output and its Markdown export.
+
+use super::draft::{Draft, Found, Place};
+use super::field::Field;
+use super::figure::{Figure, Marks, cell_figures, scaled};
+use super::grid::Grid;
+use super::text::{Text, brief};
+use crate::names::{milliseconds_in, statistic, words};
+
+const TOOL: &str = "hyperfine";
+
+fn set(draft: &mut Draft, statistic: &str, figure: Figure, line: usize) {
+    let name = format!("e2el.{statistic}");
+    let place = Place {
+        line,
+        heading: &name,
+        marks: Marks::POINT,
+    };
+    draft.set(&Field::Metric(name.clone(), 1.0), figure, place);
+}
+
+fn set_deviation(draft: &mut Draft, figure: Figure) {
+    if let (Ok(value), Some(factor)) = (figure.digits.parse::<f64>(), figure.milliseconds()) {
+        let deviations = &mut draft.result.measurement.deviations;
+        let value = Some(scaled(value, factor)).filter(|value| value.is_finite());
+        deviations.extend(value.map(|value| ("e2el".to_owned(), value)));
+    }
+}
+
+pub fn read_text(text: &Text, found: &mut Found) {
+    const TIME: &str = r" *([0-9][0-9.,]*) ?(ms|[µμu]s|ns|s)(?-u:\b)";
+    let times = pattern!(
+        r"Time +\((?:mean|abs) [^()\n]{1,12}\):(?:",
+        TIME,
+        r"(?: *(?:±|\+/?-)",
+        TIME,
+        r")?)?",
+        r"|Range +\(min [^()\n]{1,8} max\):",
+        TIME,
+        r" *[^0-9\n]{1,8}",
+        TIME,
+        r"(?: +([0-9]+) runs)?"
+    );
+    let heading = pattern!(r"Benchmark #?[0-9]+: *([^\n]*)");
+    let (mut open, mut from): (Option<Draft>, usize) = (None, 0);
+    for parts in times.captures_iter(&text.all) {
+        let span = parts.get_match().range();
+        let line = text.number_at(span.start);
+        let time = |group: usize| {
+            Some(Figure {
+                unit: parts.get(group + 1)?.as_str(),
+                ..Figure::plain(parts.get(group)?.as_str())
+            })
+        };
+        let command = heading.captures_iter(&text.all[from..span.start]).last();
+        if let Some((least, most)) = time(5).zip(time(7)) {
+            if let Some(mut draft) = open.take() {
+                if command.is_none() {
+                    set(&mut draft, "min", least, line);
+                    set(&mut draft, "max", most, line);
+                    draft.result.measurement.completed =
+                        parts.get(9).and_then(|it| it.as_str().parse().ok());
+                    draft.span.end = span.end;
+                }
+                found.add(draft);
+            }
+        } else {
+            let mut draft = Draft::new(TOOL, span.clone());
+            if let Some(command) = command {
+                draft.result.workload.name = Some(brief(&command[1]));
+                draft.span.start = from + command.get_match().start();
+            }
+            match time(1) {
+                Some(mean) => set(&mut draft, "mean", mean, line),
+                None => draft.warn(
+                    line,
+                    "the time lacks its unit and may be cut off, so it was left out",
+                ),
+            }
+            time(3)
+                .into_iter()
+                .for_each(|spread| set_deviation(&mut draft, spread));
+            open.replace(draft)
+                .into_iter()
+                .for_each(|done| found.add(done));
+        }
+        from = span.end;
+    }
+    open.into_iter().for_each(|done| found.add(done));
+}
+
+pub fn read_table(grid: &Grid, found: &mut Found) -> bool {
+    let headings = &grid.header.cells;
+    if !headings[0].eq_ignore_ascii_case("command") {
+        return false;
+    }
+    let column = |heading: &&str| match &words(heading)[..] {
+        [name, unit] => milliseconds_in(unit).and(Some((statistic(name)?, unit.clone()))),
+        _ => None,
+    };
+    let columns: Vec<_> = headings.iter().map(column).collect();
+    if columns.iter().all(Option::is_none) {
+        return false;
+    }
+    for row in &grid.rows {
+        let mut draft = Draft::new(TOOL, row.span.clone());
+        draft.result.workload.name = Some(brief(&row.cells[0].replace('¦', "|")));
+        for (column, cell) in columns.iter().zip(&row.cells) {
+            let Some((name, unit)) = column else {
+                continue;
+            };
+            match cell_figures(cell)[..] {
+                [figure] => set(&mut draft, name, Figure { unit, ..figure }, row.line),
+                _ => draft.unreadable(cell, grid.place(row, name)),
+            }
+            if let Some((_, spread)) = cell.split_once('±') {
+                let spread = Figure::plain(spread.trim());
+                set_deviation(&mut draft, Figure { unit, ..spread });
+            }
+        }
+        found.add(draft);
+    }
+    true
+}

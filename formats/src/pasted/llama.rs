@@ -1,0 +1,249 @@
+//! llama-bench's Markdown and SQL, and the tables of `compare-llama-bench.py`.
+
+use std::collections::HashMap;
+
+use super::draft::{Draft, Found, Place};
+use super::field::is_change;
+use super::figure::{Figure, Marks, cell_figures};
+use super::grid::{Grid, Row, fill_down};
+use super::text::{Text, brief};
+use crate::names::{llama_bench, words};
+
+const TOOL: &str = "llama-bench";
+
+/// Prompt tokens, generated tokens and depth.
+type Test = (u32, u32, u32);
+
+fn test_named(cell: &str) -> Option<Test> {
+    let test = pattern!(
+        r"(?i-u)^(?:pp ?([0-9]+))? ?\+? ?(?:tg ?([0-9]+))?(?: ?@ ?d ?([0-9]+))?(?: \(?t(?:ok)?/s\)?)?$"
+    );
+    let parts = test.captures(cell)?;
+    let part = |group| {
+        parts
+            .get(group)
+            .map_or(Some(0), |it| it.as_str().parse().ok())
+    };
+    Some((part(1)?, part(2)?, part(3)?)).filter(|test| test.0 > 0 || test.1 > 0)
+}
+
+fn measure(draft: &mut Draft, test: Test, rate: Figure, place: Place) {
+    if let Some(rate) = draft.number(rate, place, false) {
+        let (workload, metrics) = llama_bench(test.0, test.1, test.2, rate);
+        (draft.result.workload, draft.result.measurement.metrics) = (workload, metrics);
+    }
+}
+
+/// The name that the JSON layout has for a column. `None` for what only describes the model.
+fn setting_named(heading: &str) -> Option<String> {
+    let name = words(heading).join("_");
+    let known = match name.as_str() {
+        "" | "size" | "params" | "model_size" | "model_size_gib" => return None,
+        "model_type" => "model",
+        "backends" => "backend",
+        "gpu" | "gpu_info" => "hardware",
+        "cpu" => "cpu_info",
+        "threads" => "n_threads",
+        "ngl" | "gpu_layers" => "n_gpu_layers",
+        "ncmoe" => "n_cpu_moe",
+        "batch_size" => "n_batch",
+        "microbatch_size" => "n_ubatch",
+        "k_type" => "type_k",
+        "v_type" => "type_v",
+        "fa" | "flashattention" => "flash_attn",
+        "sm" => "split_mode",
+        "mg" => "main_gpu",
+        "nkvo" => "no_kv_offload",
+        "nopo" => "no_op_offload",
+        "noh" => "no_host",
+        "mmap" => "use_mmap",
+        "dio" => "use_direct_io",
+        "embd" => "embeddings",
+        "dev" => "devices",
+        "ts" => "tensor_split",
+        "ot" => "tensor_buft_overrides",
+        "fitt" => "fit_target",
+        "fitc" => "fit_min_ctx",
+        other => other,
+    };
+    Some(known.to_owned())
+}
+
+/// A column of rates: what it is called, and its test where the heading names that.
+struct Rates<'a> {
+    column: usize,
+    label: &'a str,
+    test: Option<Test>,
+}
+
+fn rate_columns<'a>(headings: &[&'a str], test_column: Option<usize>) -> Vec<Rates<'a>> {
+    let unit = pattern!(r"(?i-u)\(?\bt(?:ok(?:ens)?)?/s\b\)?");
+    let states_unit = headings.iter().any(|heading| unit.is_match(heading));
+    let rates = |(column, heading): (usize, &&'a str)| {
+        let test = test_named(heading);
+        let is_rate = match test_column {
+            Some(_) if states_unit => unit.is_match(heading),
+            Some(test_column) => column > test_column,
+            None => test.is_some(),
+        };
+        let label = unit.split(heading).find(|part| !part.trim().is_empty());
+        let label = label.filter(|_| test.is_none()).unwrap_or_default();
+        (is_rate && !is_change(heading)).then_some(Rates {
+            column,
+            label: label.trim_matches([' ', '(', ')']),
+            test,
+        })
+    };
+    headings.iter().enumerate().filter_map(rates).collect()
+}
+
+pub fn read_table(text: &Text, grid: &Grid, found: &mut Found) -> bool {
+    let test_in = |row: &Row| row.cells.iter().position(|cell| test_named(cell).is_some());
+    let width = grid.header.cells.len();
+    let is_headless =
+        grid.header.cells[width - 1].contains('±') && test_in(&grid.header) == Some(width - 2);
+    let mut headings = grid.header.cells.clone();
+    if is_headless {
+        headings.fill("");
+        (headings[0], headings[width - 1]) = ("model", "t/s");
+    }
+    let rows = || {
+        is_headless
+            .then_some(&grid.header)
+            .into_iter()
+            .chain(&grid.rows)
+    };
+    let test_column = rows().find_map(test_in);
+    let rates = rate_columns(&headings, test_column);
+    let Some(first_rate) = rates.first().map(|rates| rates.column) else {
+        return false;
+    };
+    let keys: Vec<_> = headings[..first_rate]
+        .iter()
+        .map(|it| setting_named(it))
+        .collect();
+    let build = pattern!(r"build: *([0-9a-f]{6,40}|unknown) *\(([0-9]+)\)");
+    let builds: Vec<_> = build
+        .captures_iter(&text.all[grid.header.span.end..grid.limit])
+        .collect();
+    let is_twin = |one: &Rates, other: &Rates| one.test == other.test && one.label == other.label;
+    let has_twins = (0..rates.len()).any(|at| rates[..at].iter().any(|it| is_twin(it, &rates[at])));
+    let mut stated = Vec::new();
+    for row in rows().filter(|row| row.has_values()) {
+        fill_down(&mut stated, &row.cells[..first_rate]);
+        let mut blank = Draft::new(TOOL, row.span.clone());
+        for (column, key) in keys
+            .iter()
+            .enumerate()
+            .filter(|it| Some(it.0) != test_column)
+        {
+            key.iter()
+                .for_each(|key| blank.setting(key, stated[column]));
+        }
+        let after = row.span.end - grid.header.span.end;
+        let build = builds.get(builds.partition_point(|it| it.get_match().start() < after));
+        blank.result.version = build
+            .map(|it| it[1].to_owned())
+            .filter(|it| it != "unknown");
+        if has_twins {
+            blank.warn(
+                grid.header.line,
+                "two columns have one heading, so only their order tells their results apart",
+            );
+        }
+        if is_headless {
+            blank.warn(
+                grid.header.line,
+                "the table has no header, so its settings are unknown",
+            );
+        }
+        for Rates {
+            column,
+            label,
+            test,
+        } in &rates
+        {
+            let (cell, place) = (row.cells[*column], grid.place(row, headings[*column]));
+            let mut draft = blank.clone();
+            draft.label(label);
+            let named = test_column.map_or("", |column| row.cells[column]);
+            let (test, values) = (test.or_else(|| test_named(named)), cell_figures(cell));
+            if test.is_none() {
+                let doubt = format!(
+                    "`{}` is no test such as `pp512`, so its row was left out",
+                    brief(named)
+                );
+                draft.warn(row.line, &doubt);
+            } else if values.is_empty() && !cell.contains(['%', 'x']) {
+                draft.unreadable(cell, place);
+            }
+            if !headings[*column].contains('/') && !cell.contains(['±', '/']) {
+                draft.warn(
+                    grid.header.line,
+                    "the table states no unit, and was read as tokens a second",
+                );
+            }
+            match test.filter(|_| !values.is_empty()) {
+                Some(test) => values.into_iter().for_each(|rate| {
+                    let mut side = draft.clone();
+                    measure(&mut side, test, rate, place);
+                    found.add(side);
+                }),
+                None => found.add(draft),
+            }
+        }
+    }
+    true
+}
+
+pub fn read_sql(text: &Text, found: &mut Found) {
+    let insert = pattern!(
+        r"(?i-u:INSERT +INTO +\w+) *\( *(build_commit,[a-z0-9_,\s]*)(?:\)\s*(?i-u:VALUES) *\(((?:\s*'[^'\n]*',?)*)(\))?)?"
+    );
+    for parts in insert.captures_iter(&text.all) {
+        let span = parts.get_match().range();
+        let line = text.number_at(span.start);
+        let names: Vec<&str> = parts[1].split(',').map(str::trim).collect();
+        let values = parts.get(2).map_or("", |values| values.as_str());
+        let values: Vec<&str> = values.split('\'').skip(1).step_by(2).collect();
+        let mut draft = Draft::new(TOOL, span);
+        let row: HashMap<&str, &str> = names.iter().copied().zip(values.iter().copied()).collect();
+        let count = |name| row.get(name).and_then(|value| value.parse::<u32>().ok());
+        let test = count("n_prompt").zip(count("n_gen"));
+        match test.zip(row.get("avg_ts")) {
+            Some(((n_prompt, n_gen), rate))
+                if parts.get(3).is_some() && names.len() == values.len() =>
+            {
+                let place = Place {
+                    line,
+                    heading: "avg_ts",
+                    marks: Marks::POINT,
+                };
+                let test = (n_prompt, n_gen, count("n_depth").unwrap_or(0));
+                measure(&mut draft, test, Figure::plain(rate), place);
+            }
+            _ => draft.warn(
+                line,
+                "the INSERT is cut off or lacks `n_prompt`, `n_gen` or `avg_ts`, and was left out",
+            ),
+        }
+        for (&name, &value) in &row {
+            match name {
+                "build_commit" => draft.result.version = Some(value.to_owned()),
+                "test_time" => {
+                    let time = value.parse::<jiff::Timestamp>().ok();
+                    draft.result.date = time.map(|time| time.as_millisecond());
+                }
+                "build_number" | "n_prompt" | "n_gen" | "n_depth" => {}
+                _ if name.starts_with("avg_") || name.starts_with("stddev_") => {}
+                _ => setting_named(name)
+                    .iter()
+                    .for_each(|key| draft.setting(key, value)),
+            }
+        }
+        if !draft.result.settings.contains_key("hardware") {
+            draft.setting("hardware", row.get("cpu_info").unwrap_or(&""));
+        }
+        found.add(draft);
+    }
+}

@@ -1,0 +1,133 @@
+//! Tables made by hand, with metrics in rows or in columns.
+
+mod by_columns;
+mod by_rows;
+
+use super::draft::{Draft, Found};
+use super::field::{Count, Field, may_name_a_metric};
+use super::figure::cell_figures;
+use super::grid::{Grid, Row};
+use super::text::brief;
+use crate::roles::{Role, key, role};
+
+const TOOL: &str = "table";
+
+pub fn read(grid: &Grid, found: &mut Found) -> bool {
+    let is_headless = grid.header.has_values()
+        && grid.header.cells[1..]
+            .iter()
+            .all(|it| !cell_figures(it).is_empty() || it.contains('%'))
+        && metric(grid.header.cells[0], "").is_some();
+    let rows: Vec<&Row> = is_headless
+        .then_some(&grid.header)
+        .into_iter()
+        .chain(&grid.rows)
+        .collect();
+    let names_metrics = |&column: &usize| {
+        let names =
+            |row: &&Row| metric(row.cells[column], unit_in(&row.cells[column + 1..])).is_some();
+        rows.iter().any(names)
+    };
+    let last_key = (grid.header.cells.len() - 1).min(6);
+    if !is_headless && by_columns::read(grid, found) {
+        return true;
+    }
+    let column = (0..last_key).find(names_metrics);
+    column
+        .inspect(|&column| by_rows::read(grid, &rows, column, is_headless, found))
+        .is_some()
+}
+
+fn unit_in<'a>(cells: &[&'a str]) -> &'a str {
+    let first = cells
+        .iter()
+        .find_map(|cell| cell_figures(cell).first().copied());
+    first.map_or("", |figure| figure.unit)
+}
+
+/// `Output` names a metric only together with the unit of its values.
+fn metric(heading: &str, unit: &str) -> Option<Field> {
+    let named = |heading: &str| {
+        let field = may_name_a_metric(heading).then(|| Field::named(heading))?;
+        field.filter(Field::is_metric)
+    };
+    let is_named = heading.contains(char::is_alphabetic) && !unit.is_empty() && heading.len() < 100;
+    named(heading).or_else(|| named(&format!("{heading} {unit}")).filter(|_| is_named))
+}
+
+/// Applies a cell that says what was run. Returns its words if they name the result.
+fn apply_key<'a>(
+    draft: &mut Draft,
+    grid: &Grid,
+    row: &Row,
+    heading: &str,
+    cell: &'a str,
+) -> Option<&'a str> {
+    let heading = &brief(heading);
+    let place = grid.place(row, heading);
+    let is_count =
+        |cell: &str| matches!(cell_figures(cell.trim())[..], [count] if count.scale == 1.0);
+    let lengths = pattern!(r"(?i-u)^(?:isl|in|input)(?: len(?:gth)?)? ?/ ?(?:osl|out|output)");
+    if lengths.is_match(heading) {
+        match cell
+            .split_once('/')
+            .filter(|(input, output)| is_count(input) && is_count(output))
+        {
+            Some((input, output)) => {
+                draft.set_cell(&Field::Count(Count::InputLen), input.trim(), place);
+                draft.set_cell(&Field::Count(Count::OutputLen), output.trim(), place);
+            }
+            None => draft.setting(&key(heading), cell),
+        }
+        return None;
+    }
+    match (Field::named(heading), role(heading)) {
+        // `8k` is no exact count, and still has to tell its row from the others.
+        (Some(Field::Count(count)), _) if count != Count::Completed && !is_count(cell) => {
+            if !draft.describe(cell) {
+                draft.setting(&key(heading), cell);
+            }
+        }
+        (Some(field), _) if !field.is_metric() => draft.set_cell(&field, cell, place),
+        (_, Some(Role::Date)) => draft.result.describe(&Role::Date, cell),
+        (_, Some(Role::Workload)) if key(heading) != "name" => {
+            let name = match cell.split_once(" (") {
+                Some((name, facts)) if draft.describe(facts) => Some(name),
+                _ => (!draft.describe(cell)).then_some(cell),
+            };
+            draft.result.workload.name = name.map(brief);
+        }
+        (_, Some(Role::Commit | Role::Version | Role::Run | Role::Note)) => return Some(cell),
+        _ if !cell_figures(cell).is_empty() => draft.setting(&key(heading), cell),
+        _ => return (!draft.describe(cell)).then_some(cell),
+    }
+    None
+}
+
+/// One result for each value of the cells, as in `a -> b`.
+fn add_sides(blank: Draft, grid: &Grid, cells: &[(&Row, &Field, &str, &str)], found: &mut Found) {
+    let counts = cells.iter().map(|(.., cell)| cell_figures(cell).len());
+    let sides = counts.max().unwrap_or(1).max(1);
+    for side in 0..sides {
+        let mut draft = blank.clone();
+        for &(row, field, heading, cell) in cells {
+            let (values, place) = (cell_figures(cell), grid.place(row, heading));
+            match values.len() {
+                count if count == sides && sides > 1 => draft.set(field, values[side], place),
+                1 if sides > 1 && field.is_metric() => draft.warn(
+                    row.line,
+                    &format!(
+                        "`{}` has one value where others have {sides}, and was left out",
+                        brief(heading)
+                    ),
+                ),
+                _ => draft.set_cell(field, cell, place),
+            }
+        }
+        found.add(draft);
+    }
+}
+
+fn is_relative(cell: &str) -> bool {
+    pattern!(r"^[^0-9A-Za-z]*(?:[0-9.,]+ ?[%x×][^0-9]*$)|^\+[0-9]").is_match(cell)
+}

@@ -1,0 +1,168 @@
+//! A table with a run in each row, and in each column a metric, perhaps of one of several sides.
+
+use super::{TOOL, add_sides, apply_key, is_relative, metric, unit_in};
+use crate::names::statistic;
+use crate::pasted::draft::{Draft, Found};
+use crate::pasted::field::{Field, is_change, may_name_a_metric};
+use crate::pasted::grid::{Grid, fill_down};
+use crate::pasted::text::brief;
+
+/// Splits a heading such as `TTFT (main)` or `PR tok/s` into its metric's words and its side.
+fn split_side(heading: &str) -> Option<(String, String)> {
+    // Words that make it another quantity, not another side.
+    let qualifier = pattern!(
+        r"(?i-u)\b(?:peak|input|in|prefill|prompt|decode|pp|tg|s_pp|s_tg|std(?:dev)?|sd|user|gpu|ss|steady",
+        r"|per|target|slo|limit|offered|rate|cv|error|stream|seq|request|req|batch|s)\b|/"
+    );
+    if heading.len() > 100 || is_change(heading) || !may_name_a_metric(heading) {
+        return None;
+    }
+    let parts: Vec<&str> = pattern!(r"\([^()]*\)|[^\s()]+")
+        .find_iter(heading)
+        .map(|it| it.as_str())
+        .collect();
+    let cuts = (1..parts.len().min(4)).flat_map(|taken| {
+        let ((rest, last), (first, others)) =
+            (parts.split_at(parts.len() - taken), parts.split_at(taken));
+        let inner = (taken == 1 && rest.len() > 1).then(|| {
+            (
+                [&rest[..rest.len() - 1], last].concat(),
+                &rest[rest.len() - 1..],
+            )
+        });
+        [
+            Some((rest.to_vec(), last)),
+            Some((others.to_vec(), first)),
+            inner,
+        ]
+    });
+    cuts.flatten().find_map(|(name, side)| {
+        let (name, side) = (name.join(" "), side.join(" "));
+        let is_side = !qualifier.is_match(&side)
+            && !may_name_a_metric(&side)
+            && statistic(&side.to_lowercase()).is_none();
+        let side = side.trim_matches(['(', ')', ' ', ':', '-']).to_owned();
+        metric(&name, "")
+            .filter(|_| is_side && !side.is_empty())
+            .map(|_| (name, side))
+    })
+}
+
+struct Column {
+    index: usize,
+    field: Field,
+    heading: String,
+    side: String,
+}
+
+fn metric_columns(grid: &Grid) -> Vec<Column> {
+    let first = grid.rows.iter().find(|row| row.has_values());
+    let column = |(index, heading): (usize, &&str)| {
+        let unit = first.map_or("", |row| unit_in(&row.cells[index..=index]));
+        let (heading, side) = match metric(heading, unit).filter(|_| !is_change(heading)) {
+            Some(_) => ((*heading).to_owned(), String::new()),
+            None => split_side(heading)?,
+        };
+        let field = metric(&heading, unit)?;
+        Some(Column {
+            index,
+            field,
+            heading,
+            side,
+        })
+    };
+    let mut columns: Vec<Column> = grid
+        .header
+        .cells
+        .iter()
+        .enumerate()
+        .filter_map(column)
+        .collect();
+    // A side needs another to be compared with; a lone extra word makes some other quantity.
+    let sided: Vec<_> = columns
+        .iter()
+        .map(|it| (it.field.clone(), it.side.clone()))
+        .collect();
+    columns.retain(|one| {
+        let is_rival = |(field, side): &(Field, String)| {
+            *field == one.field && *side != one.side && !side.is_empty()
+        };
+        one.side.is_empty() || sided.iter().any(is_rival)
+    });
+    columns
+}
+
+pub fn read(grid: &Grid, found: &mut Found) -> bool {
+    let columns = metric_columns(grid);
+    let has_value = |column: &&Column| {
+        (grid.rows.iter()).any(|row| row.cells[column.index].contains(|c: char| c.is_ascii_digit()))
+    };
+    let Some(first) = columns.iter().find(has_value).map(|column| column.index) else {
+        return false;
+    };
+    let mut sides: Vec<&str> = Vec::new();
+    for (at, column) in columns.iter().enumerate() {
+        if columns[..at]
+            .iter()
+            .any(|it| it.field == column.field && it.side == column.side)
+        {
+            found.warn(&format!(
+                "Line {}: two columns hold `{}` and nothing tells them apart, so the table was left out.",
+                grid.header.line, brief(&column.heading)
+            ));
+            return true;
+        }
+        if !sides.contains(&column.side.as_str()) {
+            sides.push(&column.side);
+        }
+    }
+    let headings = &grid.header.cells;
+    let later: Vec<usize> = (first..headings.len())
+        .filter(|&at| {
+            columns.iter().all(|it| it.index != at)
+                && Field::named(headings[at]).is_some_and(|it| !it.is_metric())
+        })
+        .collect();
+    let mut keys = Vec::new();
+    for row in grid.rows.iter().filter(|row| row.has_values()) {
+        fill_down(&mut keys, &row.cells[..first]);
+        let is_numbers = |column: &Column| {
+            !is_relative(row.cells[column.index])
+                && row.cells[column.index].contains(|c: char| c.is_ascii_digit())
+        };
+        if row.cells[..first].iter().any(|cell| is_change_row(cell))
+            || !columns.iter().any(is_numbers)
+        {
+            continue;
+        }
+        let mut blank = Draft::new(TOOL, row.span.clone());
+        let stated = keys
+            .iter()
+            .copied()
+            .enumerate()
+            .chain(later.iter().map(|&at| (at, row.cells[at])));
+        let names: Vec<&str> = stated
+            .filter_map(|(at, cell)| apply_key(&mut blank, grid, row, headings[at], cell))
+            .collect();
+        for side in &sides {
+            let mut draft = blank.clone();
+            let label = names
+                .iter()
+                .chain([side])
+                .filter(|it| !it.is_empty())
+                .map(|it| brief(it));
+            draft.label(&label.collect::<Vec<_>>().join(", "));
+            let cells = (columns.iter().filter(|column| column.side == *side))
+                .map(|it| (row, &it.field, it.heading.as_str(), row.cells[it.index]));
+            add_sides(draft, grid, &cells.collect::<Vec<_>>(), found);
+        }
+    }
+    true
+}
+
+/// In a row's name, `50%` or `a vs b` can describe a workload.
+fn is_change_row(name: &str) -> bool {
+    name.split_whitespace().count() <= 3
+        && !name.contains(|c: char| c.is_ascii_digit())
+        && is_change(name)
+}
