@@ -80,6 +80,8 @@ fn latency(mut words: Vec<&str>) -> Option<(String, f64)> {
     words.retain(|word| !["latency", "percentile", "in"].contains(word));
     if unit.is_some() && (words.ends_with(&["per", "token"]) || words.ends_with(&["per", "tok"])) {
         words.truncate(words.len() - 2);
+        // A bare "latency per token" is not a request's.
+        words.first()?;
     }
     let phrase = words.join(" ");
     let family = match phrase.as_str() {
@@ -218,6 +220,7 @@ mod tests {
             "std_ttft_ms",
             "Total generated tokens",
             "Total (s)",
+            "Average latency per token (s)",
             "Request rate configured (RPS)",
             "TTFT change %",
             "requests",

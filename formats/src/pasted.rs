@@ -54,6 +54,20 @@ pub fn read_pasted(raw: &str) -> Results {
     read
 }
 
+/// guidellm's older tables pass for a CSV, whose reader would take their ITL and TPOT for ours.
+pub(crate) fn holds_guidellm_table(text: &str) -> bool {
+    text.contains("| Out Tok/sec|")
+}
+
+/// A text with both a table and a tool's own output is a report, and not a damaged CSV file.
+pub(crate) fn read_report(text: &str) -> Option<Results> {
+    const MAX_BYTES: usize = 10_000_000;
+    let read = (text.len() <= MAX_BYTES).then(|| read_pasted(text))?;
+    let tools = || read.results.iter().map(|result| result.tool.as_str());
+    let has_output = tools().any(|tool| ![table::TOOL, block::LIST].contains(&tool));
+    (has_output && tools().any(|tool| tool == table::TOOL)).then_some(read)
+}
+
 fn read_tables(text: &Text, found: &mut Found) {
     let taken = std::mem::take(&mut found.taken);
     let mut guidellm = guidellm::Tables::default();

@@ -9,6 +9,8 @@ use super::field::{Count, Field};
 use super::figure::{Figures, MAX_SIDES, Marks, figures};
 use super::text::{Line, Text, brief};
 
+/// The tool of rows in a person's own words.
+pub const LIST: &str = "text";
 /// How many other lines may stand between two rows of a block, with a title and without.
 const MAX_STRAY_LINES: [usize; 2] = [40, 2];
 
@@ -203,7 +205,7 @@ impl<'a> Block<'a> {
         };
         let is_offline = |title: &str| title.to_ascii_lowercase().contains("offline");
         if !self.entries.iter().any(|entry| entry.row.is_exact) {
-            "text"
+            LIST
         } else if self.title.is_some_and(is_offline) || self.entries.iter().any(is_sglang) {
             "sglang"
         } else {
@@ -251,7 +253,7 @@ impl<'a> Block<'a> {
         let mut blank = Draft::new(self.tool(), self.span.clone());
         blank.follows_arguments = true;
         let last_line = self.entries.last().map_or(self.line, |entry| entry.line);
-        if self.title.is_none() && blank.result.tool != "text" {
+        if self.title.is_none() && blank.result.tool != LIST {
             let doubt = "these rows have no `Serving Benchmark Result` title, so their block may be cut off";
             blank.warn(self.line, doubt);
         } else if self.title.is_some() && self.closing_rules == 0 {

@@ -119,7 +119,9 @@ impl Draft {
     }
 
     fn measured(&mut self, name: &str, factor: f64, value: f64, figure: Figure, place: Place) {
-        let is_time = !name.contains("put") && name != "acceptance_length";
+        let is_time = ["ttft.", "tpot.", "itl.", "e2el.", "startup"]
+            .iter()
+            .any(|it| name.starts_with(it));
         let with_unit = || metric_named(&format!("{} {}", place.heading, figure.unit));
         let named = match (is_time, figure.milliseconds()) {
             _ if figure.unit.is_empty() => Some((name.to_owned(), factor)),

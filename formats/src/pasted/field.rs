@@ -45,7 +45,9 @@ impl Field {
             "max reqeuest concurrency" | "concur" | "c" => count(Count::Concurrency),
             "input" | "in" => count(Count::InputLen),
             "output" | "out" => count(Count::OutputLen),
-            "benchmark duration s" | "benchmark duration" | "duration s" => Some(Self::Seconds),
+            "benchmark duration s" | "benchmark duration" | "duration s" | "duration" => {
+                Some(Self::Seconds)
+            }
             "acceptance rate percent" | "acceptance rate" => Some(Self::AcceptanceRate),
             "request rate req per s" | "qps" => setting("request_rate"),
             "burstiness factor" => setting("burstiness"),

@@ -8,6 +8,7 @@ use super::figure::{Marks, cell_figures};
 use super::text::{Line, Text};
 
 const MAX_COLUMNS: usize = 200;
+const MAX_CELL_BYTES: usize = 500;
 /// How many other lines may stand between two rows of a table with pipes.
 const MAX_STRAY_LINES: usize = 40;
 
@@ -134,7 +135,9 @@ fn shape(line: Line<'_>) -> Shape<'_> {
         return Shape::Other;
     }
     let row = Row {
-        cells: cells.into_iter().map(str::trim).collect(),
+        cells: (cells.into_iter().map(str::trim))
+            .map(|cell| &cell[..cell.floor_char_boundary(MAX_CELL_BYTES)])
+            .collect(),
         line: line.number,
         span: line.span(),
     };

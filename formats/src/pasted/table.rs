@@ -10,7 +10,7 @@ use super::grid::{Grid, Row};
 use super::text::brief;
 use crate::roles::{Role, key, role};
 
-const TOOL: &str = "table";
+pub const TOOL: &str = "table";
 
 pub fn read(grid: &Grid, found: &mut Found) -> bool {
     let is_headless = grid.header.has_values()
@@ -87,6 +87,14 @@ fn apply_key<'a>(
             if !draft.describe(cell) {
                 draft.setting(&key(heading), cell);
             }
+        }
+        (Some(Field::Count(Count::InputLen | Count::OutputLen)), _)
+            if ["input_tokens", "output_tokens"].contains(&key(heading).as_str()) =>
+        {
+            let doubt =
+                format!("`{heading}` may be a total, and was read as the length of one request");
+            draft.warn(grid.header.line, &doubt);
+            draft.set_cell(&Field::named(heading)?, cell, place);
         }
         (Some(field), _) if !field.is_metric() => draft.set_cell(&field, cell, place),
         (_, Some(Role::Date)) => draft.result.describe(&Role::Date, cell),

@@ -43,7 +43,11 @@ impl Text {
             all: String::with_capacity(raw.len() + 1),
             starts: Vec::new(),
         };
-        let ending = if raw.contains('\n') { '\n' } else { '\r' };
+        let ending = if raw.trim_end().contains('\n') {
+            '\n'
+        } else {
+            '\r'
+        };
         for (number, line) in (1..).zip(raw.split(ending)) {
             let line = unescaped(line);
             let line = undecorated(&line);

@@ -278,6 +278,35 @@ fn named_numbers_stand_alone_or_follow_the_only_result() {
     );
 }
 
+#[test]
+fn a_report_with_a_tabbed_table_is_no_damaged_csv() {
+    let table = "version\toutput tok/s\tITL (ms)\nmain\t230.1\t4.32\nfix\t307.4\t3.22\n\nIt helps.\nSee 2 logs:\n";
+    let read = crate::read(&format!("{table}{THROUGHPUT}")).unwrap();
+    assert_eq!((read.results.len(), read.warnings.len()), (3, 0));
+}
+
+#[test]
+fn our_own_block_reads_back() {
+    let own = format!(
+        "{:40} 12.50\n{:40} 3.25\nMedian",
+        "size:", "First-wave TTFT (ms):"
+    );
+    let text = format!(
+        "Workload: chat (concurrency 4, 64 in, with speculation)\n{}",
+        BLOCK.replace("Median", &own)
+    );
+    reads(
+        &text,
+        &[
+            "<chat> size=12.5 throughput=1280.25 ttft.first_wave=3.25 ttft.mean=91.75 ttft.p99.9=120.55",
+        ],
+    );
+    assert_eq!(
+        load(&read_pasted(&text).results[0]),
+        [Some(4), Some(64), Some(400)]
+    );
+}
+
 const PREFIXES: [&str; 9] = [
     "",
     "> > ",
@@ -329,6 +358,7 @@ proptest! {
         }
         prop_assert_eq!(values(&text), values(clean), "{}", text);
         prop_assert_eq!(doubts(&text), "", "{}", text);
+prop_assert_eq!(crate::read(&text), Ok(read_pasted(&text)), "{}", text);
     }
 
     #[test]

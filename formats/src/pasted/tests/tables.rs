@@ -123,6 +123,7 @@ fn the_inter_token_latency_of_aiperf_and_guidellm_is_our_tpot() {
     let old = "Metadata | Out Tok/sec| Req Latency (ms) || TTFT (ms)\n Benchmark| mean| mean| median| mean\n---|---|---|---|---\nconstant@2.00| 58.7| 4.5| 4.25| 59.8";
     let run = "[constant@2.00] <constant@2.00> e2el.mean=4500 e2el.median=4250 throughput=58.7 ttft.mean=59.8";
     warns(old, &[run], "read as seconds");
+    assert_eq!(crate::read(old), Ok(read_pasted(old)));
 }
 
 #[test]
