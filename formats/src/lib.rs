@@ -31,8 +31,11 @@ pub fn read(text: &str) -> Result<Results, ReadError> {
         Json::Results(found) => return Ok(found.with_pasted(text)),
         Json::Other(why_not) => why_not,
     };
-    let table = table::find(text).filter(|_| !pasted::holds_guidellm_table(text));
-    if let Some(table) = table.as_ref().filter(|table| table.is_certain()) {
+    let table = table::find(text);
+    if let Some(table) = table
+        .as_ref()
+        .filter(|table| table.is_certain() && !pasted::starts_drawn_table(table.text()))
+    {
         let found = table.read();
         let is_whole = found.as_ref().is_ok_and(|found| found.warnings.is_empty());
         return match (!is_whole).then(|| pasted::read_report(text)).flatten() {

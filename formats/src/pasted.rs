@@ -54,9 +54,11 @@ pub fn read_pasted(raw: &str) -> Results {
     read
 }
 
-/// guidellm's older tables pass for a CSV, whose reader would take their ITL and TPOT for ours.
-pub(crate) fn holds_guidellm_table(text: &str) -> bool {
-    text.contains("| Out Tok/sec|")
+/// Whether a rule follows the header. With a prefix on each line or no outer border, a Markdown
+/// table otherwise passes for a CSV file.
+pub(crate) fn starts_drawn_table(text: &str) -> bool {
+    let rule = pattern!(r"-:? ?\| ?:?--");
+    text.lines().take(4).any(|line| rule.is_match(line))
 }
 
 /// A text with both a table and a tool's own output is a report, and not a damaged CSV file.
@@ -70,8 +72,13 @@ pub(crate) fn read_report(text: &str) -> Option<Results> {
 
 fn read_tables(text: &Text, found: &mut Found) {
     let taken = std::mem::take(&mut found.taken);
+    let follows_results = !found.drafts.is_empty();
     let mut guidellm = guidellm::Tables::default();
     for grid in grid::find(text, taken) {
+        // `perfbisect bench` ends a sweep with a summary of its blocks.
+        if follows_results && grid.header.cells.starts_with(&["workload", "failed"]) {
+            continue;
+        }
         let is_read = guidellm.read(text, &grid, found)
             || llama::read_table(text, &grid, found)
             || hyperfine::read_table(&grid, found)

@@ -53,6 +53,11 @@ pub(crate) fn find(text: &str) -> Option<Candidate<'_>> {
 }
 
 impl Candidate<'_> {
+    /// From its header on.
+    pub fn text(&self) -> &str {
+        &self.text[self.header.start..]
+    }
+
     pub fn is_certain(&self) -> bool {
         self.header.certain
     }

@@ -295,7 +295,8 @@ fn read_column(mut blank: Draft, entries: &[&Entry], found: &mut Found) {
     let mut seen = HashMap::new();
     let mut part: Vec<&Entry> = Vec::new();
     for entry in entries {
-        let label = brief(entry.row.label).to_lowercase();
+        let unit = entry.read.values.first().map_or("", |value| value.unit);
+        let label = (brief(entry.row.label).to_lowercase(), unit);
         let is_twin = |last: &&Entry| {
             last.row.label == entry.row.label && last.read.values == entry.read.values
         };

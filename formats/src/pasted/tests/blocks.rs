@@ -295,6 +295,7 @@ fn our_own_block_reads_back() {
         "Workload: chat (concurrency 4, 64 in, with speculation)\n{}",
         BLOCK.replace("Median", &own)
     );
+    let text = text + "\nAll workloads\nworkload  failed  throughput\nchat  0  1280 tok/s\n";
     reads(
         &text,
         &[
