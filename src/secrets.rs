@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, RegexSet};
 use serde_json::Value;
 
 pub const MASK: &str = "***";
@@ -98,7 +98,17 @@ pub fn mask(text: &str) -> String {
         .unwrap_or_else(PoisonError::into_inner)
         .iter()
     {
-        text = text.replace(secret, MASK);
+        if text.contains(secret) {
+            text = text.replace(secret, MASK);
+        }
+    }
+    // One pass clears nearly every text, of which a long history has hundreds of thousands.
+    static ANY: LazyLock<RegexSet> = LazyLock::new(|| {
+        RegexSet::new(PATTERNS.iter().map(Regex::as_str))
+            .expect("the patterns are fixed and tested")
+    });
+    if !ANY.is_match(&text) {
+        return text;
     }
     for pattern in PATTERNS.iter() {
         let masked = pattern.replace_all(&text, |found: &Captures<'_>| {

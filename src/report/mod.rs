@@ -125,7 +125,13 @@ impl Output {
 
     /// A reader that has gone away, as `head` does, changes nothing about the answer.
     pub fn print(&self, format: Format) -> Exit {
-        match anstream::stdout().write_all(self.render(format).as_bytes()) {
+        let rendered = self.render(format);
+        // Only text has colours to remove.
+        let written = match format {
+            Format::Text => anstream::stdout().write_all(rendered.as_bytes()),
+            _ => std::io::stdout().write_all(rendered.as_bytes()),
+        };
+        match written {
             Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
                 let error = Error::machine(
                     format!("could not write the result: {cause}"),
@@ -166,5 +172,5 @@ fn document(fields: &Value, warnings: &[String]) -> String {
     document.insert("warnings".to_owned(), json!(warnings));
     let mut document = Value::Object(document);
     secrets::mask_json(&mut document);
-    format!("{document:#}\n")
+    serde_json::to_string_pretty(&document).expect("a value has only text keys") + "\n"
 }
