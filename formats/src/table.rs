@@ -64,9 +64,7 @@ impl Candidate<'_> {
 
     pub fn read(&self) -> Result<Found, ReadError> {
         let start = self.header.start;
-        let end = self.text[start..]
-            .find("\n```")
-            .map_or(self.text.len(), |fence| start + fence + 1);
+        let end = self.header.table_end(self.text);
         let mut found = Found::default();
         found.spans.push(start..end);
         let records = self.records(end)?;
@@ -85,6 +83,15 @@ impl Candidate<'_> {
                 .refuse("the table has a header and no row".to_owned(), WHOLE_FILE));
         }
         found.results = layouts::read(table, &mut found.warnings)?;
+        if !self.text[end..]
+            .trim_matches(['`', ' ', '\r', '\n'])
+            .is_empty()
+        {
+            let line = Lines::new(self.text).at(end);
+            found.warnings.push(format!(
+                "The text from line {line} on was not read as part of the table."
+            ));
+        }
         Ok(found)
     }
 
@@ -169,6 +176,18 @@ impl Candidate<'_> {
             let comment = row.cells[0].starts_with('#') && !(fits && numeric);
             let summary = ["total", "totals", "sum", "average", "grand_total"]
                 .contains(&key(&row.cells[0]).as_str());
+            let names_metric = |cells: &[String]| {
+                cells
+                    .iter()
+                    .skip(1)
+                    .any(|cell| metric_named(cell).is_some())
+            };
+            if !numeric && !comment && names_metric(&row.cells) && names_metric(&repeated) {
+                return Err(row.refuse(
+                    "a second table starts here, under another header".to_owned(),
+                    "keep each table in a file of its own",
+                ));
+            }
             if comment || summary || !numeric && (if fits { filled == 1 } else { !cut }) {
                 left_out.push(row.lines.0);
             } else if fits {

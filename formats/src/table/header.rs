@@ -5,6 +5,7 @@ use crate::names::metric_named;
 use crate::roles::{key, role};
 
 const LINES_SEARCHED: usize = 2_000;
+const LONGEST_GAP: usize = 200;
 const LONGEST_LINE: usize = 1 << 17;
 /// Headings that only a tool's own table, or a long one, has.
 const MARKS: [&str; 5] = [
@@ -23,6 +24,33 @@ pub(super) struct Header {
     pub certain: bool,
     /// The cells of the line above, which may head groups of columns.
     pub above: Vec<String>,
+}
+
+impl Header {
+    /// The offset at which prose or a log takes over: at a fence, or at a line without the delimiter
+    /// that no row follows soon.
+    pub fn table_end(&self, text: &str) -> usize {
+        let lines = |from: usize| text[from..].split_inclusive('\n');
+        let width = lines(self.start)
+            .next()
+            .map_or(0, |line| split(line, self.delimiter).len());
+        let is_row = |line: &str| {
+            let cells = split(line, self.delimiter);
+            cells.len() == width && cells.iter().any(|cell| is_number(cell))
+        };
+        let (mut end, mut quoted) = (self.start, false);
+        for line in lines(self.start) {
+            let may_be_cut = !line.ends_with('\n') && !line.contains(' ');
+            let belongs =
+                quoted || may_be_cut || line.contains(self.delimiter) || line.trim().is_empty();
+            if line.starts_with("```") || !(belongs || lines(end).take(LONGEST_GAP).any(is_row)) {
+                break;
+            }
+            quoted ^= line.matches('"').count() % 2 == 1;
+            end += line.len();
+        }
+        end
+    }
 }
 
 fn split(line: &str, delimiter: char) -> Vec<&str> {
@@ -75,7 +103,7 @@ fn rank(line: &str, below: &[(usize, &str)], delimiter: char) -> Option<(bool, u
         let has = |name: &str| keys.iter().any(|key| key == name);
         MARKS
             .iter()
-            .any(|mark| has(mark) && (delimiter != '\t' || *mark != "avg"))
+            .any(|mark| has(mark) && (*mark != "avg" || has("metric")))
             || (has("metric") && has("value") && keys.len() > 2)
             || headings[1..]
                 .iter()

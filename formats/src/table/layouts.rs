@@ -133,7 +133,8 @@ pub(super) fn aiperf(records: &[Row], delimiter: char) -> Result<Option<BenchRes
         let keys: Vec<String> = row.cells.iter().map(|cell| key(cell)).collect();
         let known = |key: &String| {
             statistic(key).is_some()
-                || ["metric", "value", "std", "sum", "count", ""].contains(&key.as_str())
+                || ["metric", "value", "std", "sum", "count"].contains(&key.as_str())
+                || role(key) == Some(Role::Note)
         };
         keys.iter()
             .position(|key| key == "metric")

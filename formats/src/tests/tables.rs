@@ -105,6 +105,18 @@ fn of_two_columns_for_one_thing_the_explicit_one_is_read() {
 }
 
 #[test]
+fn a_table_in_prose_ends_and_hides_no_later_result() {
+    let results = all(
+        "version\toutput tok/s\nv1\t307.4\n\nThen we ran\n2\nThroughput: 1.5 requests/s, 20 total tokens/s, 10 output tokens/s\n",
+    );
+    let read: Vec<f64> = results
+        .iter()
+        .map(|result| result.measurement.metrics["throughput"])
+        .collect();
+    assert_eq!(read, [307.4, 10.0]);
+}
+
+#[test]
 fn a_column_for_each_result_is_read_without_the_changes() {
     let results =
         all("Metric,0.10,0.11,Change\nMean TTFT (ms),10,12,0.2\nOutput tok/s,100,90,-0.1\n");
@@ -188,6 +200,10 @@ fn what_is_ambiguous_or_cut_is_refused_with_its_line() {
         (
             "commit,tpot_ms\na,1\nb,\"1.2",
             "line 3: the row is cut off in a cell",
+        ),
+        (
+            "commit,tpot_ms\na,1\n\ncommit,ttft_ms\na,2\n",
+            "line 4: a second table",
         ),
         (
             "tpot_ms,TPOT (s)\n1,2\n",
