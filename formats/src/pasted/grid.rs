@@ -251,8 +251,9 @@ fn role(grid: &Grid, separator: Separator, row: &Row, gap: &Gap, next: Option<&S
     let fits = is_same_kind && (row.cells.len() == width || lacks_corner);
     let leads = matches!(next, Some(Shape::Row(kind, next))
         if *kind == separator && next.cells.len().abs_diff(row.cells.len()) <= usize::from(separator == Separator::Spaces));
-    let has_only_words =
-        !has_values && row.cells.iter().filter(|cell| !cell.is_empty()).count() > 1;
+    let is_full = |row: &Row| row.cells.iter().filter(|cell| !cell.is_empty()).count() > 1;
+    let has_only_words = !has_values && is_full(row);
+    let follows_title = !is_full(&grid.header) && !grid.rows.last().is_some_and(is_full);
     // The line that was taken for a header leads nowhere.
     let replaces = grid.rows.is_empty() && !fits && (is_ruled || leads && !grid.is_closed);
     let follows_data = grid.rows.last().is_some_and(Row::has_values);
@@ -262,7 +263,7 @@ fn role(grid: &Grid, separator: Separator, row: &Row, gap: &Gap, next: Option<&S
         || grid.separator != Separator::Pipe
         || row.cells[0].is_empty();
     let stands_over_rows = match is_ruled {
-        true => gap.lines > 0 || follows_data || !fits,
+        true => gap.lines > 0 || follows_data || follows_title || !fits,
         false => leads && is_set_apart && (gap.lines > 0 || !fits),
     };
     let is_new_after_blank = gap.has_blank && (is_ruled || !fits && leads);

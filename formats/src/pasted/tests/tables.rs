@@ -135,6 +135,7 @@ fn hyperfines_markdown_is_in_the_unit_of_its_headings() {
 #[test]
 fn metrics_in_rows_give_a_result_for_each_column() {
     reads(BY_ROWS, &SIDES);
+    reads(&format!("Report|||||\n|||||\n{BY_ROWS}"), &SIDES);
     assert_eq!(load(&read_pasted(BY_ROWS).results[1])[0], Some(8));
     let bare = BY_ROWS
         .replace("|---|---:|---:|---:|\n", "")
