@@ -29,9 +29,19 @@ const CHANGES: [&str; 8] = [
 ];
 
 pub(super) fn read(
-    table: Table,
+    mut table: Table,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<BenchResult>, ReadError> {
+    // A sheet need not start in its first column.
+    let is_margin =
+        |at: &usize| table.header.cells[*at].is_empty() && table.cells(*at).all(str::is_empty);
+    let margin = (0..table.header.cells.len().saturating_sub(1))
+        .take_while(is_margin)
+        .count();
+    for row in table.rows.iter_mut().chain([&mut table.header]) {
+        row.cells.drain(..margin);
+    }
+
     let keys: Vec<String> = table
         .header
         .cells

@@ -244,3 +244,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn metrics_in_rows_may_start_in_any_column() {
+    let results =
+        all(",Metric,v1,v2,Change\n,Median TPOT (ms),8.1,10.5,+30%\n,Output tok/s,90,70,-22%\n");
+    assert_eq!(metrics(&results[1]), "throughput=70 tpot.median=10.5");
+}
