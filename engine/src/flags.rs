@@ -20,7 +20,7 @@ const REFUSALS: [&str; 9] = [
     "no longer supported",
 ];
 
-fn flag_of(word: &str) -> Option<&str> {
+pub(crate) fn flag_of(word: &str) -> Option<&str> {
     let name = word.split('=').next()?;
     name.strip_prefix('-')?
         .trim_start_matches('-')
@@ -34,7 +34,7 @@ fn same(a: &str, b: &str) -> bool {
 }
 
 /// Each flag with its values.
-fn groups(args: &[String]) -> impl Iterator<Item = &[String]> {
+pub(crate) fn groups(args: &[String]) -> impl Iterator<Item = &[String]> {
     args.chunk_by(|_, next| flag_of(next).is_none())
 }
 

@@ -5,6 +5,7 @@
 //! flag and returns [`ErrorKind::Interrupted`] soon after it is set. A version's own fault is a
 //! [`Failure`], a value; an [`Error`] stops the run.
 
+pub mod arguments;
 mod builds;
 mod container;
 mod context;

@@ -1,0 +1,342 @@
+//! Two command lines taken apart into the settings that differ, and put together again in any mix.
+//!
+//! `--a b`, `--a=b` and `--no-a` are one setting. So are `--c.d 1` and the key `d` of `--c '{"d": 1}'`,
+//! and each `KEY=VALUE` of a flag that takes those.
+
+use serde_json::Value;
+
+use crate::flags::{flag_of, groups};
+
+/// One setting that the sides do not share.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Item {
+    /// Such as `--block-size` or `--compilation-config.level`.
+    pub name: String,
+    /// As arguments that state just this setting. Absent where the side leaves it to the default.
+    pub good: Option<String>,
+    pub bad: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Key {
+    /// Without `no-`, and with `-` for `_`. Empty for words that come before any flag.
+    flag: String,
+    /// Into the flag's JSON.
+    path: Vec<String>,
+    /// The `KEY` of `KEY=VALUE`.
+    entry: String,
+}
+
+#[derive(Clone, Debug)]
+struct Setting {
+    key: Key,
+    value: Value,
+    /// How it was written, unless that was inside JSON.
+    words: Vec<String>,
+}
+
+pub struct Arguments {
+    lines: [Vec<String>; 2],
+    sides: [Vec<Setting>; 2],
+    differing: Vec<Key>,
+}
+
+impl Arguments {
+    pub fn between(good: &[String], bad: &[String]) -> Self {
+        let sides = [good, bad].map(settings);
+        let mut differing: Vec<Key> = Vec::new();
+        for Setting { key, .. } in sides[1].iter().chain(&sides[0]) {
+            let [good, bad] = sides
+                .each_ref()
+                .map(|side| find(side, key).map(|setting| &setting.value));
+            if good != bad && !differing.contains(key) {
+                differing.push(key.clone());
+            }
+        }
+        Self {
+            lines: [good.to_vec(), bad.to_vec()],
+            sides,
+            differing,
+        }
+    }
+
+    pub fn items(&self) -> Vec<Item> {
+        let item = |key: &Key| {
+            let [good, bad] = self
+                .sides
+                .each_ref()
+                .map(|side| find(side, key).map(Setting::text));
+            let entry = if key.entry.is_empty() {
+                String::new()
+            } else {
+                format!(" {}", key.entry)
+            };
+            let name = if key.flag.is_empty() {
+                "the leading words".to_owned()
+            } else {
+                format!("{}{entry}", key.dotted())
+            };
+            Item { name, good, bad }
+        };
+        self.differing.iter().map(item).collect()
+    }
+
+    /// The command line that has the bad side's value for just these items, by their position.
+    pub fn mix(&self, is_bad: impl Fn(usize) -> bool) -> Vec<String> {
+        match (0..self.differing.len()).filter(|at| is_bad(*at)).count() {
+            0 => return self.lines[0].clone(),
+            count if count == self.differing.len() => return self.lines[1].clone(),
+            _ => {}
+        }
+        let side_of = |key: &Key| {
+            usize::from(
+                self.differing
+                    .iter()
+                    .position(|other| other == key)
+                    .is_none_or(&is_bad),
+            )
+        };
+        let mut chosen: Vec<&Setting> = Vec::new();
+        for Setting { key, .. } in self.sides[1].iter().chain(&self.sides[0]) {
+            if chosen.iter().all(|setting| setting.key != *key) {
+                chosen.extend(find(&self.sides[side_of(key)], key));
+            }
+        }
+        chosen.sort_by_key(|setting| !setting.key.flag.is_empty());
+        let mut words = Vec::new();
+        for (at, setting) in chosen.iter().enumerate() {
+            let is_sibling = |other: &&&Setting| {
+                other.key.flag == setting.key.flag && !other.key.path.is_empty()
+            };
+            if setting.key.path.is_empty()
+                || chosen
+                    .iter()
+                    .filter(is_sibling)
+                    .all(|other| !other.words.is_empty())
+            {
+                words.extend(setting.words.iter().cloned());
+            } else if !chosen[..at].iter().any(|other| is_sibling(&other)) {
+                words.extend([
+                    setting.key.flag.clone(),
+                    document(chosen.iter().filter(is_sibling).copied()).to_string(),
+                ]);
+            }
+        }
+        words
+    }
+}
+
+impl Key {
+    fn dotted(&self) -> String {
+        [std::slice::from_ref(&self.flag), &self.path]
+            .concat()
+            .join(".")
+    }
+}
+
+impl Setting {
+    fn text(&self) -> String {
+        if !self.words.is_empty() {
+            return self.words.join(" ");
+        }
+        format!(
+            "{}={}",
+            self.key.dotted(),
+            self.value
+                .as_str()
+                .map_or_else(|| self.value.to_string(), str::to_owned)
+        )
+    }
+}
+
+fn find<'a>(side: &'a [Setting], key: &Key) -> Option<&'a Setting> {
+    side.iter().find(|setting| setting.key == *key)
+}
+
+fn document<'a>(leaves: impl Iterator<Item = &'a Setting>) -> Value {
+    let mut document = Value::Null;
+    for leaf in leaves {
+        let mut place = &mut document;
+        for part in &leaf.key.path {
+            if !place.is_object() {
+                *place = Value::Object(Default::default());
+            }
+            place = &mut place[part];
+        }
+        *place = leaf.value.clone();
+    }
+    document
+}
+
+fn leaves(key: &Key, value: Value, into: &mut Vec<Setting>) {
+    match value {
+        Value::Object(fields) if !fields.is_empty() => {
+            for (name, field) in fields {
+                leaves(
+                    &Key {
+                        path: [&key.path[..], &[name]].concat(),
+                        ..key.clone()
+                    },
+                    field,
+                    into,
+                );
+            }
+        }
+        value => into.push(Setting {
+            key: key.clone(),
+            value,
+            words: Vec::new(),
+        }),
+    }
+}
+
+fn settings(args: &[String]) -> Vec<Setting> {
+    let mut settings: Vec<Setting> = Vec::new();
+    for setting in groups(args).flat_map(read) {
+        // A flag that is given twice may add up or be overruled, so both uses stay together.
+        match settings
+            .iter_mut()
+            .find(|earlier| earlier.key == setting.key)
+        {
+            Some(earlier) if earlier.key.path.is_empty() => {
+                earlier.value = Value::Array(vec![earlier.value.take(), setting.value]);
+                earlier.words.extend(setting.words);
+            }
+            Some(earlier) => *earlier = setting,
+            None => settings.push(setting),
+        }
+    }
+    settings
+}
+
+/// `group` is one flag with its values.
+fn read(group: &[String]) -> Vec<Setting> {
+    let whole = |key, value| {
+        vec![Setting {
+            key,
+            value,
+            words: group.to_vec(),
+        }]
+    };
+    let Some(written) = flag_of(&group[0]) else {
+        return whole(Key::default(), group.into());
+    };
+    let attached = group[0].split_once('=').map(|(_, value)| value);
+    let values: Vec<&str> = attached
+        .into_iter()
+        .chain(group[1..].iter().map(String::as_str))
+        .collect();
+    let mut parts = written.split('.').map(str::to_owned);
+    let mut key = Key {
+        flag: parts.next().unwrap_or_default().replace('_', "-"),
+        path: parts.collect(),
+        entry: String::new(),
+    };
+    let only = match values[..] {
+        [] => {
+            let negated = key
+                .flag
+                .strip_prefix("--no-")
+                .map(|name| format!("--{name}"));
+            let is_on = negated.is_none();
+            return whole(
+                Key {
+                    flag: negated.unwrap_or(key.flag),
+                    ..key
+                },
+                is_on.into(),
+            );
+        }
+        [only] => only,
+        _ => return whole(key, values.into()),
+    };
+    match serde_json::from_str::<Value>(only) {
+        Ok(Value::Object(fields)) if !fields.is_empty() => {
+            let mut settings = Vec::new();
+            leaves(&key, Value::Object(fields), &mut settings);
+            settings
+        }
+        Ok(value) if !key.path.is_empty() => whole(key, value),
+        _ => {
+            let entry = only.split_once('=').filter(|_| key.path.is_empty());
+            key.entry = entry.map(|(entry, _)| entry.to_owned()).unwrap_or_default();
+            whole(key, only.into())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn between(good: &str, bad: &str) -> Arguments {
+        let [good, bad] =
+            [good, bad].map(|line| line.split(' ').map(str::to_owned).collect::<Vec<_>>());
+        Arguments::between(&good, &bad)
+    }
+
+    fn names(arguments: &Arguments) -> Vec<String> {
+        arguments
+            .items()
+            .into_iter()
+            .map(|item| item.name)
+            .collect()
+    }
+
+    #[test]
+    fn spelling_and_order_are_no_difference() {
+        let same = between(
+            r#"--a_b 1 --c={"d":{"e":2},"f":"x"} -n -1"#,
+            "-n -1 --c.f x --a-b=1 --c.d.e=2",
+        );
+        assert_eq!(names(&same), [""; 0]);
+    }
+
+    #[test]
+    fn each_setting_is_an_item_and_can_be_mixed_alone() {
+        let arguments = between(
+            r#"--cache --set a=1 --set b=1 --c {"d":1,"e":1} --gone 1 2"#,
+            "--no-cache --set a=1 --set b=2 --c.d 2 --c.e=2 --new",
+        );
+        assert_eq!(
+            names(&arguments),
+            ["--cache", "--set b", "--c.d", "--c.e", "--new", "--gone"]
+        );
+        let only = |item: usize| arguments.mix(|at| at == item).join(" ");
+        assert_eq!(
+            only(0),
+            r#"--no-cache --set a=1 --set b=1 --c {"d":1,"e":1} --gone 1 2"#
+        );
+        assert_eq!(
+            only(2),
+            r#"--cache --set a=1 --set b=1 --c {"d":2,"e":1} --gone 1 2"#
+        );
+        assert_eq!(only(5), r#"--cache --set a=1 --set b=1 --c {"d":1,"e":1}"#);
+        assert_eq!(
+            (
+                arguments.items()[2].good.as_deref(),
+                arguments.items()[2].bad.as_deref()
+            ),
+            (Some("--c.d=1"), Some("--c.d 2"))
+        );
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn a_mix_differs_from_the_good_side_in_just_the_chosen_items(lines in prop::array::uniform2(prop::collection::vec(
+            prop::sample::select(&["--a 1", "--a=2", "--b", "--no-b", "--s k=1", "--s k=2", "--s l=1", "--j.x 1", r#"--j {"x":2,"y":{"z":1}}"#, "-t 1 2"][..]), 1..6)), chosen: u8) {
+            let arguments = between(&lines[0].join(" "), &lines[1].join(" "));
+            let is_bad = |at: usize| chosen >> at & 1 == 1;
+            let mut expected: Vec<String> = names(&arguments).into_iter().enumerate().filter(|(at, _)| is_bad(*at)).map(|(_, name)| name).collect();
+            let mut found = names(&Arguments::between(&arguments.lines[0], &arguments.mix(is_bad)));
+            expected.sort();
+            found.sort();
+            prop_assert_eq!(found, expected);
+        }
+    }
+}
