@@ -15,7 +15,8 @@ use crate::{Context, Supervisor};
 const QUICK: Duration = Duration::from_secs(60);
 const PULL: Duration = Duration::from_secs(4 * 3600);
 /// The image's own `PATH` is known only inside. The umask lets the user remove what root writes.
-const ENTRY: &str = r#"umask 0; PATH=$PB_PATH$PATH; exec "$@""#;
+/// `.overlay` holds the packages of a mix, where the build has no environment of its own.
+const ENTRY: &str = r#"umask 0; PATH=$PB_PATH$PATH; [ ! -d "$PB_DIR/.overlay" ] || export PYTHONPATH="$PB_DIR/.overlay${PYTHONPATH:+:$PYTHONPATH}"; exec "$@""#;
 const NO_SUCH_IMAGE: [&str; 4] = [
     "manifest unknown",
     "manifest for",

@@ -26,8 +26,8 @@ mod supply;
 mod trouble;
 
 pub use builds::{
-    Build, BuildOptions, BuildState, Builder, Cache, CacheEntry, Claim, EntryKind, Order,
-    Provenance, Recipe,
+    Build, BuildOptions, BuildState, Builder, Cache, CacheEntry, Claim, EntryKind, Mix, Order,
+    Provenance, Recipe, package_name,
 };
 pub use container::{Container, Image, check_docker, pin_image};
 pub use context::Context;

@@ -40,6 +40,8 @@ pub struct Preset {
     pub path: Vec<String>,
     /// Prints the installed packages as `NAME==VERSION` lines.
     pub packages: Option<String>,
+    /// Installs the requirements in `"$@"` into a finished build, and takes out `$PB_REMOVE`.
+    pub mix: Option<String>,
     /// A build's first start only fills its caches.
     pub prime: bool,
     pub start_seconds: Option<f64>,

@@ -151,6 +151,7 @@ impl Contest {
                 variant: Variant {
                     args,
                     env: env.to_vec(),
+                    ..Variant::default()
                 },
             })
         };

@@ -144,56 +144,18 @@ fn commits_behind(
     options: &EngineOptions,
     invocation: &Invocation,
 ) -> Result<Lead> {
-    if lab.preset().is_none_or(|preset| preset.source.is_none()) {
-        return Err(Error::usage(
-            "no preset says how to install a commit in an image",
-            "name one with --engine",
-        ));
-    }
-    let project = lab.supply.project.commits(invocation)?;
     let digest = |at: usize| {
-        record
-            .builds
-            .iter()
+        let mut builds = record.builds.iter();
+        builds
             .rfind(|build| build.version == plan.versions[at].id)
             .and_then(|build| build.origin.image.clone())
-            .unwrap_or_default()
     };
-    let commit = |at: usize| -> Result<Version> {
-        // An image inherits its base's labels, so its own tag is the better witness.
-        let by_label = |error| {
-            let revision = lab
-                .supply
-                .pin(&digest(at))
-                .ok()
-                .and_then(|pinned| pinned.ok()?.revision);
-            revision
-                .and_then(|hash| project.history.resolve(&hash, signals::stop_flag()).ok())
-                .ok_or(error)
-        };
-        let resolve = |tag: &str| project.history.resolve(tag, signals::stop_flag());
-        let tag = &plan.versions[at].id;
-        // Such as `v0.5.1-cu130` for `v0.5.1`. A nightly's tag has no such meaning without its end.
-        let release = tag
-            .rsplit(':')
-            .next()
-            .filter(|tag| {
-                tag.trim_start_matches(['v', 'b'])
-                    .starts_with(|c: char| c.is_ascii_digit())
-            })
-            .and_then(|tag| Some(tag.split_once('-')?.0));
-        Ok(resolve(tag)
-            .or_else(|error| {
-                release
-                    .and_then(|release| resolve(release).ok())
-                    .ok_or(error)
-            })
-            .or_else(by_label)?
-            .version)
-    };
-    let range = project
-        .history
-        .range(&commit(tags[0])?, &commit(tags[1])?)?;
+    let (project, [(first, _), (last, last_digest)]) = commits_in_pinned_images(
+        lab,
+        tags.map(|at| (&plan.versions[at], digest(at))),
+        invocation,
+    )?;
+    let range = project.history.range(&first, &last)?;
     let fixed = options
         .image
         .clone()
@@ -205,7 +167,7 @@ fn commits_behind(
         fixed.as_deref().unwrap_or(plan.name(tags[1]))
     );
     let options = EngineOptions {
-        image: Some(fixed.unwrap_or_else(|| digest(tags[1]))),
+        image: Some(fixed.unwrap_or(last_digest)),
         ..options.clone()
     };
     Ok(Lead {
@@ -215,4 +177,63 @@ fn commits_behind(
         why,
         if_no_gap: "What the commits do not explain comes from the image, such as from a library.",
     })
+}
+
+/// The engine's git project, and each image's commit and digest.
+pub fn commits_in_images(
+    lab: &Lab<'_>,
+    tags: [&Version; 2],
+    invocation: &Invocation,
+) -> Result<(Project, [(Version, String); 2])> {
+    commits_in_pinned_images(lab, tags.map(|tag| (tag, None)), invocation)
+}
+
+/// A tag comes with the digest that a run gave it, if one did.
+fn commits_in_pinned_images(
+    lab: &Lab<'_>,
+    [first, last]: [(&Version, Option<String>); 2],
+    invocation: &Invocation,
+) -> Result<(Project, [(Version, String); 2])> {
+    if lab.preset().is_none_or(|preset| preset.source.is_none()) {
+        return Err(Error::usage(
+            "no preset says how to install a commit in an image",
+            "name one with --engine",
+        ));
+    }
+    let project = lab.supply.project.commits(invocation)?;
+    let commit = |(tag, pinned): (&Version, Option<String>)| -> Result<(Version, String)> {
+        let digest = pinned.map_or_else(|| lab.digest_of(tag), Ok)?;
+        // An image inherits its base's labels, so its own tag is the better witness.
+        let by_label = |error| {
+            let revision = lab
+                .supply
+                .pin(&digest)
+                .ok()
+                .and_then(|pinned| pinned.ok()?.revision);
+            revision
+                .and_then(|hash| project.history.resolve(&hash, signals::stop_flag()).ok())
+                .ok_or(error)
+        };
+        let resolve = |tag: &str| project.history.resolve(tag, signals::stop_flag());
+        let tag = &tag.id;
+        // Such as `v0.5.1-cu130` for `v0.5.1`. A nightly's tag has no such meaning without its end.
+        let release = tag
+            .rsplit(':')
+            .next()
+            .filter(|tag| {
+                tag.trim_start_matches(['v', 'b'])
+                    .starts_with(|c: char| c.is_ascii_digit())
+            })
+            .and_then(|tag| Some(tag.split_once('-')?.0));
+        let commit = resolve(tag)
+            .or_else(|error| {
+                release
+                    .and_then(|release| resolve(release).ok())
+                    .ok_or(error)
+            })
+            .or_else(by_label)?;
+        Ok((commit.version, digest))
+    };
+    let commits = [commit(first)?, commit(last)?];
+    Ok((project, commits))
 }

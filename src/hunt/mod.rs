@@ -4,7 +4,7 @@ pub mod assess;
 pub mod conclusion;
 pub mod drive;
 pub mod forecast;
-mod leads;
+pub mod leads;
 pub mod outlook;
 pub mod plan;
 pub mod record;

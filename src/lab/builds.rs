@@ -5,6 +5,7 @@ use std::time::Instant;
 use baselines::{BuildRecord, Origin};
 use engine::{Build, BuildState, FailureKind, Version, flags};
 
+use super::Variant;
 use super::checks::unmeasured;
 use super::journal::Journal;
 use super::translation::{Settings, refused_by};
@@ -12,7 +13,6 @@ use crate::cli::options::Method;
 use crate::cli::values;
 use crate::error::{Error, Result};
 use crate::report::words;
-use crate::secrets;
 
 impl Journal<'_> {
     /// Builds a version that is needed again and again. False if it does not build.
@@ -24,11 +24,28 @@ impl Journal<'_> {
                 .fetch(&self.lab.supervisor, self.lab.progress)?;
             // Nothing can go on without it, so an earlier failure is not taken on trust.
             self.lab.supply.forget_failure(version)?;
-            let build = self.build(version, name)?;
+            let build = self.build(version, name, &Variant::default())?;
             self.pinned
                 .extend(build.map(|build| (version.id.clone(), build)));
         }
         Ok(self.pinned.contains_key(&version.id))
+    }
+
+    /// False where the variant's packages do not install, or the version does not build in its image.
+    /// That failure is recorded under [`Variant::build_id`]. Mixes are many, so none is pinned.
+    pub fn builds_with(
+        &mut self,
+        version: &Version,
+        name: &str,
+        variant: &Variant,
+    ) -> Result<bool> {
+        if !variant.has_its_own_build() {
+            return self.pin(version, name);
+        }
+        self.lab
+            .model
+            .fetch(&self.lab.supervisor, self.lab.progress)?;
+        Ok(self.build(version, name, variant)?.is_some())
     }
 
     /// Like [`Self::pin`], for a command that has no answer without this version.
@@ -50,27 +67,36 @@ impl Journal<'_> {
             .reduce(f64::min)
     }
 
-    pub(super) fn build(&self, version: &Version, name: &str) -> Result<Option<Build>> {
+    pub(super) fn build(
+        &self,
+        version: &Version,
+        name: &str,
+        variant: &Variant,
+    ) -> Result<Option<Build>> {
         let (supply, progress, id) = (
             &self.lab.supply,
             self.lab.progress,
-            secrets::mask(&version.id),
+            variant.build_id(version),
         );
-        let earlier = self
-            .store
-            .builds(&self.run.id)?
-            .into_iter()
-            .rfind(|build| build.version == id && build.failure.is_none());
+        let builds = self.store.builds(&self.run.id)?;
+        let built = |id: &str| {
+            builds
+                .iter()
+                .rfind(|build| build.version == id && build.failure.is_none())
+        };
+        let earlier = built(&id);
         let digest = earlier
-            .as_ref()
+            .or(built(&Variant::default().build_id(version)))
             .and_then(|build| build.origin.image.clone());
+        let is_mixed = variant.has_its_own_build();
         let pulls = supply.method == Method::Image && digest.is_none();
-        let compiles = supply.command().is_some();
-        if pulls
-            || (compiles
-                && supply.state(version) == BuildState::Absent
-                && supply.order(version)?.is_ok())
-        {
+        let compiles = supply.command().is_some() || !variant.packages.is_empty();
+        let is_new = if is_mixed {
+            builds.iter().all(|build| build.version != id)
+        } else {
+            supply.state(version) == BuildState::Absent
+        };
+        if pulls || (compiles && is_new && supply.order(version)?.is_ok()) {
             progress.starting(&format!(
                 "{} {name}",
                 if supply.method == Method::Source {
@@ -85,6 +111,7 @@ impl Journal<'_> {
             version,
             &supply.reference(&version.id, self.lab.options.image.as_deref()),
             digest.as_deref(),
+            variant,
         )?;
         let (log, seconds, failure, origin) = match &obtained {
             Ok(build) => {
@@ -120,6 +147,7 @@ impl Journal<'_> {
             }
         };
         match (&failure, seconds) {
+            (Some(_), None) if is_mixed && !is_new && earlier.is_none() => return Ok(None),
             (Some(reason), _) if origin.unavailable => {
                 progress.say(&format!("{name} is passed over: {reason}"))
             }

@@ -68,7 +68,14 @@ impl Lab<'_> {
         set("model", self.model.name().unwrap_or_default());
         set("history", self.history().identity());
         set("build recipe", self.supply.recipe_key());
-        set("image", self.options.image.as_deref().unwrap_or_default());
+        let image = variant.image.as_ref().or(self.options.image.as_ref());
+        set("image", image.map_or("", String::as_str));
+        for (name, version) in &variant.packages {
+            set(
+                &format!("package.{name}"),
+                version.as_deref().unwrap_or("none"),
+            );
+        }
         set(
             "PB_ROOT",
             &if commands.use_root() {

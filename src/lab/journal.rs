@@ -167,7 +167,7 @@ impl<'a> Journal<'a> {
             .map_or(0, |trial| trial.step + u32::from(!goes_on));
         let done = if goes_on { last_step.len() } else { 0 };
 
-        let Some(build) = self.build(step.version, step.name)? else {
+        let Some(build) = self.build(step.version, step.name, step.variant)? else {
             return Ok(());
         };
         for (count, cells) in (earlier.len() + 1..).zip(&starts[done..]) {

@@ -47,6 +47,28 @@ use translation::Settings;
 pub struct Variant {
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
+    /// Versions that are put into a build of its own. `None` takes a package out.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub packages: BTreeMap<String, Option<String>>,
+    /// A digest, in place of the lab's `--image`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+}
+
+impl Variant {
+    fn has_its_own_build(&self) -> bool {
+        !self.packages.is_empty() || self.image.is_some()
+    }
+
+    /// What the store's builds call this version under this variant, so that a mix's failure is never the version's.
+    pub fn build_id(&self, version: &Version) -> String {
+        let id = secrets::mask(&version.id);
+        if !self.has_its_own_build() {
+            return id;
+        }
+        let mix = serde_json::json!([self.packages, self.image]).to_string();
+        format!("{id} mixed {}", baselines::digest(mix.as_bytes()))
+    }
 }
 
 /// What a lab is opened for.
@@ -146,6 +168,7 @@ impl<'a> Lab<'a> {
             env: own_env
                 .chain(given_env(invocation, options).cloned())
                 .collect(),
+            ..Variant::default()
         };
 
         let home = invocation.open_home()?;
@@ -246,6 +269,17 @@ impl<'a> Lab<'a> {
 
     pub fn preset(&self) -> Option<&Preset> {
         self.supply.project.preset.as_deref()
+    }
+
+    /// Of the image that a tag names now, which is pulled if need be.
+    pub fn digest_of(&self, tag: &Version) -> Result<String> {
+        let reference = self
+            .supply
+            .reference(&tag.id, self.options.image.as_deref());
+        let image = self.supply.pin(&reference)?;
+        Ok(image
+            .map_err(|lack| Error::usage(lack, "correct the tag"))?
+            .digest)
     }
 
     fn renames(&self) -> &[Rename] {

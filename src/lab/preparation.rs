@@ -145,7 +145,7 @@ impl Lab<'_> {
                 "PB_MODEL",
                 self.model.fetch(&self.supervisor, self.progress)?,
             );
-        if self.supply.in_a_container() {
+        if self.supply.in_a_container() || order.variant.image.is_some() {
             context = context.with("HF_HOME", hub_home());
         }
         context = context.with_all(&settings.env);

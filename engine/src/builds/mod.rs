@@ -2,18 +2,20 @@
 
 mod cache;
 mod order;
+mod packages;
 mod steps;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use cache::Record;
 pub use cache::{Cache, CacheEntry, EntryKind};
 
 pub use order::{Claim, Order, Provenance};
+pub use packages::{Mix, package_name};
 
 use crate::error::Result;
 use crate::lock::{Lock, Mode};
@@ -41,6 +43,7 @@ pub struct Recipe {
     /// The directory's folders that go first on `PATH`.
     pub path: Vec<String>,
     pub container: Option<Container>,
+    pub mix: Option<Mix>,
 }
 
 #[derive(Debug, Clone)]
@@ -97,7 +100,7 @@ pub struct Builder {
     recipe_key: String,
     options: BuildOptions,
     /// Keys that this builder has attempted, whose failures stand even with `retry_failures`.
-    attempted: Mutex<HashSet<String>>,
+    attempted: Arc<Mutex<HashSet<String>>>,
 }
 
 impl Builder {
@@ -108,7 +111,15 @@ impl Builder {
             recipe_key: recipe_key(&recipe, &options.root),
             recipe,
             options,
-            attempted: Mutex::default(),
+            attempted: Arc::default(),
+        }
+    }
+
+    /// For another recipe. What either has attempted, the other does not try again.
+    pub fn with_recipe(&self, recipe: Recipe) -> Self {
+        Self {
+            attempted: self.attempted.clone(),
+            ..Self::new(&self.supervisor, recipe, self.options.clone())
         }
     }
 
@@ -179,7 +190,7 @@ impl Builder {
             .inside(&self.recipe.path, self.recipe.container.clone());
         let known = self.valid_record(&key);
         let cached = known.is_some();
-        let record = match known {
+        let mut record = match known {
             Some(record) => record,
             None => match order()? {
                 Ok(order) => self.build(history, version, &key, &context, order, stop)?,
@@ -195,6 +206,9 @@ impl Builder {
         };
         if let Some(failure) = record.failure {
             return Ok(Err(failure));
+        }
+        if record.provenance.packages.is_empty() {
+            record.provenance.packages = packages::installed(&dir);
         }
         self.cache.touch(&key);
         if let Err(error) = self.cache.trim(self.options.disk_limit) {
@@ -339,5 +353,10 @@ fn recipe_key(recipe: &Recipe, root: &Path) -> String {
             .without_checkout
             .then(|| b"without checkout".to_vec()),
     );
+    parts.extend(recipe.mix.iter().map(|mix| {
+        serde_json::json!(["mix", mix.packages, mix.command])
+            .to_string()
+            .into_bytes()
+    }));
     files::key_of(parts)
 }

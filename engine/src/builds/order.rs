@@ -37,7 +37,7 @@ pub(super) fn read_packages(listing: &str) -> BTreeMap<String, String> {
     let entry = |line: &str| {
         line.trim()
             .split_once("==")
-            .map(|(name, version)| (name.to_lowercase().replace('_', "-"), version.to_owned()))
+            .map(|(name, version)| (super::package_name(name), version.to_owned()))
     };
     listing.lines().filter_map(entry).collect()
 }
@@ -45,7 +45,7 @@ pub(super) fn read_packages(listing: &str) -> BTreeMap<String, String> {
 impl Claim {
     /// How the install belies it, as a clause.
     pub(super) fn belied_by(&self, packages: &BTreeMap<String, String>) -> Option<String> {
-        let Some(installed) = packages.get(&self.package) else {
+        let Some(installed) = packages.get(&super::package_name(&self.package)) else {
             return Some(format!("the build did not install {}", self.package));
         };
         let public = spelling::release_of(installed.split('+').next().unwrap_or_default());

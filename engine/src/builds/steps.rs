@@ -1,10 +1,11 @@
 //! From an empty directory to a checked build.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
 use super::order::read_packages;
-use super::{Builder, Order, Provenance};
+use super::{Builder, Order, Provenance, packages};
 use crate::error::{IoContext, Result};
 use crate::process::Launch;
 use crate::trouble::{self, Stage};
@@ -45,42 +46,70 @@ impl Steps<'_> {
             files::create_parent(&path)?;
             std::fs::write(&path, text).cannot("write", &path)?;
         }
-        let Some(command) = &recipe.command else {
-            return Ok(None);
-        };
-        let finished = self.command(command, false)?;
-        if let Some(error) = trouble::diagnose(
-            &finished,
-            &format!("the build of {}", version.short),
-            Stage::Build,
-        ) {
-            return Err(error);
+        if let Some(command) = &recipe.command
+            && let Some(failure) = self.step("the build", version, command, self.context)?
+        {
+            return Ok(Some(failure));
         }
-        match finished.ending {
-            Ending::Exit(0) => {}
-            Ending::TimedOut(_) => {
-                return Ok(Some((
-                    FailureKind::BuildTimeout,
-                    format!("the build {}", finished.ending),
-                )));
-            }
-            ending => return Ok(Some((FailureKind::Build, format!("the build {ending}")))),
-        }
-        let Some(listing) = &recipe.packages else {
-            return Ok(None);
-        };
-        provenance.packages = read_packages(&self.command(listing, true)?.stdout);
-        let belied = self
-            .order
-            .claim
-            .as_ref()
+        provenance.packages = self.packages()?;
+        let claim = self.order.claim.as_ref();
+        let belied = claim
+            .filter(|_| recipe.command.is_some() && recipe.packages.is_some())
             .and_then(|claim| claim.belied_by(&provenance.packages));
+        let (None, Some(mix)) = (&belied, &recipe.mix) else {
+            return Ok(belied.map(|reason| (FailureKind::Build, reason)));
+        };
+        let (script, unwanted) = mix.script()?;
+        let context = self.context.clone().with("PB_REMOVE", unwanted);
+        if let Some(failure) = self.step("the package mix", version, &script, &context)? {
+            return Ok(Some(failure));
+        }
+        provenance.packages = self.packages()?;
+        let belied = mix.belied_by(&provenance.packages);
         Ok(belied.map(|reason| (FailureKind::Build, reason)))
     }
 
-    fn command(&self, script: &Script, capture_stdout: bool) -> Result<Finished> {
-        let context = &self
-            .context
+    fn step(
+        &self,
+        what: &str,
+        version: &Version,
+        script: &Script,
+        context: &Context,
+    ) -> Result<Option<(FailureKind, String)>> {
+        let finished = self.command(script, context, false)?;
+        let subject = format!("{what} of {}", version.short);
+        if let Some(error) = trouble::diagnose(&finished, &subject, Stage::Build) {
+            return Err(error);
+        }
+        let kind = match finished.ending {
+            Ending::Exit(0) => return Ok(None),
+            Ending::TimedOut(_) => FailureKind::BuildTimeout,
+            _ => FailureKind::Build,
+        };
+        Ok(Some((kind, format!("{what} {}", finished.ending))))
+    }
+
+    fn packages(&self) -> Result<BTreeMap<String, String>> {
+        let recipe = &self.builder.recipe;
+        let may_have_some = recipe.command.is_some() || recipe.container.is_some();
+        let listed = match recipe.packages.as_ref().filter(|_| may_have_some) {
+            Some(listing) => read_packages(&self.command(listing, self.context, true)?.stdout),
+            None => BTreeMap::new(),
+        };
+        Ok(if listed.is_empty() {
+            packages::installed(self.context.dir())
+        } else {
+            listed
+        })
+    }
+
+    fn command(
+        &self,
+        script: &Script,
+        context: &Context,
+        capture_stdout: bool,
+    ) -> Result<Finished> {
+        let context = &context
             .clone()
             .with_all(&self.builder.recipe.env)
             .with_all(&self.order.env);

@@ -56,7 +56,6 @@ impl Supply {
                 .map(index)
                 .transpose()?,
             recipe: Recipe::default(),
-            options: build_options.clone(),
             builder: Builder::new(supervisor, Recipe::default(), build_options.clone()),
             container: request.container.clone(),
             supervisor: supervisor.clone(),
@@ -262,6 +261,7 @@ impl Supply {
                 .transpose()?,
             path: preset.map(|preset| preset.path.clone()).unwrap_or_default(),
             container,
+            mix: None,
         })
     }
 }

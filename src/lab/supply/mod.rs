@@ -5,11 +5,14 @@
 mod choose;
 mod order;
 
+use std::collections::BTreeMap;
+
 use engine::{
-    Build, BuildOptions, BuildState, Builder, Container, Device, Failure, FailureKind, Preset,
+    Build, BuildOptions, BuildState, Builder, Container, Device, Failure, FailureKind, Mix, Preset,
     Recipe, Script, Supervisor, Version, Way, WheelIndex,
 };
 
+use super::Variant;
 use super::project::Project;
 use crate::cli::options::{EngineOptions, Method};
 use crate::error::{Error, Result};
@@ -25,7 +28,6 @@ pub struct Supply {
     pub notes: Vec<String>,
     wheels: Option<WheelIndex>,
     recipe: Recipe,
-    options: BuildOptions,
     builder: Builder,
     container: Container,
     supervisor: Supervisor,
@@ -94,17 +96,21 @@ impl Supply {
         version: &Version,
         tag: &str,
         pinned: Option<&str>,
+        variant: &Variant,
     ) -> Result<(Result<Build, Failure>, Option<String>)> {
-        let obtain = |builder: &Builder| {
-            builder.obtain_by(
+        let obtain = |image: Option<String>| {
+            let order = || self.order(version).map_err(Error::into_engine);
+            let builder = self.builder_for(&variant.packages, image.as_deref());
+            let obtained = builder.as_ref().unwrap_or(&self.builder).obtain_by(
                 &self.project.history,
                 version,
-                || self.order(version).map_err(Error::into_engine),
+                order,
                 signals::stop_flag(),
-            )
+            )?;
+            Ok((obtained, image))
         };
-        if self.method != Method::Image {
-            return Ok((obtain(&self.builder)?, None));
+        if self.method != Method::Image || variant.image.is_some() {
+            return obtain(variant.image.clone());
         }
         let digest = match self.pin(tag)? {
             Ok(now) => match pinned.filter(|pinned| *pinned != now.digest) {
@@ -132,21 +138,34 @@ impl Supply {
                 ));
             }
         };
-        let recipe = Recipe {
-            container: Some(Container {
-                image: digest.clone(),
-                ..self.container.clone()
-            }),
-            ..self.recipe.clone()
-        };
-        Ok((
-            obtain(&Builder::new(
-                &self.supervisor,
-                recipe,
-                self.options.clone(),
-            ))?,
-            Some(digest),
-        ))
+        obtain(Some(digest))
+    }
+
+    /// `None` where the run's own recipe does.
+    fn builder_for(
+        &self,
+        packages: &BTreeMap<String, Option<String>>,
+        image: Option<&str>,
+    ) -> Option<Builder> {
+        let container = image.map(|image| Container {
+            image: image.to_owned(),
+            ..self.container.clone()
+        });
+        let mix = (!packages.is_empty()).then(|| Mix {
+            packages: packages.clone(),
+            command: self
+                .project
+                .preset
+                .as_ref()
+                .and_then(|preset| preset.mix.clone()),
+        });
+        (container.is_some() || mix.is_some()).then(|| {
+            self.builder.with_recipe(Recipe {
+                container: container.or(self.recipe.container.clone()),
+                mix,
+                ..self.recipe.clone()
+            })
+        })
     }
 
     pub fn command(&self) -> Option<&Script> {
