@@ -3,6 +3,7 @@
 mod baseline;
 mod cli;
 mod commands;
+mod differences;
 mod duel;
 mod error;
 mod evidence;

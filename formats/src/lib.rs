@@ -7,6 +7,7 @@ mod json;
 mod name_number;
 mod names;
 mod pasted;
+pub mod pins;
 mod result;
 mod roles;
 mod structured;

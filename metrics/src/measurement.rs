@@ -33,8 +33,24 @@ pub struct Measurement {
     pub work: Work,
     /// Flags that this version did not know, each with what took its place, if anything.
     pub translations: BTreeMap<String, String>,
+    /// What the engine's log says that it chose at start-up, by the preset's name for each.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub choices: BTreeMap<String, Choice>,
     /// Whole sentences, which travel into every report.
     pub warnings: Vec<String>,
+}
+
+/// It carries what the preset says of it, since a report is made without the preset.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Choice {
+    pub value: String,
+    /// The arguments that force this value, where there are any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub forced_by: Vec<String>,
+    /// Other flags that settle the same choice.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overruled_by: Vec<String>,
 }
 
 impl Measurement {

@@ -208,6 +208,7 @@ fn plan(
             saved_at: baseline.saved_at.clone(),
         }),
         alone: earlier.clone().err(),
+        origin: Some(baseline.origin.clone()),
     };
     Ok((
         Plan {

@@ -257,6 +257,7 @@ fn measure(
             side,
             results: filed.results,
             baseline: None,
+            origin: None,
             alone: Some(format!("{} cannot be measured again", filed.side.name)),
         });
         plan.sides[1 - measured] = filed.side;

@@ -218,11 +218,13 @@ pub fn is_finished(lab: &Lab<'_>, plan: &Plan) -> Result<bool> {
 pub fn pursue(
     lab: &Lab<'_>,
     kind: &str,
-    plan: Plan,
+    mut plan: Plan,
     contenders: &[Contender; 2],
     limits: &DecisionOptions,
     fresh: bool,
 ) -> Result<(Record, bool)> {
+    let [good, bad] = contenders.each_ref().map(|side| &side.version);
+    plan.question.pins.note(lab.history(), good, bad);
     let mut journal = Journal::open(lab, kind, &plan.question.key, &plan, fresh)?;
     let trials_before = if journal.resumed {
         resume(&mut journal, plan, contenders)?

@@ -10,6 +10,7 @@ use metrics::{Metric, WorkloadLabel};
 use serde::{Deserialize, Serialize};
 
 use super::round::Trial;
+use crate::differences::KnownPins;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Question {
@@ -47,6 +48,9 @@ pub struct Question {
     /// The names of the `--apply` patches.
     #[serde(default)]
     pub patches: Vec<String>,
+    /// The pins that move between the versions that a report sets side by side.
+    #[serde(default)]
+    pub pins: KnownPins,
 }
 
 /// What the user says of the metrics.

@@ -6,6 +6,7 @@ pub mod drive;
 pub mod forecast;
 pub mod leads;
 pub mod outlook;
+mod pins;
 pub mod plan;
 pub mod record;
 mod scout;

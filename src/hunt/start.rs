@@ -144,7 +144,8 @@ impl Hunt<'_> {
         } else {
             0
         };
-        let record = drive(&mut journal, &versions, &level.limits)?;
+        let mut record = drive(&mut journal, &versions, &level.limits)?;
+        super::pins::note_pins(&journal, &mut record, &versions)?;
         journal.step_aside();
         let followed = level.depth < DEEPEST && self.follow_up(&journal, &record, &level)?;
         let measured = followed || record.trials.len() > trials_before;

@@ -176,6 +176,7 @@ impl Lab<'_> {
             host: self.host.clone(),
             package: self.preset().map(|preset| preset.package.clone()),
             patches: self.supply.patch_names(),
+            pins: Default::default(),
         })
     }
 }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use baselines::{BuildRecord, Mark};
 use bisect::Finding;
 
-use super::words;
+use super::{leads, words};
+use crate::differences::{Kind, Lead};
 use crate::evidence::question::Question;
 use crate::evidence::round::Trial;
 use crate::evidence::sides::Sides;
@@ -40,7 +41,7 @@ pub fn of_run(record: &Record, assessment: &Assessment<'_>) -> Vec<String> {
             let around = [finding.suspects.start() - 1, *finding.suspects.end()];
             warnings.extend(across(record, trail, finding).warnings());
             warnings.extend(other_method(&record.builds, around.map(named)));
-            warnings.extend(other_packages(record, around));
+            warnings.extend(other_dependencies(record, around));
             let flags = around.map(|at| {
                 trail.at(at).find_map(|point| {
                     Some(
@@ -135,28 +136,22 @@ pub fn other_method(builds: &[BuildRecord], sides: [(&str, &str); 2]) -> Option<
     ))
 }
 
-/// Dependencies follow each commit's date, so a new release of one arrives with a commit that never asked for it.
-fn other_packages(record: &Record, around: [usize; 2]) -> Option<String> {
+/// Besides those that it pins, dependencies follow each commit's date, so a new release of one arrives with a commit that never asked for it.
+fn other_dependencies(record: &Record, around: [usize; 2]) -> Option<String> {
     let plan = &record.plan;
-    let [before, after] = around.map(|at| {
-        let mut builds = record.builds.iter();
-        builds
-            .rfind(|build| build.version == plan.versions[at].id && build.failure.is_none())
-            .map(|build| &build.origin.packages)
-    });
-    let (before, after) = before.zip(after)?;
-    let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
-    let changes: Vec<String> = names
-        .into_iter()
-        .filter(|name| {
-            before.get(*name) != after.get(*name) && Some(*name) != plan.question.package.as_ref()
-        })
-        .map(|name| {
-            let [from, to] =
-                [before, after].map(|side| side.get(name).map_or("none", String::as_str));
-            format!("{name} {from} to {to}")
-        })
-        .collect();
+    let [before, after] = around.map(|at| plan.versions[at].id.as_str());
+    let pins = plan.question.pins.between(before, after);
+    let is_served = |lead: &Lead| match lead.kind {
+        Kind::Package => true,
+        Kind::Pin => pins.iter().any(|pin| pin.name == lead.name && !pin.aside),
+        _ => false,
+    };
+    let change = |lead: Lead| {
+        let [from, to] = [&lead.before, &lead.after].map(leads::value);
+        format!("{} {from} to {to}", lead.name)
+    };
+    let moved = leads::of_run(record, around).into_iter().filter(is_served);
+    let changes: Vec<String> = moved.map(change).collect();
     (!changes.is_empty()).then(|| {
         format!(
             "{} and {} have other dependencies, so one of those may be the cause: {}.",

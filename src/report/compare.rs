@@ -7,8 +7,9 @@ use super::compare_results::{Basis, Difference};
 use super::page::{Page, Tone};
 use super::rows::{self, Row, Verdict};
 use super::run::End;
-use super::{Output, caveats, words};
+use super::{Output, caveats, leads, words};
 use crate::cli::carry;
+use crate::differences::Lead;
 use crate::duel::stored::BaselineUsed;
 use crate::duel::{Plan, Record};
 use crate::error::Exit;
@@ -30,6 +31,8 @@ pub struct Comparison {
     pub rests_on: Basis,
     pub baseline: Option<BaselineUsed>,
     pub differences: Vec<Difference>,
+    /// What else differs between the sides, the likeliest cause first.
+    pub leads: Vec<Lead>,
     #[serde(skip)]
     pub names: [String; 2],
     #[serde(skip)]
@@ -76,6 +79,7 @@ impl Comparison {
             }
         };
         let verdict = report.verdict;
+        report.leads = leads::of_duel(record);
         (report.id, report.cost) = (Some(record.run.id.clone()), Some(record.cost()));
         report
             .warnings
@@ -212,6 +216,7 @@ impl Comparison {
             rests_on: Basis::Interleaved,
             baseline: None,
             differences: Vec::new(),
+            leads: Vec::new(),
             names: names.map(str::to_owned),
             log: None,
             warnings: Vec::new(),
@@ -276,6 +281,7 @@ impl Comparison {
             self.names.each_ref().map(String::as_str),
             &rows::in_brief(&self.rows, None),
         ));
+        page.table(leads::table("What differs", &self.leads));
         let one_workload = self
             .rows
             .first()

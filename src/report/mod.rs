@@ -9,6 +9,7 @@ mod found;
 pub mod history;
 mod history_page;
 pub mod junit;
+pub mod leads;
 pub mod markdown;
 pub mod page;
 mod plot;

@@ -9,8 +9,9 @@ use serde::Serialize;
 use super::follow_ups::FollowUp;
 use super::rows::{self, Row};
 use super::run_evidence::{before_and_after, untestable, versions};
-use super::{Output, caveats, run_page, words};
+use super::{Output, caveats, leads, run_page, words};
 use crate::cli::options::Method;
+use crate::differences::Lead;
 use crate::error::Exit;
 use crate::evidence::cost::Cost;
 use crate::hunt::assess::{Assessment, Standing, assess};
@@ -40,6 +41,8 @@ pub struct RunReport {
     /// Commits on the good end's own branch whose absence makes the gap. The change is that of taking each away.
     pub good_only: Vec<Culprit>,
     pub follow_ups: Vec<FollowUp>,
+    /// What differs between the ends, the likeliest cause first.
+    pub leads: Vec<Lead>,
     pub unexplained: Option<f64>,
     pub narrowed: Option<Narrowed>,
     pub untestable: Vec<Untestable>,
@@ -81,6 +84,8 @@ pub struct Culprit {
     /// The last version without the change.
     pub parent: String,
     pub before_after: Vec<BeforeAfter>,
+    /// What differs between the parent and the last suspect.
+    pub leads: Vec<Lead>,
 }
 
 /// Medians over all trials of the parent and of the last suspect.
@@ -207,6 +212,10 @@ impl RunReport {
                 share: finding.share,
                 parent: plan.versions[finding.suspects.start() - 1].id.clone(),
                 before_after: before_and_after(trail, finding),
+                leads: leads::of_run(
+                    record,
+                    [finding.suspects.start() - 1, *finding.suspects.end()],
+                ),
             };
             findings
                 .into_iter()
@@ -270,6 +279,7 @@ impl RunReport {
             culprits: named(verdict.map(|verdict| &verdict.culprits), false),
             good_only: named(verdict.map(|verdict| &verdict.culprits), true),
             follow_ups: Vec::new(),
+            leads: leads::of_run(record, [0, plan.bad()]),
             unavailable: record
                 .failed_builds()
                 .into_values()

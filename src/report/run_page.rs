@@ -6,7 +6,7 @@ use bisect::Kind;
 use super::page::{Page, Table, Tone};
 use super::run::{Culprit, Measured, RunReport};
 use super::words::{self, count, percent};
-use super::{plot, rows};
+use super::{leads, plot, rows};
 use crate::hunt::conclusion::Outcome;
 use crate::hunt::record::Record;
 
@@ -62,6 +62,7 @@ pub fn page(report: &RunReport, record: &Record) -> Page {
             &rows::in_brief(&report.scouting, report.metric.as_deref()),
         ));
     }
+    other_leads(&mut page, report);
     plots(&mut page, report, report);
     untestable(&mut page, report);
     summary(&mut page, report, record);
@@ -185,6 +186,19 @@ fn finding(page: &mut Page, report: &RunReport, culprit: &Culprit) {
         &["metric", &before, &after, ">change"],
         rows.collect(),
     ));
+    page.table(leads::table("What differs across it", &culprit.leads));
+}
+
+/// Those that no finding has shown already.
+fn other_leads(page: &mut Page, report: &RunReport) {
+    let mut rest = report.leads.clone();
+    let findings = report.culprits.iter().chain(&report.recoveries);
+    rest.retain(|lead| !findings.clone().any(|finding| finding.leads.contains(lead)));
+    let title = match rest.len() < report.leads.len() {
+        true => "What else differs between the ends",
+        false => "What differs between the ends",
+    };
+    page.table(leads::table(title, &rest));
 }
 
 fn narrowed(page: &mut Page, report: &RunReport) {

@@ -37,7 +37,7 @@ fn live_entries(tree: &Tree<'_>) -> Vec<(Vec<u8>, Oid)> {
 
 impl History {
     /// `None` for a list.
-    fn read<T>(
+    pub(super) fn read<T>(
         &self,
         version: &Version,
         read: impl FnOnce(&git2::Repository, Commit<'_>) -> Option<T>,

@@ -2,6 +2,7 @@
 
 mod checkout;
 mod commits;
+mod contents;
 mod git;
 mod list;
 mod mirror;
