@@ -3,6 +3,7 @@
 //! Nothing here keeps state, runs or prints. Each function is given all trials so far, so a
 //! resumed run decides as an unbroken one does. `docs/method.md` explains the statistics.
 
+mod causes;
 mod changes;
 mod compare;
 mod model;
@@ -12,6 +13,8 @@ mod scale;
 mod search;
 mod settings;
 
+pub use causes::types::{Cause, CauseStep, Explained, Explanation, MixTrial, Puzzle, Setup};
+pub use causes::{causes_so_far, find_causes};
 pub use changes::{Changes, SHORTEST_LEVEL, Shift, find_changes};
 pub use compare::types::{
     CompareStep, Comparison, Doubt, Judgement, PairedTrial, Repeats, Row, ScoutStep, Scouting,
