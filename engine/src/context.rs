@@ -106,6 +106,14 @@ impl Context {
         self
     }
 
+    /// A further folder that its container sees. Outside one, this changes nothing.
+    pub fn with_mount(mut self, folder: &Path) -> Self {
+        if let Some(container) = &mut self.container {
+            container.mounts.push(folder.to_owned());
+        }
+        self
+    }
+
     pub(crate) fn container(&self) -> Option<&Container> {
         self.container.as_ref()
     }

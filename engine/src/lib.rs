@@ -40,7 +40,7 @@ pub use history::{
 };
 pub use host::{CpuMeter, CpuUse, Host, free_disk};
 pub use log::{log_tail, log_tail_since, mask_logs_with};
-pub use preset::{Preset, Registry, Rename, Way};
+pub use preset::{Preset, Profiler, Registry, Rename, Way};
 pub use process::{Ending, Finished, Orphans, Supervisor, clean_up_orphans};
 pub use script::{Script, find_program};
 pub use server::{Probe, Server, ServerSpec, fresh_port};

@@ -50,10 +50,38 @@ pub struct Preset {
     pub caches: BTreeMap<String, String>,
     /// Written into each build's folder, by name.
     pub files: BTreeMap<String, String>,
+    /// Absent where the engine has no profile routes.
+    pub profile: Option<Profiler>,
     pub wheel: Option<Way>,
     pub release: Option<Way>,
     pub source: Option<Way>,
     pub renames: Vec<Rename>,
+}
+
+/// What turns on `/start_profile` and `/stop_profile`. `{dir}` stands for the traces' folder.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profiler {
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// The fields of `/start_profile`, besides `output_dir`.
+    pub body: Table,
+}
+
+impl Profiler {
+    pub fn writing_to(mut self, folder: &std::path::Path) -> Self {
+        let folder = folder.display().to_string();
+        let in_json = serde_json::json!(folder).to_string();
+        for text in self.args.iter_mut().chain(self.env.values_mut()) {
+            let parts = text
+                .split("\"{dir}\"")
+                .map(|part| part.replace("{dir}", &folder));
+            *text = parts.collect::<Vec<_>>().join(&in_json);
+        }
+        self.env.insert("PB_PROFILE_DIR".to_owned(), folder.clone());
+        self.body.insert("output_dir".to_owned(), folder.into());
+        self
+    }
 }
 
 /// One way to obtain a version.

@@ -15,6 +15,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tools;
+pub mod trace;
 
 pub use name_number::{NamedNumbers, read_named_numbers};
 pub use pasted::read_pasted;

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# vllm-history.sh [DIR]: commits of vLLM's Python, one of which slows every step of the engine.
+# vllm-history.sh [DIR]: commits of vLLM's Python, two of which slow every step of the engine.
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/common.sh"
 require git
@@ -19,4 +19,6 @@ note v1/core/sched/scheduler.py "Describe the order of scheduling"
 sed -i 's/^        scheduler_output = self.scheduler.schedule()$/&\n        time.sleep(0.1)/' vllm/v1/engine/core.py
 commit "Let the workers settle before each step" planted
 note v1/outputs.py "Describe the sampler's output" bad
+sed -i 's/^        logits = logits.to(torch.float32)$/&\n        for _ in range(24):\n            logits.sort(dim=-1)/' vllm/v1/sample/sampler.py
+commit "Rank the logits before sampling" slow-operator
 end_history

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -9,6 +10,7 @@ use tokio::time::Instant;
 
 use crate::request::Completion;
 use crate::timing::{self, Arrival};
+use crate::trace::Recording;
 use crate::{Fault, Profile};
 
 /// How late tokio's timer, which ticks in milliseconds, wakes a task on an idle machine.
@@ -26,6 +28,7 @@ pub struct Engine {
     any_finished: AtomicBool,
     steps: AtomicU64,
     preemptions: AtomicU64,
+    recording: Mutex<Option<Recording>>,
 }
 
 /// A request being served. It counts as an active stream until it is dropped.
@@ -53,12 +56,26 @@ impl Engine {
             any_finished: AtomicBool::new(false),
             steps: AtomicU64::new(0),
             preemptions: AtomicU64::new(0),
+            recording: Mutex::new(None),
             profile,
         }
     }
 
     pub fn is_ready(&self) -> bool {
         self.fault != Some(Fault::NeverReady) && Instant::now() >= self.ready_at
+    }
+
+    /// Present between `/start_profile` and `/stop_profile`.
+    pub fn recording(&self) -> MutexGuard<'_, Option<Recording>> {
+        self.recording
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn record(&self, kernel: &str, ms: f64) {
+        if let Some(recording) = &mut *self.recording() {
+            recording.add(kernel, ms);
+        }
     }
 
     pub fn admit(&self, completion: &Completion, received: Instant) -> Stream<'_> {
@@ -77,6 +94,7 @@ impl Engine {
             in_first_wave: !self.any_finished.load(Relaxed),
         };
         let ttft_ms = timing::ttft_ms(&self.profile, &arrival, streams) * self.noise_factor;
+        self.record("simulated_prefill", ttft_ms);
         Stream {
             engine: self,
             arrival,
@@ -133,6 +151,7 @@ impl Stream<'_> {
         let engine = self.engine;
         let ms = timing::step_ms(&engine.profile, &self.arrival, engine.streams.load(Relaxed));
         self.due += timing::duration(ms * engine.noise_factor);
+        engine.record("simulated_decode", ms * engine.noise_factor);
         self.steps += 1;
         engine.steps.fetch_add(1, Relaxed);
     }

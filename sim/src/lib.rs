@@ -17,6 +17,7 @@ mod routes;
 mod server;
 mod timing;
 mod tokenizer;
+mod trace;
 mod worker;
 
 pub use cli::{Args, run};

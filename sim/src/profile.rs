@@ -51,6 +51,8 @@ pub struct Profile {
     pub preempt_above_streams: Option<u32>,
     /// Another value gives other greedy text for the same prompt.
     pub text_seed: u64,
+    /// It has `/start_profile` and `/stop_profile`.
+    pub profiler: bool,
 
     /// `sim build` fails.
     pub broken: bool,
@@ -150,6 +152,7 @@ impl Default for Profile {
             spec_step_cost: 1.5,
             preempt_above_streams: None,
             text_seed: 0,
+            profiler: true,
             broken: false,
             fault: None,
             fault_after_tokens: 3,

@@ -10,6 +10,7 @@ use crate::generate::generate;
 use crate::http::{Connection, Request, Status};
 use crate::request::{Body, Completion};
 use crate::tokenizer;
+use crate::trace::Recording;
 
 enum Answer {
     Json(Value),
@@ -78,6 +79,18 @@ fn route(engine: &Engine, request: Request) -> Result<Answer, String> {
             let text =
                 tokenizer::decode(&body()?.tokens).ok_or("A token id is out of vocabulary.")?;
             Answer::Json(json!({"prompt": text}))
+        }
+        ("POST", "/start_profile") if profile.profiler => {
+            *engine.recording() = Some(Recording::start(&request.body)?);
+            Answer::Text(String::new())
+        }
+        ("POST", "/stop_profile") if profile.profiler => {
+            engine
+                .recording()
+                .take()
+                .ok_or("No profile was started.")?
+                .write()?;
+            Answer::Text(String::new())
         }
         ("POST", "/v1/completions") => Answer::Generate(body()?.completion(false, profile)?),
         ("POST", "/v1/chat/completions") => Answer::Generate(body()?.completion(true, profile)?),

@@ -46,7 +46,7 @@ pub struct Journal<'a> {
     pub resumed: bool,
     /// Builds that must stay in the cache while the run lasts.
     pub(super) pinned: HashMap<String, Build>,
-    watch: Watch,
+    pub(super) watch: Watch,
     _lock: RunLock,
 }
 
@@ -182,6 +182,7 @@ impl<'a> Journal<'a> {
                 cells,
                 matrix: &matrix,
                 survey: step.stage == Stage::Fit,
+                traces: None,
                 log: &log,
                 activity: &activity,
             };

@@ -11,6 +11,7 @@ pub mod journal;
 mod model;
 mod own_bench;
 mod preparation;
+mod profile;
 pub mod project;
 pub mod supply;
 mod translation;

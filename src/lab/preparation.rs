@@ -35,7 +35,10 @@ impl Lab<'_> {
             self.wish.speculation(first)
         };
         let essential = [speculation, &order.variant.args].concat();
-        let given = self.settings(first, order.variant);
+        let mut given = self.settings(first, order.variant);
+        if let Some(folder) = order.traces {
+            self.turn_profiler_on(&mut given, folder)?;
+        }
         let mut refused = translation::refused_by(order.build, &given.args);
         let known = refused.len();
         loop {
@@ -108,6 +111,7 @@ impl Lab<'_> {
             let priming = self.attempt(
                 &Order {
                     activity: &activity,
+                    traces: None,
                     ..*order
                 },
                 &settings.args,
@@ -147,6 +151,9 @@ impl Lab<'_> {
             );
         if self.supply.in_a_container() || order.variant.image.is_some() {
             context = context.with("HF_HOME", hub_home());
+        }
+        if let Some(folder) = order.traces {
+            context = context.with_mount(folder);
         }
         context = context.with_all(&settings.env);
         if !self.gpus.devices.is_empty() {

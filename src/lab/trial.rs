@@ -10,6 +10,7 @@ use workload::Readiness;
 
 use super::cells::Cell;
 use super::client::Client;
+use super::profile::Capture;
 use super::{Lab, Variant};
 use crate::error::{Error, Result};
 use crate::evidence::question::Survey;
@@ -28,6 +29,8 @@ pub struct Order<'a> {
     pub matrix: &'a [Cell],
     /// Ask what the server can do, in place of measuring.
     pub survey: bool,
+    /// Have the engine write a trace into this folder, in place of measuring.
+    pub traces: Option<&'a Path>,
     pub log: &'a Path,
     /// Leads the progress line.
     pub activity: &'a str,
@@ -38,12 +41,13 @@ pub struct Outcome {
     pub readings: Vec<Reading>,
     pub failure: Option<Failure>,
     pub survey: Option<Survey>,
+    pub capture: Option<Capture>,
     /// The server never got ready, and never ended either.
     pub timed_out: bool,
 }
 
 impl Outcome {
-    fn fail(&mut self, kind: FailureKind, reason: String) {
+    pub(super) fn fail(&mut self, kind: FailureKind, reason: String) {
         self.failure = Some(Failure { kind, reason });
     }
 }
@@ -128,6 +132,9 @@ impl Lab<'_> {
         };
         match (proven, &self.commands.bench) {
             (Err(cause), _) => outcome.fail(FailureKind::Requests, cause),
+            (Ok(()), _) if let Some(folder) = order.traces => {
+                self.traced(server, &target, order, folder, outcome)?
+            }
             (Ok(()), Some(bench)) => {
                 self.own_bench(bench, &server.context().outside(), order, outcome)?
             }

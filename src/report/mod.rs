@@ -13,6 +13,7 @@ pub mod leads;
 pub mod markdown;
 pub mod page;
 mod plot;
+pub mod profile;
 pub mod results;
 pub mod rows;
 pub mod run;

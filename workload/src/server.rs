@@ -3,7 +3,8 @@
 use std::fmt;
 use std::io::Read;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use reqwest::Url;
@@ -201,6 +202,32 @@ impl Server {
                     .find_map(|path| text(&self.json(path)["version"]))
             }),
         }
+    }
+
+    /// The status and the reply as one short line, or why there was no answer.
+    pub fn post(
+        &self,
+        path: &str,
+        body: Value,
+        timeout: Duration,
+        stop: &AtomicBool,
+    ) -> Result<Result<(u16, String), String>, Error> {
+        let (server, request) = (self.clone(), self.client.post(self.url(path)).json(&body));
+        let (answer, answered) = mpsc::channel();
+        // The call cannot be interrupted, so it is left behind if need be.
+        std::thread::spawn(move || answer.send(server.send(request, timeout)));
+        while !stop.load(Ordering::Relaxed) {
+            match answered.recv_timeout(Duration::from_millis(50)) {
+                Ok(reply) => {
+                    return Ok(reply.map(|(status, text)| {
+                        (status, self.quotable(&String::from_utf8_lossy(&text)))
+                    }));
+                }
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+                Err(ended) => return Ok(Err(ended.to_string())),
+            }
+        }
+        Err(Error::Interrupted)
     }
 
     pub(crate) fn root(&self) -> &Url {

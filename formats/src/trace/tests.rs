@@ -1,0 +1,1 @@
+//! Traces made up in the shape that PyTorch writes.
