@@ -7,6 +7,7 @@
 
 pub mod arguments;
 mod builds;
+mod choices;
 mod container;
 mod context;
 mod error;
@@ -29,6 +30,7 @@ pub use builds::{
     Build, BuildOptions, BuildState, Builder, Cache, CacheEntry, Claim, EntryKind, Mix, Order,
     Provenance, Recipe, package_name,
 };
+pub use choices::{ChoiceRule, log_start};
 pub use container::{Container, Image, check_docker, pin_image};
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};

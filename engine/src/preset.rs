@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use toml::{Table, Value};
 
+use crate::ChoiceRule;
 use crate::error::{Error, Result};
 
 const BUILT_IN: [(&str, &str); 4] = [
@@ -56,6 +57,7 @@ pub struct Preset {
     pub release: Option<Way>,
     pub source: Option<Way>,
     pub renames: Vec<Rename>,
+    pub choices: Vec<ChoiceRule>,
 }
 
 /// What turns on `/start_profile` and `/stop_profile`. `{dir}` stands for the traces' folder.
@@ -184,6 +186,14 @@ impl Preset {
                 return Err(mistake(&format!(
                     "`{path}` must lie inside the build's folder"
                 )));
+            }
+            // The built-in ones are tested, and compiling them all would delay every command.
+            let mut own = preset
+                .choices
+                .iter()
+                .filter(|_| changes.contains_key(&name));
+            if let Some(cause) = own.find_map(ChoiceRule::mistake) {
+                return Err(mistake(&cause));
             }
             Ok(Self {
                 name: name.clone(),

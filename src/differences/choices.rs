@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use baselines::Reading;
+use baselines::{Conditions, Reading};
 use metrics::Choice;
 
 use super::rank::Rank;
-use super::{End, Kind, Lead, settings};
+use super::{End, Kind, Lead};
 
 /// A size that follows from free memory moves by less than this from one start to the next, and one start cannot show that it does.
 const SAME_SIZE: f64 = 0.02;
@@ -25,45 +25,48 @@ pub(super) fn leads(ends: &[End<'_>; 2]) -> Vec<(Rank, Lead)> {
         }
         made
     });
-    let lead = |(key, good): (_, &Vec<(&Choice, &Reading)>)| {
-        let (bad, (name, ..)): (_, &(&String, _, _, _)) = (bad.get(key)?, key);
-        let values = [good, bad].map(|side| {
-            side.iter()
-                .map(|(choice, _)| choice.value.as_str())
-                .collect()
-        });
-        let (rank, shown) = differing(&values)?;
-        let forced_by = &good[0].0.forced_by;
-        let stated = settings::arguments(&bad[0].1.conditions);
-        let can_restore = values[0].len() == 1
-            && !forced_by.is_empty()
-            && !states(&stated, forced_by, &good[0].0.overruled_by);
-        let lead = Lead {
-            restores: can_restore.then(|| forced_by.clone()),
-            ..Lead::new(Kind::Choice, name, shown.map(Some))
-        };
-        Some((rank, lead))
-    };
-    let mut leads: Vec<(Rank, Lead)> = good.iter().filter_map(lead).collect();
+    let both = good
+        .iter()
+        .filter_map(|(key, good)| lead(key.0, [good, bad.get(key)?]));
+    let mut leads: Vec<(Rank, Lead)> = both.collect();
     let mut seen = HashSet::new();
     leads.retain(|(_, lead)| seen.insert(lead.name.clone()));
     leads
 }
 
-/// Whether the arguments already settle the choice, by the same flag, its negation or another name for it.
-fn states(arguments: &[String], forced_by: &[String], aliases: &[String]) -> bool {
-    let flag = |word: &String| {
-        let name = word.strip_prefix('-')?.split('=').next()?;
+/// Each side has made the choice at least once.
+fn lead(name: &str, sides: [&[(&Choice, &Reading)]; 2]) -> Option<(Rank, Lead)> {
+    let values = sides.map(|side| {
+        side.iter()
+            .map(|(choice, _)| choice.value.as_str())
+            .collect()
+    });
+    let (rank, shown) = differing(&values)?;
+    let (old, conditions) = (sides[0][0].0, &sides[1][0].1.conditions);
+    let has_a_flag = values[0].len() == 1 && !old.forced_by.is_empty();
+    let lead = Lead {
+        restores: (has_a_flag && !is_stated(old, conditions)).then(|| old.forced_by.clone()),
+        ..Lead::new(Kind::Choice, name, shown.map(Some))
+    };
+    Some((if has_a_flag { Rank::Choice } else { rank }, lead))
+}
+
+/// Whether the user has settled the choice: by the same flag, its negation, a flag that holds it, or an alias.
+fn is_stated(choice: &Choice, conditions: &Conditions) -> bool {
+    let flag = |word: &str| {
+        let name = word.strip_prefix('-')?.split(['=', '.']).next()?;
         let name = name.trim_start_matches('-').replace('_', "-");
         let bare = name.strip_prefix("no-").unwrap_or(&name);
         bare.starts_with(char::is_alphabetic)
             .then(|| bare.to_owned())
     };
-    let own: Vec<String> = forced_by.iter().chain(aliases).filter_map(flag).collect();
-    arguments
-        .iter()
-        .filter_map(flag)
-        .any(|flag| own.contains(&flag))
+    let names = || choice.forced_by.iter().chain(&choice.overruled_by);
+    let own: Vec<String> = names().filter_map(|name| flag(name)).collect();
+    let lines = ["server_args", "serve"].map(|field| conditions.get(field).unwrap_or_default());
+    let words = lines.iter().flat_map(|line| line.split_whitespace());
+    let mut given = words.filter_map(|word| flag(word.trim_matches(['\'', '"'])));
+    given.any(|flag| own.contains(&flag))
+        || names().any(|name| conditions.get(&format!("env.{name}")).is_some())
 }
 
 /// How each side's values are shown, if the sides differ by more than their own starts do.

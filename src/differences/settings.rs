@@ -8,7 +8,7 @@ use engine::arguments::Arguments;
 use super::rank::Rank;
 use super::{End, Kind, Lead};
 
-pub(super) fn arguments(conditions: &Conditions) -> Vec<String> {
+fn arguments(conditions: &Conditions) -> Vec<String> {
     let line = conditions.get("server_args").unwrap_or_default();
     shlex::split(line).unwrap_or_else(|| line.split(' ').map(str::to_owned).collect())
 }

@@ -142,7 +142,12 @@ fn a_choice_is_a_lead_only_beyond_what_one_side_s_own_starts_show() {
 
 #[test]
 fn nothing_restores_a_choice_that_the_arguments_state() {
-    for stated in ["--pick_one=auto", "--no-pick-one", "-p auto"] {
+    for stated in [
+        "--pick_one=auto",
+        "--no-pick-one",
+        "-p auto",
+        "--pick-one.key 1",
+    ] {
         let sides = ["A", "B"].map(|value| vec![reading(&[("server_args", stated)], value)]);
         assert_eq!(of_readings(sides), ["Choice x A B"]);
     }

@@ -8,6 +8,7 @@ pub mod client;
 mod commands;
 mod conditions;
 pub mod journal;
+mod logged;
 mod model;
 mod own_bench;
 mod preparation;

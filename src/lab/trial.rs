@@ -62,6 +62,7 @@ impl Lab<'_> {
     ) -> Result<Outcome> {
         let script = self.commands.taking(args)?;
         let mut outcome = Outcome::default();
+        let logged = std::fs::metadata(order.log).map_or(0, |log| log.len());
         let warning = if self.commands.serve.is_some() {
             let teardown = self.commands.teardown.clone();
             // Only a server that something can stop may outlive its command.
@@ -98,6 +99,7 @@ impl Lab<'_> {
             .readings
             .iter_mut()
             .for_each(|reading| reading.measurement.warnings.extend(warning.clone()));
+        self.note_choices(order.log, logged, &mut outcome.readings);
         // A shutdown signals every process at once, and what then fails is not the version.
         if outcome.failure.is_some() {
             signals::check()?;

@@ -108,11 +108,18 @@ pub fn table(title: &str, leads: &[Lead]) -> Table {
                 words::shell_line(arguments.iter().map(String::as_str))
             )
         });
+        // A flag's values state it in full, and its name has a column of its own.
+        let bare = |side: &Option<String>| {
+            let stated = side.as_deref().filter(|_| lead.kind == Kind::Flag);
+            let rest =
+                stated.and_then(|stated| stated.strip_prefix(&lead.name)?.strip_prefix([' ', '=']));
+            value(&rest.map(str::to_owned).or(side.clone()))
+        };
         vec![
             kind.to_owned(),
             words::shorten(&lead.name, LONGEST_VALUE),
-            value(&lead.before),
-            value(&lead.after),
+            bare(&lead.before),
+            bare(&lead.after),
             restores.or(lead.source.clone()).unwrap_or_default(),
         ]
     };

@@ -16,6 +16,7 @@ mod gpus;
 mod history;
 mod housekeeping;
 mod images;
+mod leads;
 mod presets;
 mod processes;
 mod real;
