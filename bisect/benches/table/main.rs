@@ -1,5 +1,6 @@
 //! Prints how often the search and its peers are right on simulated histories, and at what cost.
 
+mod causes;
 mod check;
 mod gate;
 mod peers;
@@ -17,8 +18,10 @@ use scenarios::Scenario;
 use tally::{RULES, Rule, Tally, middle, percent};
 
 const USAGE: &str = "usage: cargo bench -p perfbisect-bisect --bench table -- [--histories N] [--first-seed N] \
-[--scenario NAME,...] [--part peers,further,cost,gate,check,timing]";
-const PARTS: [&str; 6] = ["peers", "further", "cost", "gate", "check", "timing"];
+[--scenario NAME,...] [--part peers,further,cost,gate,check,causes,timing]";
+const PARTS: [&str; 7] = [
+    "peers", "further", "cost", "gate", "check", "causes", "timing",
+];
 
 struct Options {
     seeds: Range<u64>,
@@ -157,6 +160,9 @@ fn main() -> ExitCode {
     }
     if options.wants("check") {
         check::print(&options.seeds);
+    }
+    if options.wants("causes") {
+        causes::print(&options.seeds);
     }
     if options.wants("timing") {
         timing::print();

@@ -44,6 +44,8 @@ pub(super) struct Replay<'a> {
     played: usize,
     /// Only what the trials played so far have shown, or a later one would change an earlier step.
     runs: BTreeMap<Set, bool>,
+    /// Those with one crash on the chain, and nothing else.
+    crashed: Vec<Set>,
     next_pair: u32,
     scale: Scale,
     good_size: f64,
@@ -85,6 +87,7 @@ impl<'a> Replay<'a> {
             ahead: trials,
             played: 0,
             runs: chain.runs.clone(),
+            crashed: chain.crashed.clone(),
             next_pair: fresh_pair(chain.trials.iter().map(|trial| trial.purpose)),
             scale: Scale::new(aim, settings.min_effect, &good, &all)?,
             good_size: median(&good)?,
@@ -123,7 +126,7 @@ impl<'a> Replay<'a> {
         let tries = match self.known(set) {
             Some(false) => return Ok(None),
             Some(true) => PASSING_CRASHES,
-            None => CRASHES,
+            None => CRASHES - usize::from(self.crashed.contains(set)),
         };
         for _ in 0..tries {
             if self.played >= MOST_TRIALS {

@@ -2,6 +2,7 @@
 
 use metrics::Change;
 
+use super::chain::set_of;
 use super::replay::{Replay, Stop};
 use super::switches::Set;
 
@@ -163,7 +164,10 @@ impl Replay<'_> {
             if testable && (self.confirm(&(&whole - &unit), &whole, rise.effect)?).is_none() {
                 return Ok(None);
             }
-            partners.extend(unit);
+            // Two crashes may be chance, so a second mix must fail without it too.
+            if testable || !self.runs(&(&set_of(self.puzzle.switches()) - &unit))? {
+                partners.extend(unit);
+            }
         }
         Ok(Some(partners))
     }

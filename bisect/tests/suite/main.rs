@@ -1,3 +1,4 @@
+mod causes;
 mod changes;
 mod checking;
 mod comparing;

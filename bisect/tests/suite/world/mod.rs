@@ -1,6 +1,7 @@
 //! Simulated histories with a known truth, for the tests and the benchmark.
 
 mod check;
+pub mod mixes;
 mod noise;
 
 use std::ops::RangeInclusive;
