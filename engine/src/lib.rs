@@ -37,7 +37,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use failure::{Failure, FailureKind};
 pub use gpu::{Device, DeviceLocks, Gpus, Load};
 pub use history::{
-    History, Places, Range, Resolved, Version, names_a_revision, spelling::release_of,
+    History, Places, Range, Repin, Resolved, Version, names_a_revision, spelling::release_of,
     without_credentials,
 };
 pub use host::{CpuMeter, CpuUse, Host, free_disk};
@@ -46,4 +46,6 @@ pub use preset::{Preset, Profiler, Registry, Rename, Way};
 pub use process::{Ending, Finished, Orphans, Supervisor, clean_up_orphans};
 pub use script::{Script, find_program};
 pub use server::{Probe, Server, ServerSpec, fresh_port};
-pub use supply::{Release, Wheel, WheelIndex, fetch_model, list_releases, variant_suits};
+pub use supply::{
+    Release, Wheel, WheelIndex, fetch_model, list_releases, releases_between, variant_suits,
+};

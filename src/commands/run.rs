@@ -26,6 +26,15 @@ pub struct Args {
     pub load: LoadOptions,
     #[command(flatten)]
     pub decision: DecisionOptions,
+    /// Where a culprit moves a dependency, go on to search that dependency
+    #[arg(long, conflicts_with = "dependency")]
+    pub descend: bool,
+    /// Search this package's releases, or this pinned repository's commits: --good and --bad are then its versions
+    #[arg(long, value_name = "NAME", requires = "at")]
+    pub dependency: Option<String>,
+    /// The engine's version, held fixed while --dependency is searched
+    #[arg(long, value_name = "VERSION", requires = "dependency")]
+    pub at: Option<String>,
     /// Start a new run that reuses no trial, and try failed builds again
     #[arg(long)]
     pub fresh: bool,
@@ -72,6 +81,7 @@ pub fn search(args: &Args, invocation: &Invocation, simulated: bool) -> Result<O
         find: args.range.find,
         fresh: args.fresh,
         simulated,
+        descend: args.descend,
     };
     let plan = hunt.plan(&lab, &range, given, &args.decision, None)?;
     if args.dry_run {
@@ -99,12 +109,23 @@ pub fn project(args: &Args, invocation: &Invocation) -> Result<Project> {
         .flatten()
         .map(String::as_str)
         .collect();
-    Project::open(invocation, &args.history, &args.engine, Some(&named))
+    let Some((dependency, at)) = args.dependency.as_ref().zip(args.at.as_deref()) else {
+        return Project::open(invocation, &args.history, &args.engine, Some(&named));
+    };
+    let ends = named.try_into().map_err(|_| {
+        Error::usage(
+            "--dependency needs both --good and --bad",
+            "name two of the dependency's own versions, as in --good 2.8.0 --bad 2.9.0",
+        )
+    })?;
+    let (project, engine) =
+        Project::with_version(invocation, &args.history, &args.engine, Some(at))?;
+    project.holding(engine, dependency, ends, invocation)
 }
 
 pub fn ends(project: &Project, options: &RangeOptions, invocation: &Invocation) -> Result<Ends> {
     let [first, last] = project
-        .history
+        .searched()
         .default_ends()
         .map_or([None, None], |(first, last)| [Some(first), Some(last)]);
     let mut notes = Vec::new();
@@ -126,7 +147,7 @@ pub fn ends(project: &Project, options: &RangeOptions, invocation: &Invocation) 
         end(&options.bad, last, "--bad")?,
     );
     Ok(Ends {
-        range: project.history.range(&good.1, &bad.1)?,
+        range: project.searched().range(&good.1, &bad.1)?,
         given: [good.0, bad.0],
         notes,
     })

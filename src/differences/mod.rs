@@ -12,7 +12,7 @@ use baselines::{BuildRecord, Origin, Reading};
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::question::Question;
-pub use pins::{KnownPins, MovedPin};
+pub use pins::{KnownPins, MovedPin, git_pin};
 use rank::Rank;
 #[allow(unused_imports)]
 pub use {formats::pins::PinKind, pins::moved_pins};

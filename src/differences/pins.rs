@@ -52,6 +52,25 @@ pub fn moved_pins(history: &History, before: &Version, after: &Version) -> Vec<M
     moves([before, after].map(|version| pins_of(history, version)))
 }
 
+/// The repository that a commit pins under this name, as `after`, and every path that has this same pin.
+pub fn git_pin(
+    history: &History,
+    version: &Version,
+    name: &str,
+) -> Option<(MovedPin, Vec<String>)> {
+    let mut found = pins_of(history, version);
+    found.retain(|(_, pin)| {
+        matches!(pin.kind, PinKind::Git { .. } | PinKind::Submodule { .. })
+            && pins::package_name(&pin.name) == pins::package_name(name)
+    });
+    let likeliest = moves([Vec::new(), found.clone()]).into_iter().next()?;
+    found.retain(|(_, pin)| {
+        Some(&pin.version) == likeliest.after.as_ref()
+            && std::mem::discriminant(&pin.kind) == std::mem::discriminant(&likeliest.kind)
+    });
+    Some((likeliest, found.into_iter().map(|(path, _)| path).collect()))
+}
+
 /// A pin, after the path that it stands in.
 type Placed = (String, Pin);
 

@@ -76,11 +76,12 @@ pub fn lead(
     if finding.kind == Kind::Ramp {
         return Ok(None);
     }
-    if supply.method == Method::Image {
+    if supply.method == Method::Image && plan.inside.is_none() {
         return commits_behind(plan, [before, last], record, lab, options, invocation).map(Some);
     }
     if last > before + 1 {
         let can_compile = supply.method == Method::Wheel
+            && plan.inside.is_none()
             && supply.project.method == Method::Auto
             && lab.preset().is_some_and(|preset| preset.source.is_some());
         let gap = Range {

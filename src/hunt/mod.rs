@@ -2,7 +2,9 @@
 
 pub mod assess;
 pub mod conclusion;
+pub mod dependencies;
 pub mod drive;
+mod follow;
 pub mod forecast;
 pub mod leads;
 pub mod outlook;

@@ -8,6 +8,7 @@ use engine::Version;
 use metrics::Direction;
 use serde::{Deserialize, Serialize};
 
+use super::dependencies::{Inside, Moved};
 use crate::cli::options::Method;
 use crate::evidence::question::Question;
 
@@ -36,6 +37,11 @@ pub struct Plan {
     pub method: Method,
     pub engine: Option<String>,
     pub follow_ups: Vec<Link>,
+    #[serde(default)]
+    pub dependencies: Vec<Moved>,
+    /// Set where the versions are a dependency's.
+    #[serde(default)]
+    pub inside: Option<Inside>,
     pub question: Question,
 }
 
@@ -48,6 +54,9 @@ pub struct Link {
     pub run: Option<String>,
     pub why: String,
     pub if_no_gap: String,
+    /// Set where the search went into this dependency, and so narrows nothing among the engine's versions.
+    #[serde(default)]
+    pub dependency: Option<String>,
 }
 
 impl Plan {

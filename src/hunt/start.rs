@@ -1,23 +1,23 @@
 //! Starts or takes up a run, sees it through, and follows its leads.
 
-use baselines::Mark;
 use bisect::Find;
 use engine::{Range, Version};
 use serde_json::json;
 
 use super::assess::{Standing, assess};
+use super::dependencies::Inside;
 use super::drive::drive;
-use super::leads::{Lead, around_twin, lead};
-use super::plan::{FOLLOW_UP_KIND, KIND, Link, Plan};
+use super::follow::follow_up;
+use super::plan::{KIND, Plan};
 use super::record::Record;
 use crate::cli::load_options::LoadOptions;
-use crate::cli::options::{DecisionOptions, EngineOptions, Method};
+use crate::cli::options::{DecisionOptions, EngineOptions};
 use crate::commands::Invocation;
-use crate::error::{Kind, Result};
+use crate::error::Result;
 use crate::evidence::cost::Cost;
 use crate::evidence::series::SeriesId;
+use crate::lab::Lab;
 use crate::lab::journal::Journal;
-use crate::lab::{Lab, Task};
 use crate::report::words;
 
 /// Images, then wheels, then source, then a merge within a merge.
@@ -30,6 +30,8 @@ pub struct Hunt<'a> {
     pub find: Find,
     pub fresh: bool,
     pub simulated: bool,
+    /// Search the dependencies that a culprit moves.
+    pub descend: bool,
 }
 
 impl Hunt<'_> {
@@ -83,6 +85,11 @@ impl Hunt<'_> {
             method: lab.supply.method,
             engine: lab.preset().map(|preset| preset.name.clone()),
             follow_ups: Vec::new(),
+            dependencies: Vec::new(),
+            inside: lab.supply.project.held.as_ref().map(|held| Inside {
+                name: held.dependency.clone(),
+                at: held.engine.clone(),
+            }),
             question,
         };
         plan.unlikely = (1..versions.len())
@@ -121,7 +128,7 @@ impl Hunt<'_> {
         )
     }
 
-    fn see_through(
+    pub(super) fn see_through(
         &self,
         mut journal: Journal<'_>,
         plan: Plan,
@@ -147,140 +154,23 @@ impl Hunt<'_> {
         let mut record = drive(&mut journal, &versions, &level.limits)?;
         super::pins::note_pins(&journal, &mut record, &versions)?;
         journal.step_aside();
-        let followed = level.depth < DEEPEST && self.follow_up(&journal, &record, &level)?;
+        let followed = level.depth < DEEPEST && follow_up(self, &journal, &record, &level)?;
         let measured = followed || record.trials.len() > trials_before;
         Ok((Record::load(&journal.store, journal.run.clone())?, measured))
-    }
-
-    /// A lead that the user's settings cannot follow becomes a warning, and its finding stands. Trouble with the machine stops the run.
-    fn follow_up(&self, journal: &Journal<'_>, record: &Record, level: &Level<'_>) -> Result<bool> {
-        let assessment = assess(record, &[]);
-        let (Standing::Searching { trail, verdict }, None) =
-            (&assessment.standing, &assessment.next)
-        else {
-            return Ok(false);
-        };
-        let (mut plan, mut spent, mut measured) = (
-            Plan {
-                follow_ups: Vec::new(),
-                ..record.plan.clone()
-            },
-            record.cost(),
-            false,
-        );
-        let only_twins = verdict
-            .culprits
-            .iter()
-            .all(|finding| plan.twin_of(finding).is_some());
-        for finding in &verdict.culprits {
-            let leads = match plan.twin_of(finding) {
-                Some(twin) if only_twins && plan.follow_ups.is_empty() => {
-                    Ok(around_twin(twin, &plan, journal.lab, level.options))
-                }
-                Some(_) => Ok(Vec::new()),
-                None => lead(
-                    finding,
-                    record,
-                    level.bad,
-                    journal.lab,
-                    level.options,
-                    self.invocation,
-                )
-                .map(Vec::from_iter),
-            };
-            let suspect = &record.plan.versions[plan.commit_at(*finding.suspects.end())];
-            let follow = |lead: Lead| {
-                self.invocation
-                    .progress
-                    .say(&format!("Following up on {}.", suspect.short));
-                let versions = &lead.range.versions;
-                let task = Task {
-                    project: lead.project,
-                    engine: &lead.options,
-                    load: self.load,
-                    versions,
-                    fresh: self.fresh,
-                    only_looking: false,
-                };
-                let lab = Lab::open(self.invocation, task)?;
-                let limits = level.left_after(spent);
-                let ends = [&versions[0], &versions[versions.len() - 1]];
-                let inner = self.plan(
-                    &lab,
-                    &lead.range,
-                    ends.map(|end| end.short.clone()),
-                    &limits,
-                    Some((record, &trail.series)),
-                )?;
-                let opened = Journal::open(
-                    &lab,
-                    FOLLOW_UP_KIND,
-                    &inner.question.key,
-                    &inner,
-                    self.fresh,
-                )?;
-                for (version, mark) in record.marks.iter().filter(|(_, mark)| **mark == Mark::Skip)
-                {
-                    opened
-                        .store
-                        .set_mark(&opened.run.id, version, Some(*mark))?;
-                }
-                plan.follow_ups.push(Link {
-                    suspect: suspect.id.clone(),
-                    run: Some(opened.run.id.clone()),
-                    why: lead.why,
-                    if_no_gap: lead.if_no_gap.to_owned(),
-                });
-                journal.save_plan(&plan)?;
-                let bad = if plan.method == Method::Image {
-                    ends[1]
-                } else {
-                    level.bad
-                };
-                let (inner, measured_now) = self.see_through(
-                    opened,
-                    inner,
-                    Level {
-                        options: &lead.options,
-                        limits,
-                        bad,
-                        depth: level.depth + 1,
-                    },
-                )?;
-                spent += inner.total_cost();
-                measured |= measured_now;
-                Ok(())
-            };
-            match leads.and_then(|leads| leads.into_iter().try_for_each(follow)) {
-                Err(error) if error.kind == Kind::Usage => {
-                    let why = format!(
-                        "{} could not be narrowed further: {}. ({})",
-                        suspect.short, error.message, error.hint
-                    );
-                    plan.follow_ups.push(Link {
-                        why,
-                        ..Link::default()
-                    });
-                }
-                other => other?,
-            }
-        }
-        journal.save_plan(&plan)?;
-        Ok(measured)
     }
 }
 
 /// What differs from a run to its follow-ups.
-struct Level<'a> {
-    options: &'a EngineOptions,
-    limits: DecisionOptions,
+pub(super) struct Level<'a> {
+    pub options: &'a EngineOptions,
+    pub limits: DecisionOptions,
     /// The user's own bad end.
-    bad: &'a Version,
-    depth: usize,
+    pub bad: &'a Version,
+    pub depth: usize,
 }
 
 impl Level<'_> {
-    fn left_after(&self, spent: Cost) -> DecisionOptions {
+    pub fn left_after(&self, spent: Cost) -> DecisionOptions {
         let budget = self
             .limits
             .budget

@@ -87,6 +87,9 @@ impl Journal<'_> {
         let earlier = built(&id);
         let digest = earlier
             .or(built(&Variant::default().build_id(version)))
+            .or(builds
+                .iter()
+                .find(|build| supply.project.held.is_some() && build.failure.is_none()))
             .and_then(|build| build.origin.image.clone());
         let is_mixed = variant.has_its_own_build();
         let pulls = supply.method == Method::Image && digest.is_none();
@@ -109,7 +112,10 @@ impl Journal<'_> {
         let begun = Instant::now();
         let (obtained, image) = supply.obtain(
             version,
-            &supply.reference(&version.id, self.lab.options.image.as_deref()),
+            &supply.reference(
+                &supply.project.engine_at(version).id,
+                self.lab.options.image.as_deref(),
+            ),
             digest.as_deref(),
             variant,
         )?;

@@ -67,6 +67,14 @@ impl Lab<'_> {
         }
         set("model", self.model.name().unwrap_or_default());
         set("history", self.history().identity());
+        let project = &self.supply.project;
+        if let Some(held) = &project.held {
+            set("dependency", &held.dependency);
+            set(
+                "engine",
+                &format!("{} of {}", held.engine.id, project.history.identity()),
+            );
+        }
         set("build recipe", self.supply.recipe_key());
         let image = variant.image.as_ref().or(self.options.image.as_ref());
         set("image", image.map_or("", String::as_str));
@@ -174,7 +182,10 @@ impl Lab<'_> {
             stopped: None,
             retry_from_step: 0,
             host: self.host.clone(),
-            package: self.preset().map(|preset| preset.package.clone()),
+            package: match &self.supply.project.held {
+                Some(held) => Some(engine::package_name(&held.dependency)),
+                None => self.preset().map(|preset| preset.package.clone()),
+            },
             patches: self.supply.patch_names(),
             pins: Default::default(),
         })

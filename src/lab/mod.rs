@@ -7,6 +7,7 @@ pub mod choice;
 pub mod client;
 mod commands;
 mod conditions;
+mod held;
 pub mod journal;
 mod logged;
 mod model;
@@ -201,7 +202,10 @@ impl<'a> Lab<'a> {
         let request = supply::Request {
             project: project.clone(),
             options,
-            versions: task.versions,
+            versions: project
+                .held
+                .as_ref()
+                .map_or(task.versions, |held| std::slice::from_ref(&held.engine)),
             devices: &gpus.devices,
             build_options: BuildOptions {
                 root: root.clone(),
@@ -266,7 +270,7 @@ impl<'a> Lab<'a> {
     }
 
     pub fn history(&self) -> &History {
-        &self.supply.project.history
+        self.supply.project.searched()
     }
 
     pub fn preset(&self) -> Option<&Preset> {

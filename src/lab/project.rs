@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use engine::{Gpus, History, Preset, Release, Resolved, Supervisor};
 
+use super::held::Held;
 use super::supply;
 use crate::cli::options::{EngineOptions, HistoryOptions, Method};
 use crate::commands::Invocation;
@@ -23,6 +24,8 @@ pub struct Project {
     /// Where the commits behind a list of images are.
     pub repo: Option<String>,
     pub unversioned: bool,
+    /// Set where the search is inside a dependency.
+    pub held: Option<Arc<Held>>,
 }
 
 pub fn preset_called(name: &str, presets: &[Preset]) -> Result<Preset> {
@@ -155,6 +158,7 @@ impl Project {
             releases,
             repo,
             unversioned,
+            held: None,
         })
     }
 
@@ -190,7 +194,7 @@ impl Project {
 
     /// Says what a loose name was taken to mean.
     pub fn resolve(&self, name: &str, invocation: &Invocation) -> Result<Resolved> {
-        let resolved = self.history.resolve(name, signals::stop_flag())?;
+        let resolved = self.searched().resolve(name, signals::stop_flag())?;
         resolved
             .note
             .iter()
@@ -218,7 +222,7 @@ fn images(named: &[&str]) -> Result<History> {
     Ok(History::list(tags)?)
 }
 
-fn open_repository(invocation: &Invocation, repo: &str) -> Result<History> {
+pub(super) fn open_repository(invocation: &Invocation, repo: &str) -> Result<History> {
     invocation.progress.doing(&format!(
         "reading the history of {}",
         engine::without_credentials(repo)

@@ -150,7 +150,15 @@ fn other_dependencies(record: &Record, around: [usize; 2]) -> Option<String> {
         let [from, to] = [&lead.before, &lead.after].map(leads::value);
         format!("{} {from} to {to}", lead.name)
     };
-    let moved = leads::of_run(record, around).into_iter().filter(is_served);
+    let is_unmeasured = |lead: &Lead| {
+        let mut links = record.follow_ups.iter();
+        !links
+            .any(|(link, _)| link.suspect == after && link.dependency.as_ref() == Some(&lead.name))
+    };
+    let moved = leads::of_run(record, around)
+        .into_iter()
+        .filter(is_served)
+        .filter(is_unmeasured);
     let changes: Vec<String> = moved.map(change).collect();
     (!changes.is_empty()).then(|| {
         format!(

@@ -85,6 +85,7 @@ impl RunReport {
             .retain(|entry| inner.version(&entry.version).is_none());
         self.untestable.extend(inner.untestable.iter().cloned());
         self.warnings.extend(inner.warnings.iter().cloned());
+        self.dependencies.extend(inner.dependencies.iter().cloned());
         self.finished &= inner.finished;
         self.cost += inner.cost;
         self.follow_ups.push(FollowUp {

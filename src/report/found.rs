@@ -15,8 +15,12 @@ impl RunReport {
             &culprit.suspects[0],
             &culprit.suspects[culprit.suspects.len() - 1],
         );
+        let owner = self
+            .dependency
+            .as_ref()
+            .map_or(String::new(), |inside| format!("{} ", inside.name));
         let span = format!(
-            "{} versions from {} to {}",
+            "{} {owner}versions from {} to {}",
             culprit.suspects.len(),
             self.name(first),
             self.name(last)
@@ -24,10 +28,9 @@ impl RunReport {
         match (culprit.kind, first == last) {
             (Kind::Ramp, _) => format!("a slow ramp over the {span}"),
             (Kind::Step, false) => format!("one of the {span}"),
-            (Kind::Step, true) => self
-                .version(first)
-                .map_or(first, |version| &version.short)
-                .clone(),
+            (Kind::Step, true) => {
+                owner + self.version(first).map_or(first, |version| &version.short)
+            }
         }
     }
 

@@ -14,7 +14,7 @@ const MOST_ROWS: usize = 8;
 const LONGEST_VALUE: usize = 40;
 
 /// Between the versions at two positions.
-pub(super) fn of_run(record: &hunt::record::Record, positions: [usize; 2]) -> Vec<Lead> {
+pub fn of_run(record: &hunt::record::Record, positions: [usize; 2]) -> Vec<Lead> {
     let ids = positions.map(|at| record.plan.versions[at].id.as_str());
     let ends = ids.map(|id| {
         let own = record.trials.iter().filter(|trial| {

@@ -3,6 +3,7 @@
 mod caveats;
 pub mod compare;
 pub mod compare_results;
+mod dependencies;
 pub mod dry_run;
 mod follow_ups;
 mod found;

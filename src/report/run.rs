@@ -6,6 +6,7 @@ use engine::Version;
 use metrics::{Change, Direction, WorkloadLabel};
 use serde::Serialize;
 
+use super::dependencies::Dependency;
 use super::follow_ups::FollowUp;
 use super::rows::{self, Row};
 use super::run_evidence::{before_and_after, untestable, versions};
@@ -16,6 +17,7 @@ use crate::error::Exit;
 use crate::evidence::cost::Cost;
 use crate::hunt::assess::{Assessment, Standing, assess};
 use crate::hunt::conclusion::{Conclusion, Outcome};
+use crate::hunt::dependencies::Inside;
 use crate::hunt::record::Record;
 use crate::hunt::trail::Trail;
 
@@ -41,6 +43,10 @@ pub struct RunReport {
     /// Commits on the good end's own branch whose absence makes the gap. The change is that of taking each away.
     pub good_only: Vec<Culprit>,
     pub follow_ups: Vec<FollowUp>,
+    /// Those that the culprits move, likeliest first.
+    pub dependencies: Vec<Dependency>,
+    /// Set where all versions here are a dependency's.
+    pub dependency: Option<Inside>,
     /// What differs between the ends, the likeliest cause first.
     pub leads: Vec<Lead>,
     pub unexplained: Option<f64>,
@@ -149,10 +155,12 @@ impl RunReport {
     pub fn of(record: &Record) -> Self {
         let assessment = assess(record, &[]);
         let mut report = Self::new(record, &assessment, &Conclusion::of(record, &assessment));
-        record
-            .follow_ups
-            .iter()
-            .for_each(|(link, inner)| report.absorb(link, Self::of(inner)));
+        for (link, inner) in &record.follow_ups {
+            match link.dependency {
+                Some(_) => report.absorb_dependency(link, Self::of(inner)),
+                None => report.absorb(link, Self::of(inner)),
+            }
+        }
         report.warnings.extend(
             record
                 .plan
@@ -161,9 +169,18 @@ impl RunReport {
                 .filter(|link| link.run.is_none())
                 .map(|link| link.why.clone()),
         );
-        report.reason = format!("{} {}", report.found(), report.reason.trim())
-            .trim()
-            .to_owned();
+        let held = report
+            .dependency
+            .as_ref()
+            .map(|inside| format!("The engine was held at {}.", inside.at.short));
+        let mut sentences = vec![
+            report.found(),
+            report.reason.trim().to_owned(),
+            held.unwrap_or_default(),
+            report.found_in_dependencies(),
+        ];
+        sentences.retain(|sentence| !sentence.is_empty());
+        report.reason = sentences.join(" ");
         if report.outcome == Outcome::Found && report.culprits.is_empty() {
             report.outcome = Outcome::Inconclusive;
             if report.reason.is_empty() {
@@ -171,10 +188,11 @@ impl RunReport {
             }
             report.hint.get_or_insert("No commit of the bad end is shown to be at fault. Search from a --good on the bad end's own line, or port what only the good end has.".to_owned());
         }
-        if let (Some(culprit), Some(engine), Method::Release) = (
+        if let (Some(culprit), Some(engine), Method::Release, None) = (
             report.culprits.first(),
             &record.plan.engine,
             record.plan.method,
+            &record.plan.inside,
         ) {
             let ends = words::shell_line([
                 "--engine",
@@ -279,6 +297,8 @@ impl RunReport {
             culprits: named(verdict.map(|verdict| &verdict.culprits), false),
             good_only: named(verdict.map(|verdict| &verdict.culprits), true),
             follow_ups: Vec::new(),
+            dependencies: plan.dependencies.iter().map(Dependency::from).collect(),
+            dependency: plan.inside.clone(),
             leads: leads::of_run(record, [0, plan.bad()]),
             unavailable: record
                 .failed_builds()

@@ -43,6 +43,7 @@ pub fn page(report: &RunReport, record: &Record) -> Page {
             finding(&mut page, report, culprit);
         }
     }
+    super::dependencies::show(&mut page, report);
     narrowed(&mut page, report);
     let plan = &record.plan;
     let largest = report
@@ -95,11 +96,20 @@ fn plots(page: &mut Page, report: &RunReport, answer: &RunReport) {
     }
     for inner in &report.follow_ups {
         page.text(&inner.why);
-        plots(page, &inner.report, answer);
+        let is_its_own_answer = inner.report.dependency.is_some() && report.dependency.is_none();
+        plots(
+            page,
+            &inner.report,
+            if is_its_own_answer {
+                &inner.report
+            } else {
+                answer
+            },
+        );
     }
 }
 
-fn finding(page: &mut Page, report: &RunReport, culprit: &Culprit) {
+pub(super) fn finding(page: &mut Page, report: &RunReport, culprit: &Culprit) {
     let suspects: Vec<&Measured> = culprit
         .suspects
         .iter()
@@ -254,7 +264,7 @@ fn plotted(report: &RunReport, answer: &RunReport, version: &Measured) -> Option
     })
 }
 
-fn untestable(page: &mut Page, report: &RunReport) {
+pub(super) fn untestable(page: &mut Page, report: &RunReport) {
     let mut lines = Vec::new();
     for entry in report.untestable.iter().take(LONGEST_LIST) {
         lines.push(format!(

@@ -10,6 +10,7 @@ mod comparing_files;
 mod config;
 mod corners;
 mod demo;
+mod dependencies;
 mod finding;
 mod gate;
 mod gpus;

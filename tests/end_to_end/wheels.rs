@@ -7,20 +7,20 @@ use serde_json::json;
 
 use crate::world::{World, assert_mentions};
 
-/// Writes a wheel whose `vllm` command prints this TPOT.
-fn write_wheel(world: &World, path: &str, version: &str, tpot: u32) {
+/// Writes a wheel whose command, named as it is, prints this TPOT.
+pub fn write_wheel(world: &World, path: &str, package: &str, version: &str, tpot: u32) {
     let (folder, info) = (
         format!("unpacked/{path}"),
-        format!("vllm-{version}.dist-info"),
+        format!("{package}-{version}.dist-info"),
     );
     for (name, text) in [
         (
-            "vllm/__init__.py".to_owned(),
+            format!("{package}/__init__.py"),
             format!("def main():\n    print('tpot={tpot}')\n"),
         ),
         (
             format!("{info}/METADATA"),
-            format!("Metadata-Version: 2.1\nName: vllm\nVersion: {version}\n"),
+            format!("Metadata-Version: 2.1\nName: {package}\nVersion: {version}\n"),
         ),
         (
             format!("{info}/WHEEL"),
@@ -28,7 +28,7 @@ fn write_wheel(world: &World, path: &str, version: &str, tpot: u32) {
         ),
         (
             format!("{info}/entry_points.txt"),
-            "[console_scripts]\nvllm = vllm:main\n".to_owned(),
+            format!("[console_scripts]\n{package} = {package}:main\n"),
         ),
         (format!("{info}/RECORD"), String::new()),
     ] {
@@ -38,7 +38,7 @@ fn write_wheel(world: &World, path: &str, version: &str, tpot: u32) {
     let zipped = Command::new("python3")
         .args(["-m", "zipfile", "-c"])
         .arg(world.path(path))
-        .args(["vllm", &info])
+        .args([package, &info])
         .current_dir(world.path(&folder))
         .status();
     assert!(zipped.unwrap().success());
@@ -71,12 +71,19 @@ fn wheels_are_searched_round_gaps_a_damaged_one_and_an_impostor() {
                     "index/{hash}/vllm-1.0.0.dev-cp38-abi3-manylinux1_{}.whl",
                     std::env::consts::ARCH
                 ),
+                "vllm",
                 &version,
                 tpot,
             );
             continue;
         }
-        write_wheel(&world, &format!("index/{hash}/{name}"), &version, tpot);
+        write_wheel(
+            &world,
+            &format!("index/{hash}/{name}"),
+            "vllm",
+            &version,
+            tpot,
+        );
         let listing = json!([{"package_name": "vllm", "platform_tag": "any", "filename": name, "path": format!("../../{}", name.replace('+', "%2B"))}]);
         world.write(
             &format!("index/{hash}/cu129/vllm/metadata.json"),

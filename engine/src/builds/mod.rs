@@ -21,7 +21,7 @@ use crate::error::Result;
 use crate::lock::{Lock, Mode};
 use crate::log::Log;
 use crate::{
-    Container, Context, Failure, FailureKind, History, Script, Supervisor, Version,
+    Container, Context, Failure, FailureKind, History, Repin, Script, Supervisor, Version,
     clean_up_orphans, files,
 };
 
@@ -44,6 +44,7 @@ pub struct Recipe {
     pub path: Vec<String>,
     pub container: Option<Container>,
     pub mix: Option<Mix>,
+    pub repins: Vec<Repin>,
 }
 
 #[derive(Debug, Clone)]
@@ -358,5 +359,11 @@ fn recipe_key(recipe: &Recipe, root: &Path) -> String {
             .to_string()
             .into_bytes()
     }));
+    parts.extend(
+        recipe
+            .repins
+            .iter()
+            .map(|pin| format!("{}@{}", pin.path, pin.commit).into_bytes()),
+    );
     files::key_of(parts)
 }

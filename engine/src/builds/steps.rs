@@ -40,6 +40,12 @@ impl Steps<'_> {
             for patch in history.apply(&recipe.patches, dir, self.stop)? {
                 provenance.how.push_str(&format!(" with {patch}"));
             }
+            for pin in &recipe.repins {
+                if !history.move_pin(pin, dir, self.log, self.stop)? {
+                    let reason = format!("the pin in {} could not be moved", pin.path);
+                    return Ok(Some((FailureKind::Checkout, reason)));
+                }
+            }
         }
         for (name, text) in &recipe.files {
             let path = dir.join(name);

@@ -9,6 +9,7 @@ mod mirror;
 mod places;
 mod range;
 mod refs;
+mod repin;
 mod search;
 mod source;
 pub(crate) mod spelling;
@@ -25,6 +26,7 @@ use crate::{Finished, Supervisor};
 use list::List;
 use mirror::Mirror;
 pub use places::Places;
+pub use repin::Repin;
 pub use url::without_credentials;
 
 const MAX_VERSIONS: usize = 200_000;

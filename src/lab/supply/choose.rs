@@ -262,6 +262,7 @@ impl Supply {
             path: preset.map(|preset| preset.path.clone()).unwrap_or_default(),
             container,
             mix: None,
+            repins: Vec::new(),
         })
     }
 }

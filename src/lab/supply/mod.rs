@@ -100,12 +100,13 @@ impl Supply {
     ) -> Result<(Result<Build, Failure>, Option<String>)> {
         let obtain = |image: Option<String>| {
             let order = || self.order(version).map_err(Error::into_engine);
-            let builder = self.builder_for(&variant.packages, image.as_deref());
-            let obtained = builder.as_ref().unwrap_or(&self.builder).obtain_by(
-                &self.project.history,
+            let obtained = self.with_builder(
                 version,
-                order,
-                signals::stop_flag(),
+                &variant.packages,
+                image.as_deref(),
+                |builder, engine| {
+                    builder.obtain_by(&self.project.history, engine, order, signals::stop_flag())
+                },
             )?;
             Ok((obtained, image))
         };
@@ -141,31 +142,42 @@ impl Supply {
         obtain(Some(digest))
     }
 
-    /// `None` where the run's own recipe does.
-    fn builder_for(
+    /// Hands `act` the builder of this version with these changes, and the engine's version in that build.
+    fn with_builder<T>(
         &self,
+        version: &Version,
         packages: &BTreeMap<String, Option<String>>,
         image: Option<&str>,
-    ) -> Option<Builder> {
+        act: impl FnOnce(&Builder, &Version) -> T,
+    ) -> T {
+        let (held, mut packages) = (self.project.held.as_deref(), packages.clone());
+        let repins = held.map(|held| held.repins(version)).unwrap_or_default();
+        let release = held.filter(|held| held.pin.is_none());
+        packages.extend(release.map(|held| (held.dependency.clone(), Some(version.id.clone()))));
         let container = image.map(|image| Container {
             image: image.to_owned(),
             ..self.container.clone()
         });
         let mix = (!packages.is_empty()).then(|| Mix {
-            packages: packages.clone(),
+            packages,
             command: self
                 .project
                 .preset
                 .as_ref()
                 .and_then(|preset| preset.mix.clone()),
         });
-        (container.is_some() || mix.is_some()).then(|| {
+        let own = (container.is_some() || mix.is_some() || !repins.is_empty()).then(|| {
             self.builder.with_recipe(Recipe {
                 container: container.or(self.recipe.container.clone()),
                 mix,
+                repins,
                 ..self.recipe.clone()
             })
-        })
+        });
+        act(
+            own.as_ref().unwrap_or(&self.builder),
+            self.project.engine_at(version),
+        )
     }
 
     pub fn command(&self) -> Option<&Script> {
@@ -189,12 +201,16 @@ impl Supply {
     }
 
     pub fn state(&self, version: &Version) -> BuildState {
-        self.builder.state(&self.project.history, version)
+        self.with_builder(version, &BTreeMap::new(), None, |builder, engine| {
+            builder.state(&self.project.history, engine)
+        })
     }
 
     pub fn forget_failure(&self, version: &Version) -> Result<()> {
-        Ok(self
-            .builder
-            .forget_failure(&self.project.history, version)?)
+        Ok(
+            self.with_builder(version, &BTreeMap::new(), None, |builder, engine| {
+                builder.forget_failure(&self.project.history, engine)
+            })?,
+        )
     }
 }

@@ -30,6 +30,7 @@ impl Supply {
 
     /// How this version would be obtained, found without a download. The inner error says what it lacks.
     pub fn order(&self, version: &Version) -> Result<Result<Order, String>> {
+        let version = self.project.engine_at(version);
         let (preset, history) = (self.project.preset.as_deref(), &self.project.history);
         let package = preset
             .map(|preset| preset.package.clone())
@@ -132,6 +133,7 @@ impl Supply {
                 let most = if self.way.native.is_empty()
                     || self.wheels.is_none()
                     || self.patches_native_code()
+                    || self.moves_native_code()
                 {
                     0
                 } else {
@@ -150,6 +152,16 @@ impl Supply {
                 Ok(order("source".to_owned(), "", date, None))
             }
         })
+    }
+
+    /// Precompiled binaries would hold the pin's own commit, whichever is asked for.
+    fn moves_native_code(&self) -> bool {
+        let pin = self
+            .project
+            .held
+            .as_ref()
+            .and_then(|held| held.pin.as_ref());
+        pin.is_some_and(|pin| pin.paths.iter().any(|path| !path.contains("requirements")))
     }
 
     fn patches_native_code(&self) -> bool {

@@ -42,9 +42,14 @@ fn answer(mut stream: TcpStream, folder: &Path) -> std::io::Result<()> {
             .open(folder.join("requests"))?,
         "{method} {path}"
     )?;
+    let (page, kind) = if path.ends_with('/') {
+        ("index.html", "text/html")
+    } else {
+        ("", "application/octet-stream")
+    };
     let outages = std::fs::read(folder.join("outages")).unwrap_or_default();
     let (status, body) =
-        match std::fs::read(folder.join(format!("index{}", path.replace("%2B", "+")))) {
+        match std::fs::read(folder.join(format!("index{}{page}", path.replace("%2B", "+")))) {
             _ if !outages.is_empty() => std::fs::write(folder.join("outages"), &outages[1..])
                 .map(|()| ("503 Service Unavailable", Vec::new()))?,
             Ok(body) => ("200 OK", body),
@@ -52,7 +57,7 @@ fn answer(mut stream: TcpStream, folder: &Path) -> std::io::Result<()> {
         };
     write!(
         stream,
-        "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
+        "HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
         body.len()
     )?;
     stream.write_all(if method == "HEAD" { &[] } else { &body })

@@ -1,0 +1,171 @@
+//! The dependencies that a culprit moved, and what was found inside them.
+
+use metrics::Change;
+use serde::Serialize;
+
+use super::follow_ups::FollowUp;
+use super::page::Page;
+use super::run::RunReport;
+use super::{run_page, words};
+use crate::hunt::conclusion::Outcome;
+use crate::hunt::dependencies::Moved;
+use crate::hunt::plan::Link;
+
+#[derive(Clone, Serialize)]
+pub struct Dependency {
+    pub name: String,
+    /// The engine's version that moved it.
+    pub culprit: String,
+    pub good: String,
+    pub bad: String,
+    /// Of the search inside it. Absent, as is all that follows but the command, until that is made.
+    pub outcome: Option<Outcome>,
+    /// Where the engine was held.
+    pub at: Option<String>,
+    /// The dependency's own versions, in its largest finding.
+    pub suspects: Vec<String>,
+    pub change: Option<Change>,
+    pub command: String,
+    /// The follow-up that has the evidence.
+    pub run: Option<String>,
+    #[serde(skip)]
+    unlisted: usize,
+}
+
+impl From<&Moved> for Dependency {
+    fn from(moved: &Moved) -> Self {
+        Self {
+            name: moved.name.clone(),
+            culprit: moved.culprit.clone(),
+            good: moved.before.clone(),
+            bad: moved.after.clone(),
+            outcome: None,
+            at: None,
+            suspects: Vec::new(),
+            change: None,
+            command: moved.command.clone(),
+            run: None,
+            unlisted: moved.unlisted,
+        }
+    }
+}
+
+impl Dependency {
+    fn range(&self) -> String {
+        let [good, bad] = [&self.good, &self.bad].map(|end| match end.len() {
+            40 if end.is_ascii() => &end[..10],
+            _ => end,
+        });
+        format!("from {good} to {bad}")
+    }
+}
+
+impl RunReport {
+    /// The engine's culprit stays, and this answer stands beside it. A second attempt replaces the first.
+    pub(super) fn absorb_dependency(&mut self, link: &Link, inner: RunReport) {
+        let is_its_own = |entry: &&mut Dependency| {
+            entry.culprit == link.suspect && Some(&entry.name) == link.dependency.as_ref()
+        };
+        if let Some(entry) = self.dependencies.iter_mut().find(is_its_own) {
+            let largest = inner
+                .culprits
+                .iter()
+                .max_by(|a, b| a.share.total_cmp(&b.share));
+            entry.outcome = Some(inner.outcome);
+            entry.at = inner.dependency.as_ref().map(|inside| inside.at.id.clone());
+            entry.suspects = largest
+                .map(|found| found.suspects.clone())
+                .unwrap_or_default();
+            entry.change = largest.map(|found| found.change);
+            entry.run = Some(inner.id.clone());
+            if let Some(at) = &entry.at {
+                entry.command = entry.command.replacen(
+                    &format!("--at {}", entry.culprit),
+                    &format!("--at {at}"),
+                    1,
+                );
+            }
+        }
+        if !inner.finished {
+            self.hint = inner.hint.clone().or(self.hint.take());
+        }
+        self.warnings.extend(inner.warnings.iter().cloned());
+        self.finished &= inner.finished;
+        self.cost += inner.cost;
+        self.follow_ups.push(FollowUp {
+            why: link.why.clone(),
+            report: inner,
+        });
+    }
+
+    fn search_of(&self, dependency: &Dependency) -> Option<&RunReport> {
+        if dependency.run.as_ref() == Some(&self.id) {
+            return Some(self);
+        }
+        self.follow_ups
+            .iter()
+            .find_map(|inner| inner.report.search_of(dependency))
+    }
+
+    /// Sentences for the headline. Empty until a dependency has been searched.
+    pub(super) fn found_in_dependencies(&self) -> String {
+        let mut sentences = Vec::new();
+        for moved in self.dependencies.chunk_by(|a, b| a.culprit == b.culprit) {
+            for dependency in moved {
+                let (name, Some(inner)) = (&dependency.name, self.search_of(dependency)) else {
+                    continue;
+                };
+                sentences.push(match inner.outcome {
+                    Outcome::Found => {
+                        inner
+                            .reason
+                            .replacen("Found", "Found inside the dependency", 1)
+                    }
+                    Outcome::NoRegression => format!("{name} shows no gap {}.", dependency.range()),
+                    _ => format!("The search inside {name} has no answer: {}", inner.reason),
+                });
+            }
+            if moved
+                .iter()
+                .all(|dependency| dependency.outcome == Some(Outcome::NoRegression))
+            {
+                let culprit = self.name(&moved[0].culprit);
+                let at_the_culprit = moved
+                    .iter()
+                    .all(|entry| entry.at.as_ref() == Some(&entry.culprit));
+                sentences.push(match (moved[0].unlisted, at_the_culprit) {
+                    (0, true) => format!("So {culprit}'s own change is the cause."),
+                    (0, false) => format!("So {culprit}'s own change is the cause, alone or together with the new dependency."),
+                    (more, _) => format!("That leaves {culprit}'s own change, and {} not searched.", words::count(more, "package")),
+                });
+            }
+        }
+        sentences.join(" ")
+    }
+}
+
+pub fn show(page: &mut Page, report: &RunReport) {
+    for dependency in &report.dependencies {
+        let culprit = report.name(&dependency.culprit);
+        let moved = format!(
+            "{} moves {} with {culprit}.",
+            dependency.name,
+            dependency.range()
+        );
+        let Some(inner) = report.search_of(dependency) else {
+            page.command(
+                format!("{moved} To search it with the engine held fixed (or add --descend)"),
+                &dependency.command,
+            );
+            continue;
+        };
+        if !inner.culprits.is_empty() {
+            page.text(format!("{moved} Inside it:"));
+        }
+        inner
+            .culprits
+            .iter()
+            .for_each(|culprit| run_page::finding(page, inner, culprit));
+        run_page::untestable(page, inner);
+    }
+}
