@@ -16,6 +16,7 @@ mod report;
 mod result_files;
 mod secrets;
 mod signals;
+mod verify;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

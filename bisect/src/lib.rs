@@ -21,6 +21,9 @@ pub use compare::types::{
     Series, Side, StoredStep,
 };
 pub use compare::{
+    Extent, PATIENT_BLOCKS, Recovered, Recovery, Role, recovery, recovery_of_repeats,
+};
+pub use compare::{
     KnownNoise, compare, compare_repeats, compare_so_far, compare_with_stored, scout,
 };
 pub use search::input::{Candidate, Mark, Trial};

@@ -36,6 +36,7 @@ pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
 pub use failure::{Failure, FailureKind};
 pub use gpu::{Device, DeviceLocks, Gpus, Load};
+pub use history::{Edit, is_patch};
 pub use history::{
     History, Places, Range, Repin, Resolved, Version, names_a_revision, spelling::release_of,
     without_credentials,

@@ -17,6 +17,7 @@ use crate::cli::options::{
 use crate::duel::stored::Stored;
 use crate::duel::{self, KIND, Plan, PlannedSide};
 use crate::error::{Error, Result};
+use crate::evidence::question::Criteria;
 use crate::evidence::results::Paired;
 use crate::lab::{Lab, Task};
 use crate::report::compare::Comparison;
@@ -52,14 +53,14 @@ pub struct Args {
 }
 
 /// A side that is given as a file or a folder.
-struct Filed {
-    side: PlannedSide,
-    results: Vec<BenchResult>,
-    warnings: Vec<String>,
+pub(super) struct Filed {
+    pub side: PlannedSide,
+    pub results: Vec<BenchResult>,
+    pub warnings: Vec<String>,
 }
 
 impl Filed {
-    fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path) -> Result<Self> {
         let (given, mut results, mut warnings) =
             (path.display().to_string(), Vec::new(), Vec::new());
         let mut seen = BTreeSet::new();
@@ -142,8 +143,8 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     }
 }
 
-fn two_files(args: &Args, sides: [Filed; 2]) -> Result<Output> {
-    let criteria = args.gate.criteria(&args.decision)?;
+/// Refuses a named metric that no side has.
+pub(super) fn require_metrics(criteria: &Criteria, sides: &[Filed]) -> Result<()> {
     let has = |name: &str| {
         sides
             .iter()
@@ -165,6 +166,12 @@ fn two_files(args: &Args, sides: [Filed; 2]) -> Result<Output> {
             ),
         ));
     }
+    Ok(())
+}
+
+fn two_files(args: &Args, sides: [Filed; 2]) -> Result<Output> {
+    let criteria = args.gate.criteria(&args.decision)?;
+    require_metrics(&criteria, &sides)?;
     let paired = Paired::new(
         sides.each_ref().map(|side| side.results.as_slice()),
         &criteria,

@@ -11,11 +11,12 @@ pub mod history;
 pub mod import;
 pub mod init;
 pub mod mark;
-mod operands;
+pub mod operands;
 pub mod presets;
 pub mod report;
 pub mod run;
 pub mod status;
+pub mod verify;
 pub mod workloads;
 
 use std::path::{Path, PathBuf};
@@ -113,6 +114,7 @@ pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> 
         Command::Clean(args) => clean::run(&args, &invocation),
         Command::Bench(args) => bench::run(&args, &invocation),
         Command::Compare(args) => compare::run(&args, &invocation),
+        Command::Verify(args) => verify::run(&args, &invocation),
         Command::Import(args) => import::run(&args, &invocation),
         Command::Baseline(args) => baseline::run(&args, &invocation),
         Command::Check(args) => check::run(&args, &invocation),

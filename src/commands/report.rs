@@ -6,6 +6,7 @@ use crate::duel;
 use crate::error::Result;
 use crate::hunt::record::Record;
 use crate::report::{self, Output};
+use crate::verify;
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -16,6 +17,10 @@ pub struct Args {
 pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     let store = invocation.open_home()?.store()?;
     let run = find_run(&store, args.run.as_deref(), &KINDS)?;
+    if run.kind == verify::KIND {
+        let record = verify::Record::load(&store, run)?;
+        return Ok(report::verify::Verification::of_record(&record).output());
+    }
     if duel::KINDS.contains(&run.kind.as_str()) {
         return Ok(
             report::compare::Comparison::of_duel(&duel::Record::load(&store, run)?).output(),

@@ -14,10 +14,12 @@ use crate::hunt::forecast::Forecast;
 use crate::hunt::{self, record::Record};
 use crate::report::page::{Page, Table, Tone};
 use crate::report::run::RunReport;
+use crate::report::verify::Verification;
 use crate::report::{Output, words};
+use crate::verify;
 
 const MOST_LISTED: usize = 20;
-pub const KINDS: [&str; 3] = [hunt::plan::KIND, duel::KIND, duel::CHECK_KIND];
+pub const KINDS: [&str; 4] = [hunt::plan::KIND, duel::KIND, duel::CHECK_KIND, verify::KIND];
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -109,6 +111,18 @@ fn summarise(home: &Home, store: &Store, run: Run) -> Result<Summary> {
         command: words::shell_line(question.command.iter().map(String::as_str)),
         age: words::age(run.updated_at),
     };
+    if run.kind == verify::KIND {
+        let record = verify::Record::load(store, run.clone())?;
+        let (report, [good, bad, _]) = (Verification::of_record(&record), record.plan.names());
+        return Ok(summary(
+            &record.plan.question,
+            serde_json::json!(report.verdict),
+            report.reason,
+            [good, bad],
+            (!report.finished).then(|| "verifying".to_owned()),
+            record.cost(),
+        ));
+    }
     if duel::KINDS.contains(&run.kind.as_str()) {
         let record = duel::Record::load(store, run.clone())?;
         let report = crate::report::compare::Comparison::of_duel(&record);

@@ -45,6 +45,10 @@ pub enum Stage {
         culprit: String,
     },
     Compare,
+    /// One of the three trials of a block.
+    Verify {
+        role: bisect::Role,
+    },
     Bench,
 }
 

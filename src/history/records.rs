@@ -13,6 +13,13 @@ use crate::evidence::round::{Pairing, Stage};
 use crate::report::words;
 
 const OWN_TOOL: &str = "perfbisect";
+/// A fix under trial may be a commit that no branch has.
+const OUTSIDE_THE_HISTORY: [Stage; 2] = [
+    Stage::Fit,
+    Stage::Verify {
+        role: bisect::Role::Fix,
+    },
+];
 
 pub struct Record {
     pub version: Option<String>,
@@ -77,7 +84,7 @@ impl Collection {
             let trials = store.trials::<Pairing>(&run.id)?;
             for trial in trials
                 .into_iter()
-                .filter(|trial| trial.pairing.stage != Stage::Fit)
+                .filter(|trial| !OUTSIDE_THE_HISTORY.contains(&trial.pairing.stage))
             {
                 for reading in trial.readings {
                     if !self.accepts(&reading.measurement) {
@@ -180,7 +187,11 @@ fn origin(plan: &Value) -> Origin {
     Origin {
         command: texts(&plan["question"]["command"], None),
         versions: if range.is_empty() {
+            // A third side is a fix, which need not come after the other two.
             texts(&plan["sides"], Some("version"))
+                .into_iter()
+                .take(2)
+                .collect()
         } else {
             range
         },

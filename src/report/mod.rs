@@ -21,6 +21,7 @@ pub mod run;
 mod run_evidence;
 mod run_page;
 mod text;
+pub mod verify;
 pub mod words;
 
 use std::io::Write;

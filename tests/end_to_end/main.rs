@@ -24,6 +24,7 @@ mod real;
 mod resuming;
 mod secrets;
 mod shapes;
+mod verifying;
 mod wheels;
 mod workloads;
 mod world;

@@ -118,3 +118,30 @@ fn llama_bench_can_be_the_client() {
     let report = run.json().blames(&[hash_of(&world, "planted")]);
     assert_eq!(report["workload"]["name"], "tg8");
 }
+
+#[test]
+#[ignore = "needs llama.cpp and a model from scripts/real/setup.sh"]
+fn a_cheaper_draft_model_is_measured_as_a_partial_fix() {
+    let world = World::new();
+    let verify = on_the_history(
+        &world,
+        "verify --good spec-good --bad spec-bad --spec=--speculate --spec-only",
+    );
+    let verify = verify
+        .args(SERVED)
+        .args("--metric tpot --confidence 0.9 --max-trials 24");
+    let outcome = verify
+        .flag("--fix", "--model-draft smollm2-q8_0.gguf")
+        .json();
+    println!(
+        "{}{}",
+        outcome.stderr,
+        world.perfbisect("report").text().stdout
+    );
+    let report = outcome.exits(0).document();
+    let share = report["recovered"]["estimate"].as_f64().unwrap();
+    assert!(
+        report["verdict"] == "partial" && (0.1..0.9).contains(&share),
+        "{report:#}"
+    );
+}

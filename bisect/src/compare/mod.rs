@@ -2,6 +2,7 @@
 
 mod known;
 mod peers;
+mod recovery;
 mod repeats;
 mod sample;
 mod scout;
@@ -9,6 +10,9 @@ mod table;
 pub(crate) mod types;
 
 pub use known::KnownNoise;
+pub use recovery::{
+    Extent, PATIENT_BLOCKS, Recovered, Recovery, Role, recovery, recovery_of_repeats,
+};
 pub use repeats::{compare_repeats, compare_with_stored};
 pub use scout::scout;
 use table::Table;

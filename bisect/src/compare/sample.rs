@@ -24,6 +24,10 @@ pub(super) struct Sample {
 }
 
 impl Sample {
+    pub fn spans(&self, value: f64) -> bool {
+        (self.range.0..=self.range.1).contains(&value)
+    }
+
     fn new(values: &[f64]) -> Option<Self> {
         let mean = mean(values)?;
         Some(Self {

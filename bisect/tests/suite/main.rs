@@ -5,5 +5,6 @@ mod comparing;
 mod costs;
 mod histories;
 mod properties;
+mod recovering;
 mod scouting;
 mod world;

@@ -1,7 +1,7 @@
 //! Runs the `git` program under the supervisor, unattended.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
@@ -27,6 +27,7 @@ const SETTINGS: [(&str, &str); 7] = [
 pub(super) struct Git {
     supervisor: Supervisor,
     settings: Vec<(String, String)>,
+    index: Option<PathBuf>,
 }
 
 impl Git {
@@ -38,12 +39,19 @@ impl Git {
         Self {
             supervisor: supervisor.clone(),
             settings,
+            index: None,
         }
     }
 
     /// Settings travel in the environment: no file or process list shows them.
     pub fn with(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.settings.push((key.into(), value.into()));
+        self
+    }
+
+    /// Stages in this file, in place of the repository's own index.
+    pub fn with_index(mut self, index: PathBuf) -> Self {
+        self.index = Some(index);
         self
     }
 
@@ -110,6 +118,9 @@ impl Git {
                 "SSH_ASKPASS",
                 std::env::var_os("SSH_ASKPASS").unwrap_or("false".into()),
             );
+        if let Some(index) = &self.index {
+            context = context.with("GIT_INDEX_FILE", index.as_os_str());
+        }
         for (offset, (key, value)) in self.settings.iter().enumerate() {
             let index = inherited.saturating_add(offset);
             context = context

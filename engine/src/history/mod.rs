@@ -3,6 +3,7 @@
 mod checkout;
 mod commits;
 mod contents;
+mod derive;
 mod git;
 mod list;
 mod mirror;
@@ -23,6 +24,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::log::printable;
 use crate::{Finished, Supervisor};
+pub use derive::{Edit, is_patch};
 use list::List;
 use mirror::Mirror;
 pub use places::Places;

@@ -1,0 +1,303 @@
+//! The report of a verification: how much of a gap a fix recovers, and what else it does.
+
+mod measured;
+mod stored;
+
+pub use bisect::Recovered;
+use bisect::{Extent, Recovery};
+use metrics::{Change, Metric, WorkloadLabel};
+use serde::{Deserialize, Serialize};
+
+use super::compare_results::Basis;
+use super::page::{Page, Tone};
+use super::rows::{self, Row};
+use super::run::End;
+use super::{Output, words};
+use crate::duel::PlannedSide;
+use crate::error::Exit;
+use crate::evidence::cost::Cost;
+
+const MOST_NAMED: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Fixed,
+    Partial,
+    NotFixed,
+    NoGap,
+    Inconclusive,
+    NotComparable,
+}
+
+/// Each side's mean, outliers aside.
+#[derive(Clone, Copy, Serialize)]
+pub struct Values {
+    good: f64,
+    bad: f64,
+    fix: f64,
+}
+
+#[derive(Serialize)]
+pub struct Verification {
+    /// Absent where nothing was measured.
+    pub id: Option<String>,
+    pub verdict: Verdict,
+    /// A sentence that stands on its own.
+    pub reason: String,
+    /// False while the same command would measure more.
+    pub finished: bool,
+    pub recovered: Option<Recovered>,
+    pub metric: Option<String>,
+    unit: &'static str,
+    pub workload: Option<WorkloadLabel>,
+    good: End,
+    bad: End,
+    fix: End,
+    values: Option<Values>,
+    /// From the good side to the bad side.
+    gap: Option<Change>,
+    /// From the bad side to the fix.
+    rows: Vec<Row>,
+    /// Those of `rows` that regressed, apart from the gap itself growing.
+    pub worsened: Vec<Row>,
+    pub cost: Option<Cost>,
+    rests_on: Basis,
+    hint: Option<String>,
+    next: Option<String>,
+    #[serde(skip)]
+    purpose: &'static str,
+    #[serde(skip)]
+    names: [String; 3],
+    #[serde(skip)]
+    log: Option<String>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+fn whole_percent(fraction: f64) -> String {
+    // Adding zero turns -0.0 into 0.0.
+    format!("{:.0}%", (fraction * 100.0).round() + 0.0)
+}
+
+fn at(workload: &WorkloadLabel) -> String {
+    match words::workload_in_brief(workload) {
+        name if name.is_empty() => name,
+        name => format!(" at {name}"),
+    }
+}
+
+/// Such as `tpot.median +12.0% at c8`, once for each workload.
+fn named(rows: &[Row]) -> String {
+    let workloads: Vec<_> = rows.chunk_by(|a, b| a.workload == b.workload).collect();
+    let one = |rows: &&[Row]| {
+        let row = &rows[0];
+        let change = row.change.map_or(0.0, |change| change.estimate);
+        format!(
+            "{} {}{}",
+            row.metric,
+            words::signed_percent(change),
+            at(&row.workload)
+        )
+    };
+    let mut named: Vec<String> = workloads.iter().take(MOST_NAMED).map(one).collect();
+    let more = workloads.len() - named.len();
+    named.extend((more > 0).then(|| format!("and {more} more")));
+    named.join("; ")
+}
+
+impl Verification {
+    fn new(sides: [&PlannedSide; 3], rows: Vec<Row>, rests_on: Basis) -> Self {
+        let [good, bad, fix] = sides.map(PlannedSide::end);
+        let names = sides.map(|side| side.name.clone());
+        Self {
+            id: None,
+            verdict: Verdict::Inconclusive,
+            reason: format!(
+                "A gap from {} to {} is neither shown nor ruled out.",
+                names[0], names[1]
+            ),
+            finished: true,
+            recovered: None,
+            metric: None,
+            unit: "",
+            workload: None,
+            good,
+            bad,
+            fix,
+            values: None,
+            gap: None,
+            rows,
+            worsened: Vec::new(),
+            cost: None,
+            rests_on,
+            hint: None,
+            next: None,
+            purpose: "",
+            names,
+            log: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    fn note_the_gap(&mut self, workload: &WorkloadLabel, metric: &Metric, gap: Option<Change>) {
+        (self.metric, self.unit) = (Some(metric.name().to_owned()), metric.unit());
+        (self.workload, self.gap) = (Some(workload.clone()), gap);
+        self.reason = format!(
+            "How much of the gap {} recovers is not known yet.",
+            self.names[2]
+        );
+    }
+
+    fn note_the_recovery(&mut self, recovery: &Recovery) {
+        let (
+            Recovered {
+                estimate,
+                low,
+                high,
+            },
+            [good, bad, fix],
+        ) = (recovery.recovered, recovery.values);
+        (self.recovered, self.values) = (Some(recovery.recovered), Some(Values { good, bad, fix }));
+        let interval = low.zip(high).map(|(low, high)| {
+            format!(
+                " (95% interval {} to {})",
+                whole_percent(low),
+                whole_percent(high)
+            )
+        });
+        let ending;
+        (self.verdict, ending) = match recovery.extent {
+            Some(Extent::Fixed) => (Verdict::Fixed, ""),
+            Some(Extent::Partial) => (Verdict::Partial, ", a partial fix"),
+            Some(Extent::NotFixed) if high.unwrap_or(estimate) < 0.0 => {
+                (Verdict::NotFixed, ": it widens it")
+            }
+            Some(Extent::NotFixed) => (Verdict::NotFixed, ""),
+            None => (
+                Verdict::Inconclusive,
+                ", and whether that closes it is open",
+            ),
+        };
+        self.reason = format!(
+            "{} recovers {} of the gap{}{ending}.",
+            self.names[2],
+            whole_percent(estimate),
+            interval.unwrap_or_default()
+        );
+        if recovery.outliers > 0 {
+            self.warnings.push(format!(
+                "The share leaves out {}.",
+                words::count(recovery.outliers, "gross outlier")
+            ));
+        }
+    }
+
+    fn no_gap(&mut self, evidence: &str) {
+        self.verdict = Verdict::NoGap;
+        self.reason = format!(
+            "{} is no worse than {}, so there is nothing to recover: {evidence}.",
+            self.names[1], self.names[0]
+        );
+        self.hint = Some("Check that --good and --bad are not swapped, and use the workload and --metric in which the slowdown was seen.".to_owned());
+    }
+
+    /// No share is given: one that was won by failing would be quoted all the same.
+    fn refuse(&mut self, reason: String, hint: &str) {
+        (self.verdict, self.reason) = (Verdict::NotComparable, reason);
+        (self.recovered, self.values, self.hint) = (None, None, Some(hint.to_owned()));
+    }
+
+    fn refuse_for_lack_of(&mut self, workload: &WorkloadLabel, metric: &Metric) {
+        self.refuse(
+            format!(
+                "The gap is in {}{}, and {} has no such result.",
+                metric.name(),
+                at(workload),
+                self.names[2]
+            ),
+            "Measure the same workloads and metrics on all three sides.",
+        );
+    }
+
+    fn note_what_is_worsened(&mut self) {
+        let regressed = || {
+            self.rows
+                .iter()
+                .filter(|row| row.verdict == rows::Verdict::Regressed)
+        };
+        let is_here = |row: &Row| Some(&row.workload) == self.workload.as_ref();
+        let widens =
+            regressed().any(|row| is_here(row) && Some(&row.metric) == self.metric.as_ref());
+        self.worsened = regressed()
+            .filter(|row| !(widens && is_here(row)))
+            .cloned()
+            .collect();
+        if !self.worsened.is_empty() && self.verdict != Verdict::NotComparable {
+            self.reason += &format!(" The fix makes this worse: {}.", named(&self.worsened));
+        }
+    }
+
+    pub fn suggest(&mut self, purpose: &'static str, line: String) {
+        (self.purpose, self.next) = (purpose, Some(line));
+    }
+
+    pub fn output(&self) -> Output {
+        let (tone, lead, exit) = match self.verdict {
+            Verdict::Fixed if self.worsened.is_empty() => (Tone::Good, "Fixed:", Exit::Answered),
+            Verdict::Fixed => (Tone::Doubt, "Fixed, at a price:", Exit::Answered),
+            Verdict::Partial | Verdict::NotFixed => (Tone::Bad, "Not fixed:", Exit::Answered),
+            Verdict::NoGap => (Tone::Doubt, "No gap:", Exit::Undecided),
+            Verdict::Inconclusive => (Tone::Doubt, "Inconclusive.", Exit::Undecided),
+            Verdict::NotComparable => (Tone::Doubt, "Not comparable.", Exit::Undecided),
+        };
+        let mut page = Page::default();
+        page.headline(tone, format!("{lead} {}", self.reason));
+        if let Some(log) = &self.log {
+            page.log(log);
+        }
+        let values = self
+            .values
+            .map(|Values { good, bad, fix }| [good, bad, fix]);
+        let side = |at: usize| match values {
+            Some(values) => format!(
+                "{}, {}",
+                words::quantity(values[at], self.unit),
+                self.names[at]
+            ),
+            None => self.names[at].clone(),
+        };
+        page.facts(vec![
+            ("metric", self.metric.clone().unwrap_or_default()),
+            (
+                "workload",
+                self.workload
+                    .as_ref()
+                    .map(words::workload)
+                    .unwrap_or_default(),
+            ),
+            ("good", side(0)),
+            ("bad", side(1)),
+            ("fix", side(2)),
+            (
+                "gap",
+                self.gap.as_ref().map(words::change).unwrap_or_default(),
+            ),
+            (
+                "cost",
+                self.cost.map(|cost| cost.to_string()).unwrap_or_default(),
+            ),
+            ("run", self.id.clone().unwrap_or_default()),
+        ]);
+        let shown = rows::in_brief(&self.rows, self.metric.as_deref());
+        page.table(rows::table("What the fix changes", ["bad", "fix"], &shown));
+        if let Some(hint) = &self.hint {
+            page.text(hint);
+            page.lead = Some(hint.clone());
+        }
+        if let Some(line) = &self.next {
+            page.command(self.purpose, line);
+        }
+        Output::new(self, page, self.warnings.clone(), exit)
+    }
+}

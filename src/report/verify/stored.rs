@@ -1,0 +1,57 @@
+//! The report of a verification on result files.
+
+use super::{Basis, Verdict, Verification, rows, words};
+use crate::duel::PlannedSide;
+use crate::evidence::results::Paired;
+use crate::report::compare::Comparison;
+use crate::verify::files::Results;
+
+impl Verification {
+    pub fn of_results(results: &Results, sides: [&PlannedSide; 3]) -> Self {
+        let compared = |(paired, judged): &(Paired, bisect::Comparison), at: usize| {
+            let pair = [sides[at], sides[at + 1]];
+            let names = pair.map(|side| side.name.as_str());
+            Comparison::of_results(
+                paired,
+                judged,
+                &results.settings,
+                pair.map(PlannedSide::end),
+                names,
+            )
+        };
+        let (ends, fixing) = (compared(&results.ends, 0), compared(&results.fixing, 1));
+        let mut report = Self::new(sides, fixing.rows, Basis::Stored);
+        report.warnings = [ends.warnings, fixing.warnings].concat();
+        let shown = results.shown();
+        if let Some(shown) = &shown {
+            report.note_the_gap(shown.workload, shown.metric, shown.gap);
+            match &shown.recovery {
+                Some(recovery) => report.note_the_recovery(recovery),
+                None => report.refuse_for_lack_of(shown.workload, shown.metric),
+            }
+        } else if ends.verdict == rows::Verdict::NotComparable {
+            report.refuse(ends.reason, &ends.hint.unwrap_or_default());
+        } else if ends.verdict != rows::Verdict::Inconclusive || !results.ends_are_repeated() {
+            let least = words::percent(results.settings.min_effect);
+            report.no_gap(&format!("no main metric lost {least} or more"));
+        }
+        let mut pairs = results.fixing.0.pairs.iter();
+        if let Some(cause) = pairs.find_map(|pair| pair.mismatch.as_ref()) {
+            report.refuse(
+                format!(
+                    "{} and {} did not do the same work: {cause}.",
+                    sides[1].name, sides[2].name
+                ),
+                "Make all three sides do the same work before their speed is compared.",
+            );
+        }
+        report.note_what_is_worsened();
+        if report.recovered.is_some() && shown.is_some_and(|shown| shown.from_one_run) {
+            report.reason += " With one run a side, the noise is unknown.";
+            report.hint = Some("For an interval, give a folder of three or more runs for each side, each on a freshly started server.".to_owned());
+        } else if report.verdict == Verdict::Inconclusive {
+            report.hint = Some("More stored runs would settle it.".to_owned());
+        }
+        report
+    }
+}

@@ -1,0 +1,266 @@
+//! What a verification's trials show so far, and which trial is next.
+
+use bisect::{Doubt, PATIENT_BLOCKS, Purpose, Recovery, Role, ScoutStep, Side};
+use metrics::Change;
+
+use super::Record;
+use crate::evidence::round::{Round, Stage, Trial, rounds};
+use crate::evidence::series::SeriesId;
+use crate::evidence::sides::{Mismatch, Sides, Tolerance};
+
+/// An answer that is still open by now lies on the line between two verdicts, or in the noise.
+const MOST_BLOCKS: usize = 40;
+/// Scouting may settle on a gap after two blocks, and no verdict comes before this many.
+const LEAST_BLOCKS: usize = 3;
+
+pub enum Gap {
+    /// The series that shows it best, and its change from the good side to the bad side.
+    In(SeriesId, Option<Change>),
+    /// One of this size or more is ruled out.
+    None {
+        ruled_out: f64,
+    },
+    Open,
+    TooNoisy,
+}
+
+pub struct Request {
+    pub role: Role,
+    pub cells: Vec<String>,
+    pub stage: Stage,
+    pub purpose: Purpose,
+}
+
+pub struct Assessment<'a> {
+    record: &'a Record,
+    rounds: Vec<(Role, Round<'a>)>,
+    /// Good against bad.
+    pub ends: Sides<'a>,
+    /// Bad against the fix.
+    pub fixing: Sides<'a>,
+    pub gap: Gap,
+    pub recovery: Option<Recovery>,
+}
+
+/// The workloads are sized on the good side.
+pub fn role_of(trial: &Trial) -> Role {
+    match trial.pairing.stage {
+        Stage::Verify { role } => role,
+        _ => Role::Good,
+    }
+}
+
+/// Whether throughput's change is large enough to stand for the gap in another metric of the same
+/// workload. It is the figure that people quote, and a share depends on its units.
+pub fn speaks_for(throughput: Option<Change>, other: Option<Change>) -> bool {
+    let size = |change: Option<Change>| change.map_or(0.0, |change| change.estimate.ln_1p().abs());
+    size(throughput) >= size(other) / 2.0
+}
+
+fn between<'a>(record: &Record, rounds: &[(Role, Round<'a>)], roles: [Role; 2]) -> Sides<'a> {
+    let sided = rounds.iter().filter_map(|(role, round)| {
+        let at = roles.iter().position(|wanted| wanted == role)?;
+        Some(([Side::Good, Side::Bad][at], *round))
+    });
+    let names = roles.map(|role| record.plan.names()[role as usize]);
+    Sides::new(
+        sided.collect(),
+        names,
+        &record.plan.question,
+        Tolerance::Strict,
+    )
+}
+
+impl<'a> Assessment<'a> {
+    pub fn of(record: &'a Record) -> Self {
+        let question = &record.plan.question;
+        let counted = rounds(&record.trials).into_iter().filter(|round| {
+            round.first().step >= question.retry_from_step || !round.had_a_failure()
+        });
+        let rounds: Vec<_> = counted
+            .map(|round| (role_of(round.first()), round))
+            .collect();
+        let mut assessment = Self {
+            ends: between(record, &rounds, [Role::Good, Role::Bad]),
+            fixing: between(record, &rounds, [Role::Bad, Role::Fix]),
+            gap: Gap::Open,
+            recovery: None,
+            record,
+            rounds,
+        };
+        assessment.gap = assessment.find_gap();
+        if let Gap::In(series, _) = &assessment.gap {
+            let values = assessment.values(series);
+            assessment.recovery =
+                bisect::recovery(&question.settings(), series.metric.better(), &values);
+        }
+        assessment
+    }
+
+    /// Good against the fix.
+    pub fn remaining(&self) -> Sides<'a> {
+        between(self.record, &self.rounds, [Role::Good, Role::Fix])
+    }
+
+    fn find_gap(&self) -> Gap {
+        let (ends, question) = (&self.ends, &self.record.plan.question);
+        if ends.series.is_empty() {
+            return Gap::Open;
+        }
+        let (paired, primary) = (ends.paired(), ends.primary_metrics());
+        let scout = |wanted: &dyn Fn(&SeriesId) -> bool| {
+            let series =
+                ends.weighed(|series| !wanted(series) || !ends.is_comparable(&series.cell));
+            bisect::scout(&question.settings(), &series, &paired)
+        };
+        let focus = |wanted: &dyn Fn(&SeriesId) -> bool| match scout(wanted).step {
+            ScoutStep::Focus(at) => Some(at),
+            _ => None,
+        };
+        let all = scout(&|_| true);
+        let cheapest = match all.step {
+            ScoutStep::Focus(at) => at,
+            ScoutStep::NoGap { ruled_out } => return Gap::None { ruled_out },
+            ScoutStep::Measure { .. } => return Gap::Open,
+            ScoutStep::Inconclusive => return Gap::TooNoisy,
+        };
+        let main = focus(&|series| primary.contains(&series.metric.name())).unwrap_or(cheapest);
+        let throughput = focus(&|series| {
+            is_same_workload(series, &ends.series[main]) && series.metric.name() == "throughput"
+        });
+        let at = throughput
+            .filter(|at| speaks_for(all.rows[*at].change, all.rows[main].change))
+            .unwrap_or(main);
+        Gap::In(ends.series[at].clone(), all.rows[at].change)
+    }
+
+    /// The rounds of each block, with its number. The last may lack some.
+    fn blocks(&self) -> impl Iterator<Item = (u32, &[(Role, Round<'a>)])> {
+        let chunks = self
+            .rounds
+            .chunk_by(|a, b| a.1.pairing().purpose == b.1.pairing().purpose);
+        chunks.filter_map(|block| match block[0].1.pairing().purpose {
+            Purpose::Reproduce { pair } => Some((pair, block)),
+            _ => None,
+        })
+    }
+
+    /// Of each block that was measured whole, on one machine and in one sitting.
+    fn values(&self, series: &SeriesId) -> Vec<[f64; 3]> {
+        let values = |(_, block): (u32, &[(Role, Round<'a>)])| {
+            let setting = |round: &Round<'a>| (round.machine(), round.sitting);
+            let [good, bad, fix] = Role::ALL.map(|wanted| {
+                let (_, round) = block.iter().rfind(|(role, _)| *role == wanted)?;
+                series
+                    .value(round)
+                    .ok()
+                    .filter(|_| setting(round) == setting(&block[0].1))
+            });
+            Some([good?, bad?, fix?])
+        };
+        self.blocks().filter_map(values).collect()
+    }
+
+    /// Why there is no answer: the fix fails or does other work wherever the ends do not, or the
+    /// ends themselves cannot be compared where the gap may be.
+    pub fn obstacle(&self) -> Option<&Mismatch> {
+        let bad_works_in = |cell: &str| {
+            let mut own = self.rounds.iter().filter(|(role, _)| *role == Role::Bad);
+            own.any(|(_, round)| round.outcome_of(cell) == Some(Ok(())))
+        };
+        let of_the_fix = self.fixing.mismatches.iter().find(|mismatch| {
+            self.ends.is_comparable(&mismatch.cell)
+                && (!mismatch.optional || bad_works_in(&mismatch.cell))
+        });
+        let is_in_vain =
+            self.cells().is_empty() || matches!(self.gap, Gap::None { .. } | Gap::TooNoisy);
+        let mut of_the_ends = self.ends.mismatches.iter();
+        of_the_fix.or(of_the_ends
+            .find(|mismatch| is_in_vain && (!mismatch.optional || self.cells().is_empty())))
+    }
+
+    fn cells(&self) -> Vec<String> {
+        let mut cells = self.record.plan.question.cell_names();
+        cells.retain(|cell| self.ends.is_comparable(cell));
+        cells
+    }
+
+    /// The fix's trials that failed, and all its trials.
+    pub fn failures_of_the_fix(&self) -> (usize, usize) {
+        let cells = self.cells();
+        let own = || self.rounds.iter().filter(|(role, _)| *role == Role::Fix);
+        let failed = own().filter(|(_, round)| {
+            cells
+                .iter()
+                .any(|cell| matches!(round.outcome_of(cell), Some(Err(_))))
+        });
+        (failed.count(), own().count())
+    }
+
+    /// Whether more blocks could still say if the fix harms another workload.
+    fn awaits_other_workloads(&self, focus: &SeriesId) -> bool {
+        let fixing = &self.fixing;
+        let rows = fixing.so_far(&self.record.plan.question.settings()).rows;
+        let stated = fixing.weighed(|_| false);
+        (0..rows.len()).any(|at| {
+            !stated[at].secondary
+                && self.ends.is_comparable(&fixing.series[at].cell)
+                && !is_same_workload(&fixing.series[at], focus)
+                && rows[at].doubt == Some(Doubt::TooFewTrials)
+        })
+    }
+
+    fn is_answered(&self, blocks: usize) -> bool {
+        match &self.gap {
+            Gap::Open => false,
+            Gap::None { .. } | Gap::TooNoisy => true,
+            Gap::In(series, _) => match self.recovery {
+                Some(recovery) if recovery.settled => {
+                    blocks >= PATIENT_BLOCKS || !self.awaits_other_workloads(series)
+                }
+                _ => blocks >= LEAST_BLOCKS && self.lacks_the_metric(series),
+            },
+        }
+    }
+
+    /// The fix's trials work, and give no number for this series.
+    pub fn lacks_the_metric(&self, series: &SeriesId) -> bool {
+        let (failed, all) = self.failures_of_the_fix();
+        all >= failed + LEAST_BLOCKS && self.fixing.values(series, Side::Bad).is_empty()
+    }
+
+    pub fn next(&self) -> Option<Request> {
+        let question = &self.record.plan.question;
+        if self.record.unbuilt().is_some() || self.obstacle().is_some() {
+            return None;
+        }
+        let request = |role, stage, purpose| Request {
+            cells: self.cells(),
+            role,
+            stage,
+            purpose,
+        };
+        if question.awaits_survey() {
+            return Some(request(Role::Good, Stage::Fit, Purpose::Search));
+        }
+        let first_missing = |pair: u32, block: &[(Role, Round<'a>)]| {
+            let mut order = Role::order_in(pair, question.seed).into_iter();
+            let role = order.find(|wanted| block.iter().all(|(role, _)| role != wanted))?;
+            Some(request(
+                role,
+                Stage::Verify { role },
+                Purpose::Reproduce { pair },
+            ))
+        };
+        let (pair, block) = self.blocks().last().unwrap_or((0, &[]));
+        first_missing(pair, block).or_else(|| {
+            let blocks = self.blocks().count();
+            let is_done = blocks >= MOST_BLOCKS || self.is_answered(blocks);
+            first_missing(pair + 1, &[]).filter(|_| !is_done)
+        })
+    }
+}
+
+fn is_same_workload(a: &SeriesId, b: &SeriesId) -> bool {
+    a.cell == b.cell && a.label == b.label
+}
