@@ -7,6 +7,7 @@ mod differences;
 mod duel;
 mod error;
 mod evidence;
+mod explain;
 mod history;
 mod home;
 mod hunt;

@@ -82,6 +82,8 @@ pub enum Command {
     Bench(Box<bench::Args>),
     /// Say whether the second of two versions, sets of arguments or result files is slower
     Compare(Box<compare::Args>),
+    /// Find the flag, variable, package, image or kernel that makes one side slower
+    Explain(Box<crate::commands::explain::Args>),
     /// Measure how much of the gap between two versions a fix recovers
     Verify(Box<crate::commands::verify::Args>),
     /// Store the results of other benchmark tools

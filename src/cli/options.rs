@@ -11,6 +11,7 @@ use metrics::Metric;
 
 use super::values::{self, Words};
 use crate::error::{Error, Result};
+use crate::evidence::cost::Cost;
 use crate::evidence::question::Criteria;
 
 #[derive(Args, Clone, Debug)]
@@ -156,6 +157,18 @@ pub struct DecisionOptions {
     pub max_trials: usize,
 }
 
+impl DecisionOptions {
+    pub fn left_after(&self, spent: Cost) -> Self {
+        Self {
+            budget: self
+                .budget
+                .map(|budget| budget.saturating_sub(Duration::from_secs_f64(spent.seconds))),
+            max_trials: self.max_trials.saturating_sub(spent.trials),
+            ..self.clone()
+        }
+    }
+}
+
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Two sides")]
 pub struct SideOptions {
@@ -171,6 +184,15 @@ pub struct SideOptions {
     /// A variable for the second side only; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = values::variable)]
     pub bad_env: Vec<(String, String)>,
+}
+
+impl SideOptions {
+    pub fn is_empty(&self) -> bool {
+        self.good_args.is_empty()
+            && self.bad_args.is_empty()
+            && self.good_env.is_empty()
+            && self.bad_env.is_empty()
+    }
 }
 
 #[derive(Args, Clone, Debug)]

@@ -7,6 +7,7 @@ pub mod clean;
 pub mod compare;
 pub mod demo;
 pub mod doctor;
+pub mod explain;
 pub mod history;
 pub mod import;
 pub mod init;
@@ -116,6 +117,7 @@ pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> 
         Command::Compare(args) => compare::run(&args, &invocation),
         Command::Verify(args) => verify::run(&args, &invocation),
         Command::Import(args) => import::run(&args, &invocation),
+        Command::Explain(args) => explain::run(&args, &invocation),
         Command::Baseline(args) => baseline::run(&args, &invocation),
         Command::Check(args) => check::run(&args, &invocation),
         Command::History(args) => history::run(&args, &invocation),

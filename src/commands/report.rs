@@ -6,7 +6,7 @@ use crate::duel;
 use crate::error::Result;
 use crate::hunt::record::Record;
 use crate::report::{self, Output};
-use crate::verify;
+use crate::{explain, verify};
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -17,6 +17,9 @@ pub struct Args {
 pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     let store = invocation.open_home()?.store()?;
     let run = find_run(&store, args.run.as_deref(), &KINDS)?;
+    if run.kind == explain::KIND {
+        return Ok(report::explain::Explanation::of(&explain::Record::load(&store, run)?).output());
+    }
     if run.kind == verify::KIND {
         let record = verify::Record::load(&store, run)?;
         return Ok(report::verify::Verification::of_record(&record).output());

@@ -12,14 +12,21 @@ use crate::home::Home;
 use crate::hunt::assess::assess;
 use crate::hunt::forecast::Forecast;
 use crate::hunt::{self, record::Record};
+use crate::report::explain::Explanation;
 use crate::report::page::{Page, Table, Tone};
 use crate::report::run::RunReport;
 use crate::report::verify::Verification;
 use crate::report::{Output, words};
-use crate::verify;
+use crate::{explain, verify};
 
 const MOST_LISTED: usize = 20;
-pub const KINDS: [&str; 4] = [hunt::plan::KIND, duel::KIND, duel::CHECK_KIND, verify::KIND];
+pub const KINDS: [&str; 5] = [
+    hunt::plan::KIND,
+    duel::KIND,
+    duel::CHECK_KIND,
+    verify::KIND,
+    explain::KIND,
+];
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -111,6 +118,18 @@ fn summarise(home: &Home, store: &Store, run: Run) -> Result<Summary> {
         command: words::shell_line(question.command.iter().map(String::as_str)),
         age: words::age(run.updated_at),
     };
+    if run.kind == explain::KIND {
+        let record = explain::Record::load(store, run.clone())?;
+        let report = Explanation::of(&record);
+        return Ok(summary(
+            &record.plan.question,
+            serde_json::json!(report.outcome),
+            report.reason,
+            record.plan.names(),
+            (!report.finished).then(|| "explaining".to_owned()),
+            report.cost,
+        ));
+    }
     if run.kind == verify::KIND {
         let record = verify::Record::load(store, run.clone())?;
         let (report, [good, bad, _]) = (Verification::of_record(&record), record.plan.names());

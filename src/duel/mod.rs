@@ -64,6 +64,7 @@ impl Plan {
 }
 
 /// One side, ready to be measured.
+#[derive(Clone)]
 pub struct Contender {
     pub version: Version,
     pub variant: Variant,

@@ -3,13 +3,13 @@
 use std::fmt;
 
 use baselines::BuildRecord;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::round::Trial;
 use crate::report::words::{count, duration};
 
 /// What a run has paid for, over all its resumes.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Cost {
     pub builds: usize,
     pub trials: usize,

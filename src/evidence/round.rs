@@ -50,6 +50,10 @@ pub enum Stage {
         role: bisect::Role,
     },
     Bench,
+    /// Some of the things that differ between two sides, put back.
+    Mix {
+        setup: bisect::Setup,
+    },
 }
 
 /// The trials of one finished step: one version, measured once on each of some workloads.

@@ -173,7 +173,7 @@ impl Follower<'_> {
             only_looking: false,
         };
         let lab = Lab::open(hunt.invocation, task)?;
-        let limits = self.level.left_after(self.spent);
+        let limits = self.level.limits.left_after(self.spent);
         let ends = [&versions[0], &versions[versions.len() - 1]];
         let given = ends.map(|end| end.short.clone());
         let inner = hunt.plan(

@@ -11,6 +11,6 @@ pub mod outlook;
 mod pins;
 pub mod plan;
 pub mod record;
-mod scout;
+pub mod scout;
 pub mod start;
 pub mod trail;

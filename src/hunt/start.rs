@@ -14,7 +14,6 @@ use crate::cli::load_options::LoadOptions;
 use crate::cli::options::{DecisionOptions, EngineOptions};
 use crate::commands::Invocation;
 use crate::error::Result;
-use crate::evidence::cost::Cost;
 use crate::evidence::series::SeriesId;
 use crate::lab::Lab;
 use crate::lab::journal::Journal;
@@ -167,20 +166,6 @@ pub(super) struct Level<'a> {
     /// The user's own bad end.
     pub bad: &'a Version,
     pub depth: usize,
-}
-
-impl Level<'_> {
-    pub fn left_after(&self, spent: Cost) -> DecisionOptions {
-        let budget = self
-            .limits
-            .budget
-            .map(|budget| budget.saturating_sub(std::time::Duration::from_secs_f64(spent.seconds)));
-        DecisionOptions {
-            budget,
-            max_trials: self.limits.max_trials.saturating_sub(spent.trials),
-            ..self.limits.clone()
-        }
-    }
 }
 
 /// Returns how many trials the run had. An end that failed gets another chance.

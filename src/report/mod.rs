@@ -5,6 +5,7 @@ pub mod compare;
 pub mod compare_results;
 mod dependencies;
 pub mod dry_run;
+pub mod explain;
 mod follow_ups;
 mod found;
 pub mod history;

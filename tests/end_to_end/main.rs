@@ -11,6 +11,7 @@ mod config;
 mod corners;
 mod demo;
 mod dependencies;
+mod explaining;
 mod finding;
 mod gate;
 mod gpus;
