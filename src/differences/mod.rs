@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 use crate::evidence::question::Question;
 pub use pins::{KnownPins, MovedPin, git_pin};
 use rank::Rank;
-#[allow(unused_imports)]
 pub use {formats::pins::PinKind, pins::moved_pins};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

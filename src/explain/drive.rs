@@ -6,7 +6,6 @@ use serde_json::json;
 use super::factors::Factors;
 use super::{KIND, Plan, Record, Uninstallable, Workaround};
 use crate::cli::options::{DecisionOptions, Method};
-use crate::differences::moved_pins;
 use crate::duel::{Contender, PlannedSide};
 use crate::error::Result;
 use crate::lab::Lab;
@@ -44,12 +43,16 @@ impl<'a> Inquiry<'a> {
             .contenders
             .each_ref()
             .map(|side| json!([side.version.id, side.variant]));
+        let mut question = self.lab.question(self.limits, json!([KIND, subject]))?;
+        question
+            .pins
+            .note(self.lab.history(), &good.version, &bad.version);
         Ok(Plan {
             sides: self.sides.clone(),
-            question: self.lab.question(self.limits, json!([KIND, subject]))?,
+            question,
             code_differs: factors.code_differs(),
             factors: factors.all,
-            pins: moved_pins(self.lab.history(), &good.version, &bad.version),
+
             unbuilt: None,
             uninstallable: Vec::new(),
             workarounds: Vec::new(),

@@ -9,7 +9,7 @@ use baselines::{BuildRecord, Run, Store};
 use bisect::{CauseStep, Explanation, MixTrial, Purpose, Puzzle, ScoutStep, Settings, Setup, Side};
 use serde::{Deserialize, Serialize};
 
-use crate::differences::{self, End, Lead, MovedPin};
+use crate::differences::{self, End, Lead};
 use crate::duel::PlannedSide;
 use crate::error::Result;
 use crate::evidence::cost::Cost;
@@ -31,7 +31,7 @@ pub struct Plan {
     pub question: Question,
     pub factors: Vec<Factor>,
     pub code_differs: bool,
-    pub pins: Vec<MovedPin>,
+
     /// The side that the latest invocation could not build.
     pub unbuilt: Option<Side>,
     pub uninstallable: Vec<Uninstallable>,
@@ -93,6 +93,12 @@ pub struct Search {
 impl Plan {
     pub fn names(&self) -> [&str; 2] {
         self.sides.each_ref().map(|side| side.name.as_str())
+    }
+
+    pub fn pins(&self) -> &[differences::MovedPin] {
+        self.question
+            .pins
+            .between(&self.sides[0].version, &self.sides[1].version)
     }
 
     fn end(&self, side: Side) -> Setup {
@@ -190,7 +196,7 @@ impl Record {
         };
         differences::between(
             [(0, Side::Good), (1, Side::Bad)].map(end),
-            &self.plan.pins,
+            self.plan.pins(),
             &self.plan.question,
         )
     }

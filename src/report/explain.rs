@@ -514,7 +514,7 @@ pub fn dry_run(plan: &Plan) -> Output {
         origin: None,
         readings: Vec::new(),
     });
-    let leads = differences::between(unbuilt, &plan.pins, &plan.question);
+    let leads = differences::between(unbuilt, plan.pins(), &plan.question);
     let mut page = Page::default();
     page.headline(Tone::Neutral, format!("What differs from {} to {}. Packages show only after a build, and the engine's choices after a start.", plan.names()[0], plan.names()[1]));
     page.table(Table::new(

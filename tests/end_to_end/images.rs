@@ -139,3 +139,43 @@ fn adjacent_tags_lead_on_to_commits_in_one_fixed_image() {
     assert_mentions(&report["follow_ups"][0]["why"], &["installed in one image"]);
     assert_eq!(images.containers(), "");
 }
+
+#[test]
+#[ignore = "needs Docker"]
+fn crossing_tells_the_image_from_the_source_in_it() {
+    let world = World::new();
+    let repo = world.repo();
+    repo.commit("Start", &[("cost-base", "+0 ")]);
+    repo.git("tag v1.0");
+    repo.commit("Slow down a little", &[("cost-base", "+10 ")]);
+    repo.git("tag v2.0");
+    let images = Images::new(
+        &world,
+        "cross",
+        &[("v1.0", "+0".to_owned()), ("v2.0", "+60".to_owned())],
+    );
+    world.write(
+        "perfbisect.toml",
+        "engine = 'mine'\nrepo = 'engine'\npresets.mine.source.build = 'cat cost-* >installed'",
+    );
+    let explain = world
+        .perfbisect("explain v1.0 v2.0 --from image")
+        .flag("--image", &images.repository);
+    let report = explain
+        .flag(
+            "--bench",
+            "echo tpot=$((100 $(cat installed /engine.toml)))",
+        )
+        .json()
+        .concludes("found");
+    let cause = &report["causes"][0];
+    assert!(
+        cause["kind"] == "image" && (0.75..0.95).contains(&cause["share"].as_f64().unwrap()),
+        "{report:#}"
+    );
+    assert!(
+        (0.05..0.25).contains(&report["unexplained"].as_f64().unwrap()),
+        "{report:#}"
+    );
+    assert_eq!(images.containers(), "");
+}
