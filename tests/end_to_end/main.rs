@@ -21,6 +21,7 @@ mod images;
 mod leads;
 mod presets;
 mod processes;
+mod profiles;
 mod real;
 mod resuming;
 mod secrets;

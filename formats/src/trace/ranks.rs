@@ -125,9 +125,12 @@ impl Traces {
         side.has_unreadable_files = !passed_over.is_empty();
         side.warnings
             .extend(passed_over.iter().map(|error| format!("Left out {error}.")));
-        // Beside processes that use a device, one that uses none only feeds them.
-        if found.iter().any(|(_, trace)| trace.devices > 0) {
-            found.retain(|(_, trace)| trace.devices > 0 || trace.is_cut || trace.rank.is_some());
+        // Beside workers, a process with neither a device nor a rank only feeds them.
+        let is_worker = |(file, trace): &(PathBuf, Trace)| {
+            trace.devices > 0 || place(file, trace.rank).is_some()
+        };
+        if found.iter().any(is_worker) {
+            found.retain(|one| is_worker(one) || one.1.is_cut);
         }
         found
             .iter()

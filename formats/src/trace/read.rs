@@ -77,7 +77,7 @@ fn nanoseconds(value: Option<&RawValue>) -> Option<i64> {
 }
 
 impl Event<'_> {
-    /// The categories are those of Kineto's `ActivityType`, and the ones that it wrote before 2022.
+    /// The categories are those of Kineto's `ActivityType`, and their older spellings.
     fn role(&self) -> Option<Role> {
         let is_any = |names: &[&str]| names.iter().any(|name| self.cat.eq_ignore_ascii_case(name));
         if is_any(&["cpu_op", "operator"]) || bare(self.pid) == "CPU functions" {
