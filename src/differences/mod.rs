@@ -12,9 +12,9 @@ use baselines::{BuildRecord, Origin, Reading};
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::question::Question;
+pub use formats::pins::PinKind;
 pub use pins::{KnownPins, MovedPin, git_pin};
 use rank::Rank;
-pub use {formats::pins::PinKind, pins::moved_pins};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -86,6 +86,29 @@ impl Posterior {
         Self::summarise(layout, &explore(setting, layout))
     }
 
+    /// Between two measured versions with nothing to try in between, no trial could ever tell a
+    /// ramp from a step, and both name the same suspects.
+    pub fn ramps_as_steps(&mut self, is_closed: impl Fn(usize, usize) -> bool) {
+        let shifts = self
+            .explanations
+            .iter_mut()
+            .flat_map(|explanation| &mut explanation.shifts);
+        for shift in shifts.filter(|shift| shift.gradual) {
+            let next = self
+                .measured
+                .partition_point(|&version| version <= shift.from);
+            let (from, to) = (self.measured[next - 1], self.measured[next]);
+            if shift.to <= to && is_closed(from, to) {
+                *shift = Shift {
+                    from,
+                    to,
+                    gradual: false,
+                    ..*shift
+                };
+            }
+        }
+    }
+
     pub fn chance(&self, holds: impl Fn(&Explanation) -> bool) -> f64 {
         self.expect(|explanation| f64::from(u8::from(holds(explanation))))
     }

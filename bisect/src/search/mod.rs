@@ -10,7 +10,7 @@ mod reading;
 
 use assess::Assessment;
 use evidence::Evidence;
-use history::History;
+use history::{Bracket, History};
 use input::{Candidate, Trial};
 use output::{Decision, Progress, Step, Verdict};
 
@@ -53,6 +53,7 @@ fn assess<T>(
         given_up: history.given_up.clone(),
         ..Verdict::bare(reason)
     })?;
-    let posterior = evidence.posterior();
+    let mut posterior = evidence.posterior();
+    posterior.ramps_as_steps(|from, to| history.is_closed(Bracket { from, to }));
     Ok(read(&Assessment::new(&evidence, &posterior)))
 }

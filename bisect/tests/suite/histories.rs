@@ -180,3 +180,25 @@ fn the_forecast_grows_with_the_noise() {
     };
     assert!(forecast(0.08) > 4.0 * forecast(0.002));
 }
+
+#[test]
+fn a_step_inside_a_wide_broken_stretch_is_confirmed_and_not_taken_for_a_possible_ramp() {
+    for (seed, width) in (0..).zip([6, 12, 20, 24]) {
+        let mut world = World::new(32, Noise::normal(0.0), seed);
+        world.plant(3..=3, 0.05);
+        world.plant(8..=8, 0.08);
+        world.broken[6..6 + width].fill(true);
+        let verdict = world.search(&Settings::default(), 60);
+        let named: Vec<_> = verdict
+            .culprits
+            .iter()
+            .map(|culprit| culprit.suspects.clone())
+            .collect();
+        assert_eq!(
+            named,
+            [3..=3, 6..=6 + width],
+            "{} trials",
+            world.trials.len()
+        );
+    }
+}
