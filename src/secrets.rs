@@ -25,9 +25,14 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     [
         format!(r#"(?<name>(?i-u:[\w-]*{SECRET_NAME}))(?:=|\\?["'] ?: ?){value}"#),
         format!(r"(?<name>(?i-u:--[\w-]*{SECRET_NAME}))[ \t]+{value}"),
+// As YAML, a header or a program writes it. Prose has this shape too, so the value must look the part.
+format!(r#"(?<name>(?i-u:[\w-]*{SECRET_NAME}))(?<loose>: +| +=[ ]*|= +)["']?(?<secret>(?-u:[\w][\w.+/=-]{{7,}}))"#),
+format!(r"(?:\B-hft|\blogin\b[^\n|;&]{{0,200}}? -p)[ \t]+{value}"),
+r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(?<secret>[^*].*?)(?:-----END|\z)".to_owned(),
         format!(r"(?i-u:\bbearer|authorization: *(?:basic|token)) +{value}"),
-        r"://(?<secret>[^/\s@:*$]*:[^/\s@$]+|[^/\s@:*$]{16,})@".to_owned(),
-        r"(?-u)\b(?<secret>hf_[A-Za-z0-9]{20,}|gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|(?:sk|nvapi|glpat)-[\w-]{20,}|AKIA[0-9A-Z]{16})".to_owned(),
+        r"(?i-u:[?&](?:x-amz-signature|x-amz-security-token|signature|sig))=(?<secret>[\w%+/=.-]{8,})".to_owned(),
+r"://(?<secret>[^/\s@:*$]*:[^/\s@$]+|[^/\s@:*$]{16,})@".to_owned(),
+        r"(?-u)\b(?<secret>hf_[A-Za-z0-9]{20,}|gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|(?:sk|nvapi|glpat)-[\w-]{20,}|A[KS]IA[0-9A-Z]{16}|AIza[\w-]{35}|xox[abprs]-[\w-]{20,}|pypi-AgE[\w-]{20,}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,})".to_owned(),
     ]
     .iter()
     .map(|pattern| Regex::new(pattern).expect("the patterns are fixed and tested"))
@@ -51,7 +56,21 @@ fn secret_in<'t>(found: &Captures<'t>) -> Option<regex::Match<'t>> {
     let named = found
         .name("name")
         .is_none_or(|name| names_a_secret(name.as_str()));
-    found.name("secret").filter(|_| named)
+    let looks_the_part = |secret: &regex::Match<'_>| {
+        let value = secret.as_str();
+        let is_mixed =
+            value.contains(|c: char| c.is_ascii_digit()) && value.starts_with(char::is_alphabetic);
+        // "Time to first token: 12.5ms" has only the bare word.
+        let is_qualified = found
+            .name("name")
+            .is_some_and(|name| !name.as_str().eq_ignore_ascii_case("token"));
+        found.name("loose").is_none()
+            || value.len() >= 20 && !value.contains('.')
+            || is_mixed && is_qualified
+    };
+    found
+        .name("secret")
+        .filter(|secret| named && looks_the_part(secret))
 }
 
 /// From now on this value is masked wherever it stands.
@@ -173,6 +192,23 @@ mod tests {
                 "https://***@example.com/x.git",
             ),
             ("got hf_abcdefghijklmnopqrstuvwx.", "got ***."),
+            (
+                "  api_key: abcd1234ef\nx-api-key: 0123456789abcdef01234567",
+                "  api_key: ***\nx-api-key: ***",
+            ),
+            ("HF_TOKEN = 'abcd1234ef'", "HF_TOKEN = '***'"),
+            (
+                "docker login -u me -p k3y nvcr.io; llama-server -hft k3y",
+                "docker login -u me -p *** nvcr.io; llama-server -hft ***",
+            ),
+            (
+                "https://example.com/a?X-Amz-Signature=0123abcd&b=1",
+                "https://example.com/a?X-Amz-Signature=***&b=1",
+            ),
+            (
+                "-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA",
+                "-----BEGIN RSA PRIVATE KEY-----***-----END RSA",
+            ),
         ] {
             assert_eq!(mask(text), masked);
             assert_eq!(mask(masked), masked);
@@ -186,6 +222,7 @@ mod tests {
             "ms_per_token=12.5 TOKENIZERS_PARALLELISM=false",
             "--api-key \"$KEY\" --hf-token --verbose",
             "ssh://git@example.com/x.git",
+            "Time to first token: 1234.56ms; secret: required; token = tokenizer.convert_ids_to_tokens(ids); docker run -p 80:80",
         ] {
             assert_eq!(mask(text), text);
         }

@@ -47,7 +47,18 @@ impl<'a> Inquiry<'a> {
         question
             .pins
             .note(self.lab.history(), &good.version, &bad.version);
+        let history = self.lab.history();
+        let is_one_commit = history
+            .parent(&bad.version)
+            .is_some_and(|parent| parent.id == good.version.id);
+        let is_adjacent = is_one_commit
+            || history.default_ends().is_some()
+                && history
+                    .range(&good.version, &bad.version)
+                    .is_ok_and(|range| range.versions.len() == 2);
         Ok(Plan {
+            is_adjacent,
+            is_one_commit,
             sides: self.sides.clone(),
             question,
             code_differs: factors.code_differs(),

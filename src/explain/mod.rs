@@ -31,6 +31,10 @@ pub struct Plan {
     pub question: Question,
     pub factors: Vec<Factor>,
     pub code_differs: bool,
+    /// No version lies between the sides, so a search has nothing to narrow.
+    pub is_adjacent: bool,
+    /// And the bad side is a commit, which can be reverted.
+    pub is_one_commit: bool,
 
     /// The side that the latest invocation could not build.
     pub unbuilt: Option<Side>,

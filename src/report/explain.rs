@@ -348,7 +348,7 @@ impl Explanation {
                     ],
                 )),
             )
-        } else if code_matters && self.good.given.trim_end_matches('^') == self.bad.given {
+        } else if code_matters && plan.is_one_commit {
             (
                 "To measure a fix, such as its revert",
                 Some(command(
@@ -360,7 +360,7 @@ impl Explanation {
                     .concat(),
                 )),
             )
-        } else if code_matters {
+        } else if code_matters && !plan.is_adjacent {
             (
                 "To find the commit",
                 Some(command(
@@ -385,6 +385,20 @@ impl Explanation {
         };
         let mut page = Page::default();
         page.headline(tone, format!("{lead}{}", self.reason));
+        let measured = self
+            .gap
+            .as_ref()
+            .zip(self.metric.as_ref())
+            .map(|(gap, metric)| {
+                format!(
+                    "From {} to {}: {metric} {}, in {}.",
+                    self.names[0],
+                    self.names[1],
+                    words::change(gap),
+                    words::count(self.cost.trials, "trial")
+                )
+            });
+        page.lead = self.hint.clone().or(measured);
         self.log.iter().for_each(|log| page.log(log));
         page.table(self.causes_table());
         let workaround = |workaround: &Workaround| {

@@ -13,10 +13,16 @@ pub fn render(page: &Page, warnings: &[String]) -> String {
     };
     let mut parts: Vec<String> = answer.iter().map(block).collect();
     parts.extend(page.lead.iter().map(|lead| format!("{}\n", text(lead))));
-    parts.extend(commands.iter().map(block));
+    // The last command is the next step. Those before it, such as the one that repeats this, are evidence.
+    let (other_commands, next) = commands.split_at(if evidence.is_empty() {
+        0
+    } else {
+        commands.len().saturating_sub(1)
+    });
+    parts.extend(next.iter().map(block));
     if !evidence.is_empty() {
         parts.push("<details>\n<summary>Evidence</summary>\n".to_owned());
-        parts.extend(evidence.iter().map(block));
+        parts.extend(evidence.iter().chain(other_commands).map(block));
         parts.push("</details>\n".to_owned());
     }
     parts.push(

@@ -20,6 +20,7 @@ pub mod results;
 pub mod rows;
 pub mod run;
 mod run_evidence;
+mod run_next;
 mod run_page;
 mod text;
 pub mod verify;

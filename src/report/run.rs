@@ -65,6 +65,7 @@ pub struct RunReport {
     pub first_trial_at: Option<String>,
     pub last_trial_at: Option<String>,
     pub command: String,
+    pub next: String,
     pub hint: Option<String>,
     pub host: engine::Host,
     #[serde(skip)]
@@ -206,6 +207,7 @@ impl RunReport {
                 "A release holds many commits. To name the one, run `perfbisect run {ends}` with the same model and load."
             ));
         }
+        report.next = report.next_step(&record.plan).1;
         report
     }
 
@@ -331,6 +333,7 @@ impl RunReport {
                 .last()
                 .and_then(|trial| words::timestamp(trial.started_at)),
             command: words::shell_line(plan.question.command.iter().map(String::as_str)),
+            next: String::new(),
             hint: conclusion.hint.clone(),
             host: plan.question.host.clone(),
             warnings: caveats::of_run(record, assessment),

@@ -70,14 +70,12 @@ pub fn page(report: &RunReport, record: &Record) -> Page {
     if let Some(hint) = &report.hint {
         page.text(hint);
     }
-    page.command(
-        if report.finished {
-            "To repeat it (--fresh measures again)"
-        } else {
-            "To go on"
-        },
-        &report.command,
-    );
+    if report.finished {
+        page.command("To repeat it (--fresh measures again)", &report.command);
+    }
+    let (purpose, line) = report.next_step(plan);
+    page.command(purpose, line);
+    page.lead = report.lead();
     page
 }
 

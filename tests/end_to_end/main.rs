@@ -13,6 +13,7 @@ mod demo;
 mod dependencies;
 mod explaining;
 mod finding;
+mod following_on;
 mod gate;
 mod gpus;
 mod history;
