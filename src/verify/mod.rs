@@ -31,6 +31,9 @@ pub struct Plan {
     pub question: Question,
     /// The good or the bad side has arguments or variables of its own.
     pub varied: bool,
+    /// No version was named: the sides are the engine as the commands find it.
+    #[serde(default)]
+    pub unversioned: bool,
     /// All that the fix's trials get beyond the common ones, for the next command.
     pub fix_args: Vec<String>,
     /// Each as `NAME=VALUE`.
@@ -93,6 +96,7 @@ pub fn pursue(
         sides,
         question,
         varied: [good, bad].iter().any(|own| **own != Variant::default()),
+        unversioned: lab.supply.project.unversioned,
         fix_args: fix.args.clone(),
         fix_env: assignments.collect(),
     };

@@ -2,8 +2,10 @@
 
 use serde_json::Value;
 
-use crate::world::{BENCH, Call, Repo, SERVE, SMALL_LOAD, SUMMING_BENCH, World, assert_mentions};
+use crate::world::{Call, Repo, SERVE, SMALL_LOAD, SUMMING_BENCH, World, assert_mentions};
 
+/// On one line, so that a suggested command can be split without a shell.
+const SCRIPTED: &str = r#"echo "$PB_VERSION" >>"$WORLD/benched"; . "$WORLD/script/$PB_VERSION""#;
 const REPORTED: [(&str, f64); 3] = [("good", 17096.80), ("bad", 10865.38), ("fix", 11986.50)];
 
 /// The report, which has this verdict and the exit code that goes with it.
@@ -27,7 +29,7 @@ fn on_the_list<'w>(world: &'w World, scripts: [&str; 3]) -> Call<'w> {
     }
     world
         .perfbisect("verify --versions good,bad,fix --bad bad --fix fix")
-        .flag("--bench", BENCH)
+        .flag("--bench", SCRIPTED)
 }
 
 fn on_the_repository<'w>(world: &'w World, fix: &str) -> Call<'w> {

@@ -152,11 +152,20 @@ impl Verification {
             );
             line
         };
+        let versions = if plan.unversioned {
+            Vec::new()
+        } else {
+            vec![good, fix]
+        };
         let (purpose, line) = match self.verdict {
             _ if !self.finished => ("To go on", typed.clone()),
             Verdict::Fixed => {
                 // `baseline save` takes the flags that `bench` does.
-                let mut line = carry::command_line(typed, "bench", &["main", fix], &[]);
+                let own: Vec<&str> = ["main"]
+                    .into_iter()
+                    .chain(versions.last().copied())
+                    .collect();
+                let mut line = carry::command_line(typed, "bench", &own, &[]);
                 line.splice(1..2, ["baseline", "save"].map(str::to_owned));
                 (
                     "To guard it in CI",
@@ -169,7 +178,7 @@ impl Verification {
             ),
             Verdict::Partial | Verdict::NotFixed => {
                 let line =
-                    carry::command_line(typed, "explain", &[good, fix], &["bad_args", "bad_env"]);
+                    carry::command_line(typed, "explain", &versions, &["bad_args", "bad_env"]);
                 (
                     "For what remains",
                     as_the_fix_ran(line, ["--bad-args", "--bad-env"]),
