@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use regex::{Captures, Regex, RegexSet};
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
 pub const MASK: &str = "***";
@@ -148,21 +149,33 @@ pub fn mask(text: &str) -> String {
     text
 }
 
-/// Masks each text inside a document, so that the document stays well formed.
-pub fn mask_json(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = mask(text),
-        Value::Array(items) => items.iter_mut().for_each(mask_json),
-        Value::Object(fields) => {
-            for (name, field) in fields {
-                match field {
-                    Value::String(text) => *text = mask_variable(name, text),
-                    _ => mask_json(field),
+/// A document that is masked as it is written. Each text is masked by itself, so that the whole stays well formed.
+pub struct Masked<'a>(pub &'a Value);
+
+impl Serialize for Masked<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::String(text) => mask(text).serialize(serializer),
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Masked)),
+            Value::Object(fields) => {
+                let mut map = serializer.serialize_map(Some(fields.len()))?;
+                for (name, field) in fields {
+                    match field {
+                        Value::String(text) => {
+                            map.serialize_entry(name, &mask_variable(name, text))?
+                        }
+                        _ => map.serialize_entry(name, &Masked(field))?,
+                    }
                 }
+                map.end()
             }
+            plain => plain.serialize(serializer),
         }
-        Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
+}
+
+pub fn mask_json(value: &mut Value) {
+    *value = serde_json::json!(Masked(value));
 }
 
 #[cfg(test)]

@@ -17,7 +17,6 @@ mod tests;
 mod tools;
 pub mod trace;
 
-pub use name_number::{NamedNumbers, read_named_numbers};
 pub use pasted::read_pasted;
 pub use result::{BenchResult, ReadError, Results};
 
@@ -25,6 +24,18 @@ use json::Json;
 
 /// Recognises a file by its content. It gives at least one result, or an error.
 pub fn read(text: &str) -> Result<Results, ReadError> {
+    read_as_it_is(text).or_else(
+        |refusal| match pasted::bare(text).as_deref().map(json::read) {
+            Some(Ok(Json::Results(found))) => Ok(Results {
+                results: found.results,
+                warnings: found.warnings,
+            }),
+            _ => Err(refusal),
+        },
+    )
+}
+
+fn read_as_it_is(text: &str) -> Result<Results, ReadError> {
     let text = text.trim_start_matches('\u{feff}');
     if text.contains('\r') && !text.trim_end().contains('\n') {
         return read(&text.replace('\r', "\n"));

@@ -16,38 +16,13 @@ pub struct NamedNumbers {
     pub lines: Option<(usize, usize)>,
 }
 
-/// The closing line of `vllm bench throughput`.
-fn offline_throughput(line: &str) -> Option<Vec<(String, f64)>> {
-    let names = [
-        ("requests/s", "request_throughput"),
-        ("total tokens/s", "total_throughput"),
-        ("output tokens/s", "throughput"),
-    ];
-    let figure = |part: &str| {
-        let (number, unit) = part.trim().split_once(' ')?;
-        let (_, name) = names.iter().find(|(known, _)| *known == unit)?;
-        Some((
-            name.to_string(),
-            number
-                .parse()
-                .ok()
-                .filter(|number: &f64| number.is_finite())?,
-        ))
-    };
-    line.trim()
-        .strip_prefix("Throughput:")?
-        .split(',')
-        .map(figure)
-        .collect()
-}
-
 pub fn read_named_numbers(text: &str) -> NamedNumbers {
     let mut read = NamedNumbers::default();
     let mut doubts: BTreeMap<String, String> = BTreeMap::new();
     let ending = if text.contains('\n') { '\n' } else { '\r' };
     let lines = (1..).zip(text.split(ending)).flat_map(|(at, line)| {
         let parts = line.split('\r').map(move |part| (at, part));
-        parts.filter(|(_, part)| part.contains('=') || part.contains("Throughput:"))
+        parts.filter(|(_, part)| part.contains('='))
     });
     for (at, line) in lines {
         let line = match line.contains(char::is_control) {
@@ -55,8 +30,7 @@ pub fn read_named_numbers(text: &str) -> NamedNumbers {
             false => Cow::Borrowed(line),
         };
         let line = line.trim_start_matches('\u{feff}');
-        read.values
-            .extend(offline_throughput(line).into_iter().flatten());
+
         let Some((name, value)) = line.split_once('=') else {
             continue;
         };
@@ -65,6 +39,17 @@ pub fn read_named_numbers(text: &str) -> NamedNumbers {
         };
         let value = value.trim();
         match value.parse::<f64>() {
+            Ok(number)
+                if number <= 0.0
+                    && name
+                        .parse::<Metric>()
+                        .is_ok_and(|metric| metric.unit() == "ms" || number < 0.0) =>
+            {
+                let doubt = format!(
+                    "`{name}={number}` was ignored: tools print that where they measured nothing."
+                );
+                doubts.insert(name, doubt);
+            }
             Ok(number) if number.is_finite() => {
                 read.lines = Some((read.lines.map_or(at, |(first, _)| first), at));
                 let earlier = read.values.insert(name.clone(), number);

@@ -34,6 +34,20 @@ use crate::{BenchResult, Results};
 use draft::Found;
 use text::Text;
 
+/// A longer text is a file that a tool wrote, and nobody pasted.
+const MAX_BYTES: usize = 10_000_000;
+
+/// Without the quote marks and log prefixes that pasting puts on each line.
+pub(crate) fn bare(raw: &str) -> Option<String> {
+    let text = (raw.len() <= MAX_BYTES).then(|| Text::new(raw))?;
+    Some(
+        text.lines()
+            .map(|line| line.body())
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )
+}
+
 /// Every result that stands anywhere in the text. Text with none gives none.
 pub fn read_pasted(raw: &str) -> Results {
     let text = Text::new(raw);
@@ -63,7 +77,6 @@ pub(crate) fn starts_drawn_table(text: &str) -> bool {
 
 /// A text with both a table and a tool's own output is a report, and not a damaged CSV file.
 pub(crate) fn read_report(text: &str) -> Option<Results> {
-    const MAX_BYTES: usize = 10_000_000;
     let read = (text.len() <= MAX_BYTES).then(|| read_pasted(text))?;
     let tools = || read.results.iter().map(|result| result.tool.as_str());
     let has_output = tools().any(|tool| ![table::TOOL, block::LIST].contains(&tool));
@@ -100,7 +113,17 @@ fn named_numbers_alone(raw: &str, read: &mut Results) {
             lines: named.lines,
             ..BenchResult::default()
         };
-        result.measurement.metrics = named.values;
+        let measurement = &mut result.measurement;
+        measurement.metrics = named.values;
+        // Beside no standard metric, these may be the very thing that is measured.
+        if measurement
+            .metrics
+            .keys()
+            .any(|name| name.parse::<Metric>().is_ok())
+        {
+            let mut count = |name: &str| measurement.metrics.remove(name).map(|count| count as u64);
+            (measurement.completed, measurement.failed) = (count("completed"), count("failed"));
+        }
         read.results.push(result);
     }
 }

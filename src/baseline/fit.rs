@@ -46,5 +46,17 @@ pub fn fit(baseline: &Baseline, today: &[PlannedCell]) -> Fit {
             }
         }
     }
+    let unchecked: Vec<&str> = baseline
+        .workloads
+        .iter()
+        .filter(|saved| !saved.optional && !fit.cells.contains(&saved.name))
+        .map(|saved| saved.name.as_str())
+        .collect();
+    if !unchecked.is_empty() {
+        fit.warnings.push(format!(
+            "The baseline also has {}, which this check does not measure.",
+            unchecked.join(", ")
+        ));
+    }
     fit
 }

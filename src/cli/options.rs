@@ -210,7 +210,7 @@ impl GateOptions {
                 values::metric(name).map_err(|cause| {
                     Error::usage(
                         format!("--threshold: {cause}"),
-                        "a metric of your own is named with --metric too",
+                        "name a metric of your own with --metric too, and there say which way is better",
                     )
                 })?;
             }

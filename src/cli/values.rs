@@ -83,6 +83,7 @@ pub fn threshold(text: &str) -> Result<(String, f64), String> {
     let (name, size) = text
         .split_once('=')
         .ok_or("write METRIC=PERCENT, such as ttft.p99=10%")?;
+    let name = name.split(':').next().unwrap_or(name);
     Ok((
         Metric::canonical_name(name).map_err(|error| error.to_string())?,
         min_effect(size)?,

@@ -114,7 +114,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
                 )),
             },
             None => output.warnings.push(
-                "No search was made: it needs two versions that can both be built.".to_owned(),
+                "No search was made: it needs two versions that can both be built, the baseline's being the earlier one in the history.".to_owned(),
             ),
         }
     }
@@ -215,7 +215,9 @@ fn plan(
             sides,
             question,
             stored: Some(stored),
-            varied: false,
+            unsearchable: earlier
+                .as_ref()
+                .is_ok_and(|earlier| lab.history().range(earlier, version).is_err()),
         },
         fit.differences,
     ))

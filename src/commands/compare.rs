@@ -187,6 +187,7 @@ fn two_files(args: &Args, sides: [Filed; 2]) -> Result<Output> {
         sides.each_ref().map(|filed| filed.side.name.as_str()),
     );
     let mut comparison = Comparison::of_results(&paired, &judged, &settings, ends, names);
+    comparison.note_idle_thresholds(&criteria.thresholds);
     comparison
         .warnings
         .extend(sides.into_iter().flat_map(|side| side.warnings));
@@ -249,7 +250,7 @@ fn measure(
         sides,
         question: lab.question(&args.decision, json!(subject))?,
         stored: None,
-        varied: contenders
+        unsearchable: contenders
             .iter()
             .any(|contender| contender.variant != Default::default()),
     };

@@ -12,9 +12,8 @@ use crate::cli::values;
 use crate::error::{Error, Exit, Result, nearest};
 use crate::history::export;
 use crate::history::order::Known;
-use crate::history::records::{Collection, Group};
+use crate::history::records::{Collection, Group, OWN_TOOL};
 use crate::report::history::{Asked, HistoryReport};
-use crate::report::page::Page;
 use crate::report::{Output, words};
 
 const MOST_NAMED: usize = 20;
@@ -106,18 +105,20 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         history: &args.history,
     };
     let report = HistoryReport::new(&ordered, &asked);
+    let of_trials = |series: &crate::report::history::Series<'_>| {
+        series.tool == OWN_TOOL && !series.changes.is_empty()
+    };
+    if report.series.iter().any(of_trials) {
+        warnings.push("Trials of different runs stand side by side here, so a shift of the machine between two runs looks like a change. The command below each change tells them apart.".to_owned());
+    }
     let mut page = report.page();
     match args.csv.as_deref() {
         None => {}
         Some(path) if path == Path::new("-") => {
-            page = Page::default();
-            page.verbatim(
-                "",
-                export::csv(&ordered).lines().map(str::to_owned).collect(),
-            );
             warnings
-                .drain(..)
+                .iter()
                 .for_each(|warning| invocation.progress.say(&format!("warning: {warning}")));
+            return Ok(Output::file(&report, export::csv(&ordered)));
         }
         Some(path) => {
             args.write(path, &export::csv(&ordered))?;

@@ -31,9 +31,9 @@ pub struct Plan {
     pub question: Question,
     #[serde(default)]
     pub stored: Option<Stored>,
-    /// A side has arguments or variables of its own.
+    /// `run` could not search between the sides: one has settings of its own, or no range joins them.
     #[serde(default)]
-    pub varied: bool,
+    pub unsearchable: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -178,7 +178,9 @@ pub struct Paired {
 
 impl Paired {
     pub fn new(results: [&[BenchResult]; 2], criteria: &Criteria) -> Self {
-        let sides = results.map(groups);
+        let sides = without_identifiers(results)
+            .each_ref()
+            .map(|side| groups(side));
         let matches = partners(&sides);
         let labels = sides.each_ref().map(|side| distinct_labels(side));
         let pair = |&[good, bad]: &[usize; 2]| {
@@ -218,11 +220,11 @@ impl Paired {
             repeats: Vec::new(),
         };
         for (at, pair) in paired.pairs.iter().enumerate() {
-            let shared = |metric: &Metric| {
-                pair.sides
-                    .iter()
-                    .all(|side| !side.values(metric.name()).is_empty())
-            };
+            let has =
+                |side: usize, metric: &Metric| !pair.sides[side].values(metric.name()).is_empty();
+            // What one tool gave before and gives no longer, as with a NaN, must keep the verdict open.
+            let one_tool = pair.sides[0].results[0].tool == pair.sides[1].results[0].tool;
+            let shared = |metric: &Metric| has(0, metric) && (one_tool || has(1, metric));
             let mut metrics: Vec<Metric> = match criteria.metrics.as_slice() {
                 [] => metrics::standard_names()
                     .filter(|name| name != "startup" || criteria.thresholds.contains_key(name))
@@ -318,5 +320,48 @@ fn partners(sides: &[Vec<Group>; 2]) -> Vec<[usize; 2]> {
         let bad = best(group, &sides[1])?;
         (best(&sides[1][bad], &sides[0]) == Some(good)).then_some([good, bad])
     };
-    sides[0].iter().enumerate().filter_map(mutual).collect()
+    let mut pairs: Vec<[usize; 2]> = sides[0].iter().enumerate().filter_map(mutual).collect();
+
+    // Replies that ended early give other lengths. Left out as another workload, they would let the rest pass.
+    let left_over = [0, 1].map(|side| {
+        let paired: BTreeSet<usize> = pairs.iter().map(|pair| pair[side]).collect();
+        let mut alike: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (at, Group { label, .. }) in sides[side]
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| !paired.contains(at))
+        {
+            alike
+                .entry((&label.name, label.concurrency, label.spec))
+                .or_default()
+                .push(at);
+        }
+        alike
+    });
+    for (kind, good) in &left_over[0] {
+        if let ([good], Some([bad])) = (&good[..], left_over[1].get(kind).map(Vec::as_slice)) {
+            pairs.push([*good, *bad]);
+        }
+    }
+    pairs.sort_unstable();
+    pairs
+}
+
+/// A setting whose value is never the same on both sides, and varies within each, names a run and sets nothing: a job's number, say.
+fn without_identifiers(results: [&[BenchResult]; 2]) -> [Vec<BenchResult>; 2] {
+    let mut values: BTreeMap<&String, [BTreeSet<&String>; 2]> = BTreeMap::new();
+    for (side, results) in results.iter().enumerate() {
+        for (name, value) in results.iter().flat_map(|result| &result.settings) {
+            values.entry(name).or_default()[side].insert(value);
+        }
+    }
+    // Two values a side may well be two settings, such as thread counts.
+    values.retain(|_, [good, bad]| good.len().min(bad.len()) > 2 && good.is_disjoint(bad));
+    let is_identifier = |name: &String| values.contains_key(name);
+    results.map(|side| {
+        let mut side = side.to_vec();
+        side.iter_mut()
+            .for_each(|result| result.settings.retain(|name, _| !is_identifier(name)));
+        side
+    })
 }

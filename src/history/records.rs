@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::evidence::round::{Pairing, Stage};
 use crate::report::words;
 
-const OWN_TOOL: &str = "perfbisect";
+pub const OWN_TOOL: &str = "perfbisect";
 /// A fix under trial may be a commit that no branch has.
 const OUTSIDE_THE_HISTORY: [Stage; 2] = [
     Stage::Fit,

@@ -42,7 +42,7 @@ impl Lab<'_> {
             });
         }
         for reading in readings {
-            reading.measurement.choices = choices.clone();
+            reading.measurement.choices.extend(choices.clone());
         }
     }
 }

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use baselines::{Failure, FailureKind, Reading};
 use engine::{Context, Ending, Script};
-use metrics::{Measurement, WorkloadLabel};
+use metrics::{Choice, Measurement, WorkloadLabel};
 
 use super::Lab;
 use crate::error::Result;
 use crate::evidence::results::{Group, distinct_labels, groups};
 use crate::evidence::round::Trial;
-use crate::signals;
+use crate::{secrets, signals};
 
 /// As for `git bisect run`.
 const UNTESTABLE: i32 = 125;
@@ -71,6 +71,17 @@ fn one_a_workload(read: formats::Results) -> Vec<(WorkloadLabel, Measurement)> {
     let last = |group: &Group| {
         let mut measurement = group.results[group.results.len() - 1].measurement.clone();
         measurement.warnings.extend(read.warnings.iter().cloned());
+        // A model or a default that the client reports is as much a lead as one that the server logs.
+        for (name, value) in group.settings.iter().filter(|(name, _)| *name != "tool") {
+            let value = secrets::mask_variable(name, value);
+            measurement.choices.insert(
+                format!("{name} of --bench"),
+                Choice {
+                    value,
+                    ..Choice::default()
+                },
+            );
+        }
         if group.results.len() > 1 {
             measurement.warnings.push(
                 "--bench printed several results of one workload; the last one was used."

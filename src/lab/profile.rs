@@ -33,6 +33,8 @@ pub struct Capture {
     traces: Traces,
     /// Unknown where `--bench` sends the load.
     tokens: Option<u64>,
+    /// What may have disturbed it.
+    pub(super) warnings: Vec<String>,
 }
 
 /// The inner error says why the side has no trace.
@@ -80,11 +82,12 @@ impl Journal<'_> {
             }
         }
         let tokens = captures[0].tokens.zip(captures[1].tokens).map(Into::into);
-        let (profile, warnings) = Profile::of(
+        let (profile, mut warnings) = Profile::of(
             folders.each_ref().map(PathBuf::as_path),
             [0, 1].map(|side| &captures[side].traces),
             tokens,
         );
+        warnings.extend(captures.into_iter().flat_map(|capture| capture.warnings));
         Ok((Some(profile), warnings))
     }
 
@@ -182,9 +185,11 @@ impl Lab<'_> {
         outcome: &mut Outcome,
     ) -> Result<()> {
         let captured = match self.traced_load(server, target, order, folder)? {
-            Ok(tokens) => self
-                .written(folder)?
-                .map(|traces| Capture { traces, tokens }),
+            Ok(tokens) => self.written(folder)?.map(|traces| Capture {
+                traces,
+                tokens,
+                warnings: Vec::new(),
+            }),
             Err(why) => Err(why),
         };
         match captured {

@@ -87,6 +87,9 @@ impl Watch {
                     .map(|(_, doubt)| doubt.to_owned()),
             );
         }
+        if let Some(capture) = &mut outcome.capture {
+            capture.warnings.extend(warnings.clone());
+        }
         for measurement in outcome
             .readings
             .iter_mut()

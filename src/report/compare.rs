@@ -84,6 +84,7 @@ impl Comparison {
         report
             .warnings
             .extend(plan.question.notes.iter().cloned().chain(sides.warnings()));
+        report.note_idle_thresholds(&plan.question.thresholds);
         if let Some(stored) = &plan.stored {
             report.note_the_stored_side(stored, record, &sides);
         }
@@ -229,7 +230,7 @@ impl Comparison {
         let [good, bad] = &plan.sides;
         if self.verdict != Verdict::Regressed
             || self.rests_on == Basis::Stored
-            || plan.varied
+            || plan.unsearchable
             || good.version == bad.version
         {
             return None;

@@ -1,5 +1,7 @@
 //! The report of a comparison in which a side's numbers were there already.
 
+use std::collections::BTreeMap;
+
 use bisect::{Doubt, Judgement, Repeats};
 use serde::Serialize;
 
@@ -77,7 +79,7 @@ impl Comparison {
         report.warnings = paired.warnings();
         report.note_differences(paired);
         report.note_what_is_unpaired(paired);
-        let single = |repeats: &Repeats| repeats.good.len() < 2 && repeats.bad.len() < 2;
+        let single = |repeats: &Repeats| repeats.good.len() < 2 || repeats.bad.len() < 2;
         if report.verdict == Verdict::Inconclusive && paired.repeats.iter().all(single) {
             report
                 .rows
@@ -86,10 +88,10 @@ impl Comparison {
             let largest =
                 largest(&report.rows, Verdict::Inconclusive, &primary).unwrap_or_default();
             report.reason = format!(
-                "From {} to {}{largest}. With one run a side, the noise is unknown.",
+                "From {} to {}{largest}. With one run on a side, the noise is unknown.",
                 names[0], names[1]
             );
-            report.warnings.push("The noise is unknown: there is one run a side, and the requests within a run are not repeats.".to_owned());
+            report.warnings.push("The noise is unknown: a side has only one run, and the requests within a run are not repeats.".to_owned());
             report.hint = Some("For a verdict, give a folder of three or more runs for each side, each on a freshly started server, or let perfbisect measure two versions.".to_owned());
         } else if report.verdict == Verdict::Inconclusive
             && report
@@ -186,6 +188,16 @@ impl Comparison {
         self.warnings.extend(
             mismatches.map(|(workload, reason)| format!("Not comparable at {workload}: {reason}.")),
         );
+    }
+
+    pub fn note_idle_thresholds(&mut self, thresholds: &BTreeMap<String, f64>) {
+        let idle = thresholds.keys().filter(|name| {
+            !self.rows.is_empty() && self.rows.iter().all(|row| row.metric != **name)
+        });
+        let warnings: Vec<String> = idle
+            .map(|name| format!("No result has {name}, so its threshold guards nothing."))
+            .collect();
+        self.warnings.extend(warnings);
     }
 
     pub fn refuse(&mut self, reason: String, hint: &str) {

@@ -173,10 +173,22 @@ pub fn print_error(error: &Error, format: Format) -> Exit {
 }
 
 fn document(fields: &Value, warnings: &[String]) -> String {
-    let mut document = serde_json::Map::from_iter([("schema".to_owned(), json!(SCHEMA))]);
-    document.extend(fields.as_object().cloned().unwrap_or_default());
-    document.insert("warnings".to_owned(), json!(warnings));
-    let mut document = Value::Object(document);
-    secrets::mask_json(&mut document);
+    #[derive(Serialize)]
+    struct Document<'a> {
+        schema: u32,
+        #[serde(flatten)]
+        fields: secrets::Masked<'a>,
+        warnings: Vec<String>,
+    }
+
+    let warnings = warnings
+        .iter()
+        .map(|warning| secrets::mask(warning))
+        .collect();
+    let document = Document {
+        schema: SCHEMA,
+        fields: secrets::Masked(fields),
+        warnings,
+    };
     serde_json::to_string_pretty(&document).expect("a value has only text keys") + "\n"
 }

@@ -200,3 +200,40 @@ fn a_client_s_shorter_replies_are_other_work_and_not_another_workload() {
         .judges("not_comparable");
     assert_mentions(&report["reason"], &["other token counts"]);
 }
+
+#[test]
+fn what_is_missing_or_other_work_in_one_workload_lets_nothing_pass() {
+    let world = World::new();
+    let folder = |name: &str, change: &dyn Fn(Value) -> Value| {
+        for (at, noise) in [0.0, 0.01, -0.01].into_iter().enumerate() {
+            let job = |result| with(result, "job", json!(format!("{name}{at}")));
+            write(
+                &world,
+                &format!("{name}/{at}.jsonl"),
+                &[
+                    job(saved(1, 10.0 + noise)),
+                    job(change(saved(8, 20.0 + noise))),
+                ],
+            );
+        }
+    };
+    folder("a", &|result| result);
+    folder("same", &|result| result);
+    folder("short", &|result| {
+        with(result, "total_output_tokens", json!(200))
+    });
+    folder("nan", &|result| with(result, "median_tpot_ms", Value::Null));
+    let report = world
+        .perfbisect("compare a same --threshold goodput=5%")
+        .json()
+        .judges("unchanged");
+    assert_mentions(&report["warnings"], &["No result has goodput"]);
+    world
+        .perfbisect("compare a short")
+        .json()
+        .judges("not_comparable");
+    world
+        .perfbisect("compare a nan")
+        .json()
+        .judges("inconclusive");
+}

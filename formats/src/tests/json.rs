@@ -291,3 +291,38 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn json_is_read_quoted_prefixed_or_inside_a_string() {
+    let json =
+        "{\n  \"completed\": 2,\n  \"output_throughput\": 90.5,\n  \"median_tpot_ms\": 8.5\n}\n";
+    let prefixed = |prefix: &str| {
+        json.lines()
+            .map(|line| format!("{prefix}{line}\n"))
+            .collect::<String>()
+    };
+    for text in [
+        prefixed("> "),
+        prefixed("2026-01-02T03:04:05.678Z "),
+        serde_json::json!({ "body": json }).to_string(),
+    ] {
+        assert_eq!(
+            metrics(&one(&text)),
+            "throughput=90.5 tpot.median=8.5",
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_script_s_counts_are_counts_and_a_latency_of_zero_is_no_value() {
+    let result = one("completed=0\nfailed=3\ntpot=10\nttft=0\n");
+    assert_eq!(
+        (
+            result.measurement.completed,
+            result.measurement.failed,
+            metrics(&result).as_str()
+        ),
+        (Some(0), Some(3), "tpot.median=10")
+    );
+}
