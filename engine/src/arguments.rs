@@ -33,6 +33,8 @@ struct Setting {
     value: Value,
     /// How it was written, unless that was inside JSON.
     words: Vec<String>,
+    /// The flag as it was spelled, for putting its JSON together again.
+    spelled: String,
 }
 
 pub struct Arguments {
@@ -102,7 +104,13 @@ impl Arguments {
                 chosen.extend(find(&self.sides[side_of(key)], key));
             }
         }
-        chosen.sort_by_key(|setting| !setting.key.flag.is_empty());
+        // What only the good side states may be another name for a flag of the bad side's, which must have the last word.
+        chosen.sort_by_key(|setting| {
+            (
+                !setting.key.flag.is_empty(),
+                find(&self.sides[1], &setting.key).is_some(),
+            )
+        });
         let mut words = Vec::new();
         for (at, setting) in chosen.iter().enumerate() {
             let is_sibling = |other: &&&Setting| {
@@ -117,7 +125,7 @@ impl Arguments {
                 words.extend(setting.words.iter().cloned());
             } else if !chosen[..at].iter().any(|other| is_sibling(&other)) {
                 words.extend([
-                    setting.key.flag.clone(),
+                    setting.spelled.clone(),
                     document(chosen.iter().filter(is_sibling).copied()).to_string(),
                 ]);
             }
@@ -168,7 +176,7 @@ fn document<'a>(leaves: impl Iterator<Item = &'a Setting>) -> Value {
     document
 }
 
-fn leaves(key: &Key, value: Value, into: &mut Vec<Setting>) {
+fn leaves(key: &Key, spelled: &str, value: Value, into: &mut Vec<Setting>) {
     match value {
         Value::Object(fields) if !fields.is_empty() => {
             for (name, field) in fields {
@@ -177,6 +185,7 @@ fn leaves(key: &Key, value: Value, into: &mut Vec<Setting>) {
                         path: [&key.path[..], &[name]].concat(),
                         ..key.clone()
                     },
+                    spelled,
                     field,
                     into,
                 );
@@ -186,6 +195,7 @@ fn leaves(key: &Key, value: Value, into: &mut Vec<Setting>) {
             key: key.clone(),
             value,
             words: Vec::new(),
+            spelled: spelled.to_owned(),
         }),
     }
 }
@@ -211,11 +221,13 @@ fn settings(args: &[String]) -> Vec<Setting> {
 
 /// `group` is one flag with its values.
 fn read(group: &[String]) -> Vec<Setting> {
+    let spelled = group[0].split(['.', '=']).next().unwrap_or_default();
     let whole = |key, value| {
         vec![Setting {
             key,
             value,
             words: group.to_vec(),
+            spelled: spelled.to_owned(),
         }]
     };
     let Some(written) = flag_of(&group[0]) else {
@@ -253,7 +265,7 @@ fn read(group: &[String]) -> Vec<Setting> {
     match serde_json::from_str::<Value>(only) {
         Ok(Value::Object(fields)) if !fields.is_empty() => {
             let mut settings = Vec::new();
-            leaves(&key, Value::Object(fields), &mut settings);
+            leaves(&key, spelled, Value::Object(fields), &mut settings);
             settings
         }
         Ok(value) if !key.path.is_empty() => whole(key, value),
@@ -308,11 +320,11 @@ mod tests {
         let only = |item: usize| arguments.mix(|at| at == item).join(" ");
         assert_eq!(
             only(0),
-            r#"--no-cache --set a=1 --set b=1 --c {"d":1,"e":1} --gone 1 2"#
+            r#"--gone 1 2 --no-cache --set a=1 --set b=1 --c {"d":1,"e":1}"#
         );
         assert_eq!(
             only(2),
-            r#"--cache --set a=1 --set b=1 --c {"d":2,"e":1} --gone 1 2"#
+            r#"--gone 1 2 --cache --set a=1 --set b=1 --c {"d":2,"e":1}"#
         );
         assert_eq!(only(5), r#"--cache --set a=1 --set b=1 --c {"d":1,"e":1}"#);
         assert_eq!(

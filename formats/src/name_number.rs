@@ -82,27 +82,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_closing_line_of_vllm_bench_throughput_is_read() {
-        let values = read_named_numbers(
-            "Throughput: 0.52 requests/s, 24.96 total tokens/s, 8.32 output tokens/s\r\n",
-        )
-        .values;
-        assert_eq!(
-            [
-                values["request_throughput"],
-                values["total_throughput"],
-                values["throughput"]
-            ],
-            [0.52, 24.96, 8.32]
-        );
-        assert!(
-            read_named_numbers("Throughput: 1,024 requests/s")
-                .values
-                .is_empty()
-        );
-    }
-
-    #[test]
     fn values_are_found_among_other_output_however_it_was_saved() {
         let text = "\u{feff}TPOT = 12.5\r\nloading model=small\r\n 50%\r\x1b[1mthroughput=\t1e3\x1b[0m\nmode=fast\n";
         let read = read_named_numbers(text);

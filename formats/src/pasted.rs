@@ -40,12 +40,16 @@ const MAX_BYTES: usize = 10_000_000;
 /// Without the quote marks and log prefixes that pasting puts on each line.
 pub(crate) fn bare(raw: &str) -> Option<String> {
     let text = (raw.len() <= MAX_BYTES).then(|| Text::new(raw))?;
-    Some(
+    // Otherwise this would only pick whole objects out of a file that is cut off.
+    let is_wrapped = text.lines().all(|line| {
+        line.text.is_empty() || line.body() != line.text && !line.text.starts_with('{')
+    }) || serde_json::from_str::<serde::de::IgnoredAny>(raw).is_ok();
+    is_wrapped.then(|| {
         text.lines()
             .map(|line| line.body())
             .collect::<Vec<_>>()
-            .join("\n"),
-    )
+            .join("\n")
+    })
 }
 
 /// Every result that stands anywhere in the text. Text with none gives none.

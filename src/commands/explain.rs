@@ -119,6 +119,7 @@ fn contest(args: &Args, operands: &[Operand], invocation: &Invocation) -> Result
         (operands, contest.is_one_side() && args.sides.is_empty())
     {
         contest = open(&[format!("{name}^"), name.clone()].map(Operand::Version))?;
+        contest.sides[0].name = contest.contenders[0].version.short.clone();
     }
     let factors = Factors::stated(&contest.contenders, ["", ""]);
     if factors.all.is_empty() && !factors.code_differs() {

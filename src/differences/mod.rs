@@ -45,7 +45,7 @@ pub struct Lead {
 }
 
 impl Lead {
-    fn new(kind: Kind, name: &str, [before, after]: [Option<String>; 2]) -> Self {
+    pub fn new(kind: Kind, name: &str, [before, after]: [Option<String>; 2]) -> Self {
         Self {
             kind,
             name: name.to_owned(),

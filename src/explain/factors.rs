@@ -6,6 +6,7 @@ use bisect::Setup;
 use engine::arguments::Arguments;
 use serde::{Deserialize, Serialize};
 
+use crate::differences::{self, Lead};
 use crate::duel::Contender;
 use crate::lab::Variant;
 use crate::secrets;
@@ -35,6 +36,24 @@ impl Factor {
     /// The user set it, and can simply set it back.
     pub fn is_the_user_s(&self) -> bool {
         matches!(self.kind, Kind::Flag | Kind::Env)
+    }
+
+    pub fn as_a_lead(&self) -> Option<Lead> {
+        let kind = match self.kind {
+            Kind::Flag => differences::Kind::Flag,
+            Kind::Env => differences::Kind::Env,
+            _ => return None,
+        };
+        let value = |side: &Option<String>| {
+            let stated = side.as_deref()?;
+            let bare = stated.split_once('=').filter(|_| self.kind == Kind::Env);
+            Some(bare.map_or(stated, |(_, value)| value).to_owned())
+        };
+        Some(Lead::new(
+            kind,
+            &self.name,
+            [&self.good, &self.bad].map(value),
+        ))
     }
 
     /// What the bad side does.

@@ -198,11 +198,19 @@ impl Record {
                 .flat_map(|(_, round)| round.readings())
                 .collect(),
         };
-        differences::between(
+        let mut leads = differences::between(
             [(0, Side::Good), (1, Side::Bad)].map(end),
             self.plan.pins(),
             &self.plan.question,
-        )
+        );
+        // Those come from the trials' conditions, and a side may have no trial.
+        if !leads
+            .iter()
+            .any(|lead| matches!(lead.kind, differences::Kind::Flag | differences::Kind::Env))
+        {
+            leads.splice(0..0, self.plan.factors.iter().filter_map(Factor::as_a_lead));
+        }
+        leads
     }
 
     pub fn assess(&self) -> Assessment<'_> {

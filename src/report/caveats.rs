@@ -150,10 +150,16 @@ fn other_dependencies(record: &Record, around: [usize; 2]) -> Option<String> {
         let [from, to] = [&lead.before, &lead.after].map(leads::value);
         format!("{} {from} to {to}", lead.name)
     };
+    let searches = || {
+        record
+            .follow_ups
+            .iter()
+            .filter(|(link, _)| link.suspect == after && link.dependency.is_some())
+    };
+    let is_explained =
+        searches().any(|(_, inner)| !super::run::RunReport::of(inner).culprits.is_empty());
     let is_unmeasured = |lead: &Lead| {
-        let mut links = record.follow_ups.iter();
-        !links
-            .any(|(link, _)| link.suspect == after && link.dependency.as_ref() == Some(&lead.name))
+        !is_explained && searches().all(|(link, _)| link.dependency.as_ref() != Some(&lead.name))
     };
     let moved = leads::of_run(record, around)
         .into_iter()

@@ -154,7 +154,14 @@ pub fn show(page: &mut Page, report: &RunReport) {
         );
         let Some(inner) = report.search_of(dependency) else {
             page.command(
-                format!("{moved} To search it with the engine held fixed (or add --descend)"),
+                format!(
+                    "{moved} To search it with the engine held fixed{}",
+                    if report.command.contains(" --descend") {
+                        ""
+                    } else {
+                        " (or add --descend)"
+                    }
+                ),
                 &dependency.command,
             );
             continue;

@@ -95,10 +95,14 @@ impl Profile {
 
     pub fn headline(&self) -> String {
         let found = &self.comparison;
-        let lead = match (found.cut_off, found.simulated) {
-            (true, _) => "In what is left of a cut-off trace",
-            (_, true) => "In the simulated traces",
-            _ => "In the traces",
+        if found.cut_off {
+            return "A trace is cut off, so the totals below cannot tell what is slower."
+                .to_owned();
+        }
+        let lead = if found.simulated {
+            "In the simulated traces"
+        } else {
+            "In the traces"
         };
         // The host works ahead of the device, so its operators matter only where the device then waits.
         let mut slower = self.changed().filter(|row| row.change() > 0.0);

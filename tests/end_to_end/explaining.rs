@@ -135,7 +135,7 @@ fn identical_sides_no_gap_and_a_spent_limit_each_say_so() {
 #[test]
 fn what_the_flags_leave_is_put_down_to_the_code() {
     let world = World::new();
-    world.repository(&[100.0, 150.0], &[]);
+    world.repository(&[100.0, 100.0, 150.0], &[]);
     let bench = r#"t=$(tr -dc 0-9 <"$WORLD/script/$PB_VERSION"); case $* in *slow*) t=$((t * 3 / 2)) ;; esac; echo tpot=$t"#;
     let report = world
         .perfbisect("explain v1.0 v2.0 --repo engine --bad-args '--slow --h'")
@@ -163,7 +163,7 @@ fn a_commit_alone_is_held_against_its_parent() {
     );
     assert_mentions(
         &report["reason"],
-        &["command lines are identical", "own change"],
+        &["command lines are identical", "the version itself"],
     );
 }
 
@@ -210,5 +210,40 @@ fn packages_are_put_back_and_a_mix_that_does_not_install_is_gone_round() {
     assert_mentions(
         &report["next"],
         &["run --dependency kernels --at 2 --good 1 --bad 2"],
+    );
+
+    world.program("uv", "exit 1");
+    let explain = world.perfbisect("explain 1 2 --versions 1,2 --home elsewhere");
+    let report = explain
+        .flag("--build", &build)
+        .flag("--bench", &bench)
+        .json()
+        .concludes("inconclusive");
+    assert_mentions(
+        &report["reason"],
+        &["no mix without these would install", "kernels==2"],
+    );
+}
+
+#[test]
+fn flags_that_only_run_together_are_not_said_to_interact_and_an_alias_makes_no_pair() {
+    let world = World::new();
+    let tied = explain(
+        &world,
+        r#"[ "$2" = "$4" ] || exit 1; t=$((t * $2))"#,
+        "--a 1 --b 1",
+        "--a 2 --b 2",
+    );
+    assert_mentions(
+        &tied.json().concludes("found")["reason"],
+        &["could not be run apart"],
+    );
+
+    let last_wins =
+        r#"while [ $# -gt 0 ]; do case $1 in -t | --threads) t=$((400 / $2)) ;; esac; shift; done"#;
+    let aliased = explain(&world, last_wins, "--threads 4 --x 1", "-t 1 --x 2");
+    assert_eq!(
+        causes(&aliased.json().concludes("found")),
+        json!([["flag", ["-t 1"], 10.0]])
     );
 }

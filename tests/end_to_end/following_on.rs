@@ -42,7 +42,7 @@ fn each_command_ends_with_the_next() {
         "{markdown}"
     );
 
-    let explained = follow(&world, &found).prints(&["own change carries it"]);
+    let explained = follow(&world, &found).prints(&["the version itself"]);
     let verified = follow(&world, &explained).prints(&["Fixed", "100%"]);
     follow(&world, &verified).prints(&["### Fixed"]);
     let runs = world.perfbisect("status").json().document();

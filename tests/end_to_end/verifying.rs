@@ -194,7 +194,7 @@ fn arguments_follow_the_bad_side_s_and_harm_to_another_workload_is_named() {
     assert_eq!(report["workload"]["concurrency"], 1);
     let again = verify.args("--fix args:--cure").text();
     again.prints(&["at a price", "worse: tpot.median +20.0% at concurrency 8"]);
-    assert_eq!(run_the_next_command(&world, &report)["name"], "main");
+    assert_eq!(run_the_next_command(&world, &report)["id"], report["id"]);
     let same = world.perfbisect("verify --fix --cure --bench true");
     same.json()
         .fails(2, "usage", &["are the same"], &["--bad-args"]);

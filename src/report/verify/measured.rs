@@ -142,13 +142,13 @@ impl Verification {
             &plan.question.command,
             plan.sides.each_ref().map(|side| side.version.as_str()),
         );
-        let as_the_fix_ran = |mut line: Vec<String>, [args, env]: [&str; 2]| {
+        let as_the_fix_ran = |mut line: Vec<String>| {
             let own = words::shell_line(plan.fix_args.iter().map(String::as_str));
-            line.extend((!own.is_empty()).then(|| format!("{args}={own}")));
+            line.extend((!own.is_empty()).then(|| format!("--bad-args={own}")));
             line.extend(
                 plan.fix_env
                     .iter()
-                    .map(|assignment| format!("{env}={assignment}")),
+                    .map(|assignment| format!("--bad-env={assignment}")),
             );
             line
         };
@@ -159,19 +159,19 @@ impl Verification {
         };
         let (purpose, line) = match self.verdict {
             _ if !self.finished => ("To go on", typed.clone()),
-            Verdict::Fixed => {
-                // `baseline save` takes the flags that `bench` does.
-                let own: Vec<&str> = ["main"]
-                    .into_iter()
-                    .chain(versions.last().copied())
-                    .collect();
-                let mut line = carry::command_line(typed, "bench", &own, &[]);
-                line.splice(1..2, ["baseline", "save"].map(str::to_owned));
-                (
-                    "To guard it in CI",
-                    as_the_fix_ran(line, ["--server-args", "--env"]),
-                )
-            }
+            Verdict::Fixed => (
+                "For a report to forward",
+                carry::command_line(
+                    typed,
+                    "report",
+                    &[
+                        self.id.as_deref().unwrap_or_default(),
+                        "--format",
+                        "markdown",
+                    ],
+                    &[],
+                ),
+            ),
             Verdict::NotFixed if good != bad && !plan.varied => (
                 "To find the change",
                 carry::command_line(typed, "run", &["--good", good, "--bad", bad], &[]),
@@ -179,10 +179,7 @@ impl Verification {
             Verdict::Partial | Verdict::NotFixed => {
                 let line =
                     carry::command_line(typed, "explain", &versions, &["bad_args", "bad_env"]);
-                (
-                    "For what remains",
-                    as_the_fix_ran(line, ["--bad-args", "--bad-env"]),
-                )
+                ("For what remains", as_the_fix_ran(line))
             }
             Verdict::NoGap => (
                 "For other workloads to try",

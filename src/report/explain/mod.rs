@@ -1,6 +1,8 @@
 //! The report of an `explain`.
 
-use bisect::{Explained, Setup, Side};
+mod conclusion;
+
+use bisect::{Setup, Side};
 use metrics::{Change, WorkloadLabel};
 use serde::Serialize;
 use serde_json::json;
@@ -10,16 +12,11 @@ use super::profile::Profile;
 use super::rows::{self, Row};
 use super::run::End;
 use super::{Output, caveats, leads, plot, words};
-use crate::cli::carry;
 use crate::differences::{self, Lead};
 use crate::error::Exit;
 use crate::evidence::cost::Cost;
 use crate::explain::factors::{Factor, Kind};
-use crate::explain::{Assessment, Plan, Record, Search, Workaround};
-use crate::hunt::conclusion::{LESS_NOISE, at_least};
-
-/// A smaller rest is within what the shares' own noise leaves.
-const WORTH_NAMING: f64 = 0.15;
+use crate::explain::{Plan, Record, Search, Workaround};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -40,6 +37,8 @@ pub struct Cause {
     pub share: f64,
     pub change: Change,
     pub differences: Vec<Factor>,
+    /// No mix with only some of its items would run, so any of them may be innocent.
+    pub inseparable: bool,
 }
 
 /// One mix that was measured.
@@ -144,238 +143,6 @@ impl Explanation {
         report
     }
 
-    fn name_causes(&mut self, plan: &Plan, search: &Search) {
-        for cause in &search.explanation.causes {
-            let differences: Vec<Factor> = cause
-                .items
-                .iter()
-                .map(|at| plan.factors[*at].clone())
-                .collect();
-            match differences
-                .iter()
-                .find(|factor| factor.kind != Kind::Source)
-            {
-                Some(first) => self.causes.push(Cause {
-                    kind: first.kind,
-                    items: differences.iter().map(Factor::text).collect(),
-                    share: cause.share,
-                    change: cause.change,
-                    differences,
-                }),
-                // Which commit it is, is a question for `run`.
-                None => self.unexplained = Some(self.unexplained.unwrap_or(0.0) + cause.share),
-            }
-        }
-        self.causes.sort_by(|a, b| b.share.total_cmp(&a.share));
-    }
-
-    fn conclude(&mut self, record: &Record, assessment: &Assessment<'_>) {
-        let (plan, [good, bad]) = (&record.plan, record.plan.names());
-        let explanation = assessment.search.as_ref().map(|search| &search.explanation);
-        let gap = self
-            .gap
-            .zip(self.metric.as_ref())
-            .map(|(gap, metric)| format!("{metric} {}", words::signed_percent(gap.estimate)))
-            .unwrap_or_default();
-        let mismatch = assessment
-            .ends
-            .mismatches
-            .iter()
-            .find(|mismatch| !mismatch.optional);
-        let outcome = explanation.map(|explanation| explanation.outcome);
-        let no_gap = assessment.no_gap.or(explanation
-            .filter(|_| outcome == Some(Explained::NoGap))
-            .map(|explanation| explanation.ruled_out.unwrap_or(plan.question.min_effect)));
-        (self.outcome, self.reason) = if let Some(side) = plan.unbuilt {
-            let build = record.builds.iter().rfind(|build| build.failure.is_some());
-            self.log = build.map(|build| build.log.clone());
-            self.hint = Some(
-                "Mend --build, or choose another version. The same command tries the build again."
-                    .to_owned(),
-            );
-            let cause = build
-                .and_then(|build| build.failure.as_deref())
-                .unwrap_or_default();
-            (
-                Outcome::Inconclusive,
-                format!(
-                    "{} does not build: {cause}.",
-                    if side == Side::Good { good } else { bad }
-                ),
-            )
-        } else if let (Some(mismatch), false) = (
-            mismatch,
-            matches!(outcome, Some(Explained::Found | Explained::Unexplained)),
-        ) {
-            (self.log, self.hint) = (
-                mismatch.failed.as_ref().map(|trial| trial.log.clone()),
-                Some(mismatch.hint().to_owned()),
-            );
-            (
-                Outcome::NotComparable,
-                format!("The sides did not do the same work: {}.", mismatch.reason),
-            )
-        } else if !self.causes.is_empty() {
-            let said = |cause: &Cause| {
-                format!(
-                    "{} carries {}",
-                    cause
-                        .items
-                        .iter()
-                        .map(|item| format!("`{item}`"))
-                        .collect::<Vec<_>>()
-                        .join(" together with "),
-                    share(cause.share)
-                )
-            };
-            (
-                Outcome::Found,
-                format!(
-                    "Found: {} of the gap ({gap}).",
-                    self.causes
-                        .iter()
-                        .map(said)
-                        .collect::<Vec<_>>()
-                        .join(", and ")
-                ),
-            )
-        } else if let (Some(ruled_out), true) = (no_gap, self.finished) {
-            (
-                Outcome::NoRegression,
-                format!(
-                    "There is no gap to explain: {bad} is not worse than {good} by {} or more.",
-                    at_least(ruled_out)
-                ),
-            )
-        } else if self.finished
-            && matches!(outcome, Some(Explained::Found | Explained::Unexplained))
-        {
-            let place = if self.good.version == self.bad.version {
-                "no one difference is shown to carry it"
-            } else {
-                "the engine's own change carries it"
-            };
-            let tried = if plan.factors.is_empty() {
-                "The command lines are identical and no package differs, so"
-            } else {
-                "The differences were measured, and"
-            };
-            (
-                Outcome::Unexplained,
-                format!("{bad} is worse than {good} ({gap}). {tried} {place}."),
-            )
-        } else {
-            let stopped = plan
-                .question
-                .stopped
-                .as_ref()
-                .map(|limit| format!(" {limit}."))
-                .unwrap_or_default();
-            self.hint = Some(LESS_NOISE.to_owned());
-            (
-                Outcome::Inconclusive,
-                format!("No cause is shown, and none is ruled out.{stopped}"),
-            )
-        };
-        if let Some((workaround, recovered)) = self.best_workaround() {
-            self.reason = format!(
-                "{} Workaround: `{}` recovers {} of the gap.",
-                self.reason,
-                line(&workaround.args),
-                share(recovered)
-            );
-        }
-    }
-
-    fn best_workaround(&self) -> Option<(&Workaround, f64)> {
-        let shown = self.workarounds.iter().filter_map(|workaround| {
-            let recovered = workaround.recovered.as_ref()?;
-            recovered
-                .low
-                .is_some_and(|low| low > 0.0)
-                .then_some((workaround, recovered.estimate))
-        });
-        shown.max_by(|a, b| a.1.total_cmp(&b.1))
-    }
-
-    fn suggest(&mut self, plan: &Plan) {
-        let command = |target: &str, own: &[&str]| {
-            line(&carry::command_line(
-                &plan.question.command,
-                target,
-                own,
-                &[],
-            ))
-        };
-        let ends = ["--good", &self.good.version, "--bad", &self.bad.version];
-        let package = self
-            .causes
-            .first()
-            .and_then(|cause| match &cause.differences[..] {
-                [
-                    Factor {
-                        kind: Kind::Package,
-                        name,
-                        good: Some(good),
-                        bad: Some(bad),
-                    },
-                ] => Some((name, good.rsplit("==").next()?, bad.rsplit("==").next()?)),
-                _ => None,
-            });
-        let has_a_gap = matches!(self.outcome, Outcome::Found | Outcome::Unexplained);
-        let code_matters = has_a_gap
-            && self.good.version != self.bad.version
-            && self.unexplained.is_none_or(|rest| rest >= WORTH_NAMING);
-        (self.next_is_for, self.next) = if !self.finished {
-            (
-                "To go on, with a larger --budget or --max-trials if one was reached",
-                Some(line(&plan.question.command)),
-            )
-        } else if let Some((name, good, bad)) = package {
-            (
-                "To find the release",
-                Some(command(
-                    "run",
-                    &[
-                        "--dependency",
-                        name,
-                        "--at",
-                        &self.bad.version,
-                        "--good",
-                        good,
-                        "--bad",
-                        bad,
-                    ],
-                )),
-            )
-        } else if code_matters && plan.is_one_commit {
-            (
-                "To measure a fix, such as its revert",
-                Some(command(
-                    "verify",
-                    &[
-                        &ends[..],
-                        &["--fix", &format!("revert:{}", self.bad.version)],
-                    ]
-                    .concat(),
-                )),
-            )
-        } else if code_matters && !plan.is_adjacent {
-            (
-                "To find the commit",
-                Some(command(
-                    "run",
-                    &["--good", &self.good.given, "--bad", &self.bad.given],
-                )),
-            )
-        } else {
-            (
-                "For a report to forward",
-                has_a_gap.then(|| command("report", &[&self.id, "--format", "markdown"])),
-            )
-        };
-    }
-
     pub fn output(&self) -> Output {
         let (tone, lead, exit) = match self.outcome {
             Outcome::Found | Outcome::Unexplained => (Tone::Neutral, "", Exit::Answered),
@@ -418,7 +185,15 @@ impl Explanation {
             page.headline(Tone::Neutral, profile.headline());
             profile.show(&mut page);
         }
-        page.table(leads::table("What differs", &self.leads));
+        let mut leads = self.leads.clone();
+        leads.retain(|lead| {
+            self.outcome != Outcome::Found
+                || !matches!(
+                    lead.kind,
+                    differences::Kind::Flag | differences::Kind::Env | differences::Kind::Package
+                )
+        });
+        page.table(leads::table("What differs", &leads));
         let row = |mix: &Mix| plot::Row {
             label: mix.name.clone(),
             values: mix.values.clone(),
