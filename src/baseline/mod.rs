@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cli::config::read_text;
 use crate::error::{Error, Kind, Result, nearest};
+use crate::evidence::groups::own_result;
 use crate::evidence::question::{PlannedCell, Survey};
-use crate::evidence::results::own_result;
 use crate::secrets;
 
 pub const FORMAT: u32 = 1;

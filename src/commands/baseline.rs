@@ -13,7 +13,7 @@ use crate::baseline::{self, Baseline};
 use crate::cli::load_options::LoadOptions;
 use crate::cli::options::{DecisionOptions, EngineOptions, HistoryOptions};
 use crate::error::{Error, Exit, Result};
-use crate::evidence::results::groups;
+use crate::evidence::groups::groups;
 use crate::evidence::series::standard_order;
 use crate::lab::project::Project;
 use crate::lab::{Lab, Task};

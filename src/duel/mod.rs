@@ -2,16 +2,16 @@
 
 pub mod stored;
 
-use baselines::{BuildRecord, FailureKind, Run, Store};
+use crate::evidence;
+use baselines::{BuildRecord, FailureKind};
 use bisect::{CompareStep, Purpose, Side};
 use engine::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::cli::options::DecisionOptions;
 use crate::error::{Error, Result};
-use crate::evidence::cost::Cost;
 use crate::evidence::question::Question;
-use crate::evidence::round::{Stage, Trial, rounds};
+use crate::evidence::round::{Stage, rounds};
 use crate::evidence::sides::{Mismatch, Sides, Tolerance};
 use crate::lab::checks::check_metrics;
 use crate::lab::journal::{Journal, Step};
@@ -70,12 +70,7 @@ pub struct Contender {
     pub variant: Variant,
 }
 
-pub struct Record {
-    pub run: Run,
-    pub plan: Plan,
-    pub trials: Vec<Trial>,
-    pub builds: Vec<BuildRecord>,
-}
+pub type Record = evidence::record::Record<Plan>;
 
 pub struct Request {
     side: Side,
@@ -85,15 +80,6 @@ pub struct Request {
 }
 
 impl Record {
-    pub fn load(store: &Store, run: Run) -> Result<Self> {
-        Ok(Self {
-            plan: store.plan(&run.id)?,
-            trials: store.trials(&run.id)?,
-            builds: store.builds(&run.id)?,
-            run,
-        })
-    }
-
     pub fn sides(&self) -> Sides<'_> {
         let question = &self.plan.question;
         let counted = rounds(&self.trials).into_iter().filter(|round| {
@@ -148,13 +134,7 @@ impl Record {
         let sides = [Side::Good, Side::Bad].into_iter().zip(&self.plan.sides);
         sides
             .filter(|(side, _)| self.is_measured(*side))
-            .find_map(|(_, side)| {
-                let latest = self
-                    .builds
-                    .iter()
-                    .rfind(|build| build.version == side.version)?;
-                latest.failure.is_some().then_some((side, latest))
-            })
+            .find_map(|(_, side)| Some((side, self.failed_build(&side.version)?)))
     }
 
     pub fn next(&self) -> Option<Request> {
@@ -198,10 +178,6 @@ impl Record {
             }),
             CompareStep::Done(_) => None,
         }
-    }
-
-    pub fn cost(&self) -> Cost {
-        Cost::of(&self.builds, &self.trials)
     }
 }
 

@@ -5,7 +5,8 @@ use formats::BenchResult;
 use serde::{Deserialize, Serialize};
 
 use super::Record;
-use crate::evidence::results::{Paired, own_result};
+use crate::evidence::groups::own_result;
+use crate::evidence::results::Paired;
 use crate::evidence::series::SeriesId;
 
 /// The store keeps this as JSON: a field is never renamed, and a new one needs a default.

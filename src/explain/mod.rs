@@ -5,16 +5,16 @@
 pub mod drive;
 pub mod factors;
 
-use baselines::{BuildRecord, Run, Store};
+use crate::evidence;
+use baselines::BuildRecord;
 use bisect::{CauseStep, Explanation, MixTrial, Purpose, Puzzle, ScoutStep, Settings, Setup, Side};
 use serde::{Deserialize, Serialize};
 
 use crate::differences::{self, End, Lead};
 use crate::duel::PlannedSide;
-use crate::error::Result;
 use crate::evidence::cost::Cost;
 use crate::evidence::question::Question;
-use crate::evidence::round::{Round, Stage, Trial, rounds};
+use crate::evidence::round::{Round, Stage, rounds};
 use crate::evidence::series::SeriesId;
 use crate::evidence::sides::{Sides, Tolerance, different_work};
 use crate::hunt::scout::scout;
@@ -65,12 +65,7 @@ pub struct Workaround {
     pub cost: Cost,
 }
 
-pub struct Record {
-    pub run: Run,
-    pub plan: Plan,
-    pub trials: Vec<Trial>,
-    pub builds: Vec<BuildRecord>,
-}
+pub type Record = evidence::record::Record<Plan>;
 
 pub struct Request {
     setup: Setup,
@@ -141,24 +136,8 @@ impl Plan {
 }
 
 impl Record {
-    pub fn load(store: &Store, run: Run) -> Result<Self> {
-        Ok(Self {
-            plan: store.plan(&run.id)?,
-            trials: store.trials(&run.id)?,
-            builds: store.builds(&run.id)?,
-            run,
-        })
-    }
-
-    /// Without that of its workarounds.
-    pub fn cost(&self) -> Cost {
-        Cost::of(&self.builds, &self.trials)
-    }
-
     pub fn build_of(&self, side: usize) -> Option<&BuildRecord> {
-        self.builds
-            .iter()
-            .rfind(|build| build.version == self.plan.sides[side].version)
+        self.latest_build(&self.plan.sides[side].version)
     }
 
     fn rounds(&self) -> Vec<Round<'_>> {

@@ -8,7 +8,7 @@ use metrics::{Choice, Measurement, WorkloadLabel};
 
 use super::Lab;
 use crate::error::Result;
-use crate::evidence::results::{Group, distinct_labels, groups};
+use crate::evidence::groups::{Group, distinct_labels, groups};
 use crate::evidence::round::Trial;
 use crate::{secrets, signals};
 

@@ -4,7 +4,8 @@ pub mod assess;
 pub mod files;
 pub mod fix;
 
-use baselines::{BuildRecord, Run, Store};
+use crate::evidence;
+use baselines::BuildRecord;
 use bisect::Role;
 use serde::{Deserialize, Serialize};
 
@@ -12,9 +13,7 @@ use crate::cli::options::DecisionOptions;
 use crate::commands::run::nothing_measured;
 use crate::duel::{Contender, PlannedSide};
 use crate::error::Result;
-use crate::evidence::cost::Cost;
 use crate::evidence::question::Question;
-use crate::evidence::round::Trial;
 use crate::lab::checks::check_metrics;
 use crate::lab::journal::{Journal, Step};
 use crate::lab::{Lab, Variant};
@@ -46,34 +45,15 @@ impl Plan {
     }
 }
 
-pub struct Record {
-    pub run: Run,
-    pub plan: Plan,
-    pub trials: Vec<Trial>,
-    pub builds: Vec<BuildRecord>,
-}
+pub type Record = evidence::record::Record<Plan>;
 
 impl Record {
-    pub fn load(store: &Store, run: Run) -> Result<Self> {
-        Ok(Self {
-            plan: store.plan(&run.id)?,
-            trials: store.trials(&run.id)?,
-            builds: store.builds(&run.id)?,
-            run,
-        })
-    }
-
     /// A side whose latest build failed, and that build.
     pub fn unbuilt(&self) -> Option<(&PlannedSide, &BuildRecord)> {
-        self.plan.sides.iter().find_map(|side| {
-            let mut builds = self.builds.iter();
-            let latest = builds.rfind(|build| build.version == side.version)?;
-            latest.failure.is_some().then_some((side, latest))
-        })
-    }
-
-    pub fn cost(&self) -> Cost {
-        Cost::of(&self.builds, &self.trials)
+        self.plan
+            .sides
+            .iter()
+            .find_map(|side| Some((side, self.failed_build(&side.version)?)))
     }
 }
 
