@@ -8,6 +8,7 @@ mod name_number;
 mod names;
 mod pasted;
 pub mod pins;
+pub mod report;
 mod result;
 mod roles;
 mod structured;

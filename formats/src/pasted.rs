@@ -25,7 +25,7 @@ mod offline;
 mod table;
 #[cfg(test)]
 mod tests;
-mod text;
+pub(crate) mod text;
 
 use metrics::Metric;
 

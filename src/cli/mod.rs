@@ -86,6 +86,8 @@ pub enum Command {
     Explain(Box<crate::commands::explain::Args>),
     /// Measure how much of the gap between two versions a fix recovers
     Verify(Box<crate::commands::verify::Args>),
+    /// Read a report of a slowdown, and say what to ask and what to run
+    Triage(crate::commands::triage::Args),
     /// Store the results of other benchmark tools
     Import(crate::commands::import::Args),
     /// Save, show and move the trials that `check` compares with

@@ -17,6 +17,7 @@ pub mod presets;
 pub mod report;
 pub mod run;
 pub mod status;
+pub mod triage;
 pub mod verify;
 pub mod workloads;
 
@@ -116,6 +117,7 @@ pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> 
         Command::Bench(args) => bench::run(&args, &invocation),
         Command::Compare(args) => compare::run(&args, &invocation),
         Command::Verify(args) => verify::run(&args, &invocation),
+        Command::Triage(args) => triage::run(&args, &invocation),
         Command::Import(args) => import::run(&args, &invocation),
         Command::Explain(args) => explain::run(&args, &invocation),
         Command::Baseline(args) => baseline::run(&args, &invocation),

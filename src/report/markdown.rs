@@ -13,6 +13,10 @@ pub fn render(page: &Page, warnings: &[String]) -> String {
     };
     let mut parts: Vec<String> = answer.iter().map(block).collect();
     parts.extend(page.lead.iter().map(|lead| format!("{}\n", text(lead))));
+    if !page.questions.is_empty() {
+        let asked = page.questions.iter().map(|it| format!("- {}\n", text(it)));
+        parts.push(title("Still to ask") + &asked.collect::<String>());
+    }
     // The last command is the next step. Those before it, such as the one that repeats this, are evidence.
     let (other_commands, next) = commands.split_at(if evidence.is_empty() {
         0

@@ -23,6 +23,8 @@ mod run_evidence;
 mod run_next;
 mod run_page;
 mod text;
+pub mod triage;
+mod triage_next;
 pub mod verify;
 pub mod words;
 

@@ -62,6 +62,8 @@ pub struct Page {
     pub blocks: Vec<Block>,
     /// What a reader needs besides the headline, in one line, for a format that folds the rest away.
     pub lead: Option<String>,
+    /// What the reader is asked. No format folds them away.
+    pub questions: Vec<String>,
 }
 
 /// Only a fact that perfbisect itself made an address of may be followed.
@@ -111,6 +113,7 @@ impl Page {
         });
         texts
             .chain(&mut page.lead)
+            .chain(&mut page.questions)
             .for_each(|text| *text = crate::secrets::mask(text));
         page
     }

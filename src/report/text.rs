@@ -17,6 +17,13 @@ pub fn render(page: &Page, warnings: &[String]) -> String {
         .iter()
         .map(|warning| format!("{WARNING}warning:{WARNING:#} {}\n", plain(warning)));
     let mut parts: Vec<String> = body.iter().map(block).collect();
+    if !page.questions.is_empty() {
+        let asked = page
+            .questions
+            .iter()
+            .map(|it| format!("  - {}\n", plain(it)));
+        parts.push(title("Still to ask") + &asked.collect::<String>());
+    }
     parts.push(warnings.collect());
     parts.push(commands.iter().map(block).collect());
     parts.retain(|part| !part.is_empty());

@@ -1,0 +1,127 @@
+//! What a report of a slowdown says: its versions, commands and results, and what it leaves open.
+//!
+//! Every fact keeps its line. Nothing is guessed that could be asked.
+
+/// A regular expression, compiled on first use, whose classes and word boundaries are ASCII's:
+/// Chinese text has no space before a version.
+macro_rules! re {
+    ($($part:expr),+ $(,)?) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| $crate::report::lines::ascii_regex(&[$($part),+].concat()));
+        &*PATTERN
+    }};
+}
+
+mod commands;
+mod ends;
+mod facts;
+mod lines;
+mod load;
+mod patterns;
+mod prose;
+mod readings;
+mod server;
+mod shell;
+mod sides;
+#[cfg(test)]
+mod tests;
+mod verdict;
+mod versions;
+
+use serde::Serialize;
+
+pub use commands::Command;
+pub use load::{Load, Span};
+pub use patterns::Pattern;
+pub use readings::{Reading, Role};
+pub use server::Setup;
+pub use sides::{Difference, Size};
+pub use verdict::Verdict;
+pub use versions::Version;
+
+use lines::Document;
+
+/// Thirty times what GitHub lets an issue's body hold.
+pub const LARGEST_BYTES: usize = 2 << 20;
+
+/// Something that the report states, and its line, counted from 1.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Fact {
+    pub value: String,
+    pub line: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub verdict: Verdict,
+    /// A sentence.
+    pub reason: String,
+    /// By its preset's name.
+    pub engine: Option<Fact>,
+    pub good: Option<Version>,
+    pub bad: Option<Version>,
+    /// What an environment dump shows, which may be neither end.
+    pub installed: Option<Version>,
+    /// Each of the engine's versions that is named, once.
+    pub versions: Vec<Version>,
+    pub model: Option<Fact>,
+    pub hardware: Vec<Fact>,
+    pub commands: Vec<Command>,
+    pub environment: Vec<Fact>,
+    /// Pull requests, as `PR123`, and commits.
+    pub suspects: Vec<Fact>,
+    pub fixes: Vec<Fact>,
+    pub results: Vec<Reading>,
+    pub size: Option<Size>,
+    /// What sets the results apart, other than the version.
+    pub differences: Vec<Difference>,
+    pub load: Load,
+    pub setup: Setup,
+    pub patterns: Vec<Pattern>,
+    pub missing: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// The first line is the title. Secrets must have been masked.
+pub fn read(text: &str) -> Report {
+    if text.len() > LARGEST_BYTES {
+        return verdict::too_long();
+    }
+    let pasted = crate::read_pasted(text);
+    let mut document = Document::new(text);
+    let commands = commands::find(&mut document);
+    let mut results = readings::printed(pasted.results, &mut document);
+    let engine = facts::engine(&document, &commands);
+    let mentions = versions::find(&document, engine.as_ref().map(|it| it.value.as_str()));
+    let votes = ends::Votes::count(&document, &mentions);
+    readings::caption(&mut results, &document, &mentions, &commands);
+    results.extend(prose::readings(&document, &mentions, &votes));
+    let sides = sides::settle(&mut results, &votes, &document, &commands);
+    let [good, bad] = votes.ends(sides.versions(&results), &document, &mentions);
+
+    let mut report = Report {
+        good,
+        bad,
+        installed: versions::installed(&mentions),
+        versions: versions::distinct(&mentions),
+        hardware: facts::hardware(&document),
+        suspects: votes.suspects.iter().map(Version::fact).collect(),
+        fixes: votes.fixes.iter().map(Version::fact).collect(),
+        size: sides.size(&results).or_else(|| prose::size(&document)),
+        differences: sides.differences.clone(),
+        warnings: pasted.warnings,
+        engine,
+        ..Report::default()
+    };
+    let pair = sides.pair.map(|pair| pair.map(|at| &results[at]));
+    let slow = pair.map(|[_, bad]| bad).or(results.first());
+    report.load = load::of(&commands, slow, &document, &mut report.warnings);
+    report.environment = facts::environment(&document, &commands);
+    report.setup = server::setup(&commands, pair, &report.environment, &mut report.warnings);
+    report.model = facts::model(&document, &commands, slow);
+    report.patterns = patterns::find(&report, &results, &sides, &document);
+    report.commands = commands;
+    report.results = results;
+    verdict::decide(&mut report, &sides, &document);
+    report
+}

@@ -1,0 +1,159 @@
+//! The reporter's server flags and variables, without those that belong to their machine.
+
+use serde::Serialize;
+
+use super::Fact;
+use super::commands::{Command, Tool};
+use super::readings::Reading;
+use super::shell::{self, Flag, is_placeholder};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Setup {
+    pub args: Vec<String>,
+    /// The arguments that turn speculation on.
+    pub spec: Vec<String>,
+    /// Each is `NAME=VALUE`.
+    pub env: Vec<String>,
+    /// What only the good side has, and what only the bad side has.
+    pub side_args: [Vec<String>; 2],
+    pub side_env: [Vec<String>; 2],
+}
+
+/// The address, keys, the model and the reporter's own folders.
+fn is_local(name: &str) -> bool {
+    re!(
+        r"^(?:host|port|uds|model|model-path|m|hf|hf-repo|served-model-name|alias|a|download-dir|root-path|log-file|dist-init-addr|master-addr|data-parallel-address)$",
+        r"|(?:^|-)(?:port|key|keys|keyfile|key-file|hf-token|password|secret|url|endpoint)$|^ssl-|^hft$"
+    )
+    .is_match(name)
+}
+
+fn is_for_the_engine(command: &Command, flag: &Flag) -> bool {
+    let name = flag.name.as_str();
+    match command.tool {
+        Tool::LlamaBench => re!(
+            r"^(?:ngl|n-gpu-layers|fa|flash-attn|t|threads|b|batch-size|ub|ubatch-size|ct[kv]|cache-type-[kv]|sm|split-mode|ts|ot|override-tensor|ncmoe|n-cpu-moe|mg|numa)$"
+        )
+        .is_match(name),
+        Tool::Offline => !re!(
+            r"^(?:random-|num-(?:prompts|iters)|dataset|(?:in|out)put(?:-|$)|batch(?:-size)?$|backend$|n$|profile|prefix-len|async-engine|disable-detokenize|result-|base-url|skip-warmup|show-report)"
+        )
+        .is_match(name),
+        // `llama-cli` takes a prompt too.
+        _ => !re!(r"^(?:p|prompt|f|file|n|n-predict|i|cnv|no-cnv|st|color|interactive)$").is_match(name),
+    }
+}
+
+/// Only a variable that steers an engine is passed on: `LD_PRELOAD` or `PATH` would run the reporter's code.
+fn steers(variable: &str) -> bool {
+    let name = variable.split('=').next().unwrap_or_default();
+    re!(r"^(?:VLLM|SGLANG|SGL|NCCL|GGML|LLAMA|TRTLLM|TLLM|TORCH\w*|PYTORCH|OMP|FLASHINFER|CUDA|HIP|TRITON)_\w+$").is_match(name)
+        && !re!(r"DIR|PATH|ROOT|HOME|HOST|PORT$|_IP$|KEY|_TOKEN$|VISIBLE|IFNAME|HCA|PLUGIN|LIB|FILE|LOCATION|INSECURE|CACHE$").is_match(name)
+        && !is_placeholder(variable)
+        && !variable.contains("***")
+}
+
+fn engine_flags(command: &Command) -> impl Iterator<Item = &Flag> {
+    let flags = command.flags.iter();
+    flags.filter(|flag| !is_local(&flag.name) && is_for_the_engine(command, flag))
+}
+
+type Switches = (Vec<Flag>, Vec<String>);
+
+/// The flags and variables that each of two results has and the other lacks.
+pub(super) fn own_switches(commands: &[Command], pair: [&Reading; 2]) -> [Switches; 2] {
+    let both_have_one = pair.iter().all(|it| it.command.is_some());
+    let all = pair.map(|reading| {
+        let (env, words): (Vec<String>, Vec<String>) =
+            (reading.switches.iter().cloned()).partition(|it| re!(r"^[A-Z]\w*=").is_match(it));
+        let (mut flags, mut env) = (shell::flags(&words).1, env);
+        if let Some(command) = reading
+            .command
+            .map(|at| &commands[at])
+            .filter(|_| both_have_one)
+        {
+            flags.extend(engine_flags(command).cloned());
+            env.extend(command.env.iter().cloned());
+        }
+        flags.retain(|it| !is_local(&it.name) && !it.values.iter().any(|it| is_placeholder(it)));
+        env.retain(|it| steers(it));
+        (flags, env)
+    });
+    [(0, 1), (1, 0)].map(|(own, other)| {
+        let (mut flags, mut env) = all[own].clone();
+        flags.retain(|flag| {
+            !all[other]
+                .0
+                .iter()
+                .any(|it| it.name == flag.name && it.values == flag.values)
+        });
+        env.retain(|it| !all[other].1.contains(it));
+        flags.dedup();
+        (flags, env)
+    })
+}
+
+fn speculates(flag: &Flag) -> bool {
+    re!(r"^(?:spec|draft|num-speculative|ngram-prompt|model-draft|md$|ngld$|hfd$|.*-draft$)")
+        .is_match(&flag.name)
+        && flag.name != "special"
+}
+
+pub(super) fn setup(
+    commands: &[Command],
+    pair: Option<[&Reading; 2]>,
+    environment: &[Fact],
+    warnings: &mut Vec<String>,
+) -> Setup {
+    let own = pair
+        .map(|pair| own_switches(commands, pair))
+        .unwrap_or_default();
+    let mut setup = Setup {
+        side_args: own
+            .each_ref()
+            .map(|it| it.0.iter().flat_map(|flag| flag.words.clone()).collect()),
+        side_env: own.each_ref().map(|it| it.1.clone()),
+        ..Setup::default()
+    };
+    let name = |variable: &str| variable.split('=').next().map(str::to_owned);
+    for Fact { value, .. } in environment {
+        let mut taken = setup.env.iter().chain(setup.side_env.iter().flatten());
+        if steers(value) && !taken.any(|it| name(it) == name(value)) {
+            setup.env.push(value.clone());
+        }
+    }
+    let of_the_bad = pair
+        .and_then(|[_, bad]| bad.command)
+        .map(|at| &commands[at]);
+    let Some(command) = of_the_bad.or(commands.iter().find(|it| it.starts_the_engine())) else {
+        return setup;
+    };
+    for flag in engine_flags(command).filter(|it| !own[1].0.contains(it)) {
+        let (line, written) = (
+            command.line,
+            flag.words[0].split('=').next().unwrap_or_default(),
+        );
+        if flag.values.iter().any(|it| is_placeholder(it)) {
+            warnings.push(format!(
+                "`{written}` at line {line} was left out, since the report does not give its value."
+            ));
+            continue;
+        }
+        if re!(r"trust-remote-code|plugin|middleware|worker-cls|worker-extension|logits-processors|scheduler-cls").is_match(&flag.name) {
+            warnings.push(format!("`{written}` at line {line} lets the engine run code that the reporter chose: check it before you run the command."));
+        }
+        let mut words = flag.words.clone();
+        if command.tool == Tool::LlamaBench && !flag.name.starts_with('o') {
+            // It sweeps over lists, and a server takes one value.
+            words
+                .iter_mut()
+                .for_each(|it| it.truncate(it.find(',').unwrap_or(it.len())));
+            words.iter_mut().for_each(|it| *it = it.replace('/', ","));
+        }
+        match speculates(flag) {
+            true => setup.spec.extend(words),
+            false => setup.args.extend(words),
+        }
+    }
+    setup
+}

@@ -1,0 +1,377 @@
+//! Which results are the good and the bad side, and what else sets results apart.
+
+use serde::Serialize;
+
+use super::commands::Command;
+use super::ends::Votes;
+use super::facts;
+use super::lines::Document;
+use super::readings::{Reading, Role};
+use super::server;
+use super::versions::Version;
+
+/// Less than this between two single runs says nothing.
+const LEAST_CHANGE: f64 = 0.015;
+/// The steadiest first. A later one speaks for a pair only if it moved far more.
+const METRICS: [&str; 14] = [
+    "throughput",
+    "total_throughput",
+    "request_throughput",
+    "tpot.median",
+    "tpot.mean",
+    "e2el.median",
+    "e2el.mean",
+    "itl.median",
+    "itl.mean",
+    "ttft.median",
+    "ttft.mean",
+    "ttft.p99",
+    "tpot.p99",
+    "itl.p99",
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Size {
+    pub metric: Option<String>,
+    pub good: Option<f64>,
+    pub bad: Option<f64>,
+    /// In fractions of the good value.
+    pub change: f64,
+    /// At least one of its figures comes from a sentence.
+    pub in_prose: bool,
+    /// The reporter's words, where they give only a ratio.
+    pub quote: Option<String>,
+    pub lines: Vec<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Difference {
+    /// `load`, `machine`, `engine` or `flags`.
+    pub kind: &'static str,
+    pub lines: [usize; 2],
+}
+
+#[derive(Default)]
+pub(super) struct Sides {
+    /// The good and the bad result.
+    pub pair: Option<[usize; 2]>,
+    pub differences: Vec<Difference>,
+    /// Two versions were measured alike, and the newer is no slower.
+    pub shows_no_drop: bool,
+    /// Two results differ, and nothing says which is which.
+    pub is_unlabelled: bool,
+}
+
+/// The metric that shows best how `bad` is worse, and by what fraction of speed.
+pub(super) fn loss(good: &Reading, bad: &Reading) -> Option<(&'static str, f64)> {
+    let losses: Vec<_> = (METRICS.into_iter())
+        .filter_map(|name| {
+            let ratio = bad.metric(name)? / good.metric(name)?;
+            let kept = if name.ends_with("throughput") {
+                ratio
+            } else {
+                1.0 / ratio
+            };
+            Some((name, 1.0 - kept))
+        })
+        .collect();
+    let first = *losses.first()?;
+    if first.1.abs() >= 0.03 {
+        return Some(first);
+    }
+    let moved =
+        |(name, lost): &(&str, f64)| *lost >= if name.ends_with("p99") { 0.25 } else { 0.08 };
+    Some(losses.into_iter().find(moved).unwrap_or(first))
+}
+
+fn both_differ<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
+    one.zip(other).is_some_and(|(one, other)| one != other)
+}
+
+pub(super) fn load_differs(one: &Reading, other: &Reading) -> bool {
+    let [one, other] = [&one.result, &other.result];
+    let (a, b) = (&one.workload, &other.workload);
+    let far = |one: Option<u64>, other: Option<u64>| {
+        one.zip(other)
+            .is_some_and(|(one, other)| one.max(other) as f64 > 1.25 * one.min(other) as f64)
+    };
+    let setting = |name: &str| both_differ(one.settings.get(name), other.settings.get(name));
+    both_differ(a.concurrency, b.concurrency)
+        || far(a.input_len.map(u64::from), b.input_len.map(u64::from))
+        || far(a.output_len.map(u64::from), b.output_len.map(u64::from))
+        || both_differ(a.name.as_ref(), b.name.as_ref())
+        || far(one.measurement.completed, other.measurement.completed)
+        || far(
+            one.measurement.work.input_tokens,
+            other.measurement.work.input_tokens,
+        )
+        || ["request_rate", "model", "column", "batch_size"]
+            .into_iter()
+            .any(setting)
+}
+
+fn settings_differ(one: &Reading, other: &Reading) -> bool {
+    let mut settings = one.result.settings.iter();
+    settings.any(|(name, value)| {
+        name != "hardware" && both_differ(Some(value), other.result.settings.get(name))
+    })
+}
+
+fn is_alike(one: &Reading, other: &Reading) -> bool {
+    (one.result.tool == other.result.tool || one.in_prose || other.in_prose)
+        && !load_differs(one, other)
+        && !settings_differ(one, other)
+        && !both_differ(one.machine.as_ref(), other.machine.as_ref())
+        && !both_differ(one.engine, other.engine)
+}
+
+fn versions<'a>(one: &'a Reading, other: &'a Reading) -> Option<(&'a Version, &'a Version)> {
+    one.version.as_ref().zip(other.version.as_ref())
+}
+
+/// How strongly the text says that these are the good and the bad side. `None` where it denies it.
+fn support(good: &Reading, bad: &Reading, votes: &Votes) -> Option<i32> {
+    let mut support = match versions(good, bad) {
+        Some((good, bad)) if good.is(bad) || bad.is_before(good) => return None,
+        Some(_) => 4,
+        None => 0,
+    };
+    for (reading, role, sign) in [(good, Role::Good, -1), (bad, Role::Bad, 1)] {
+        support += match reading.called {
+            Some(Role::Fix) => return None,
+            Some(called) if called == role => 2,
+            Some(_) => -2,
+            None => 0,
+        };
+        if let Some(version) = &reading.version {
+            if votes.fixes.iter().any(|fix| fix.is(version)) {
+                return None;
+            }
+            support += 1 + 2 * sign * votes.leaning(version);
+        }
+    }
+    Some(support)
+}
+
+fn best_pair(readings: &[Reading], votes: &Votes) -> Option<[usize; 2]> {
+    let has_ends = votes.said().iter().all(Option::is_some);
+    let printed = readings.iter().filter(|it| !it.in_prose).count();
+    let mut best = None;
+    for (g, good) in readings.iter().enumerate() {
+        for (b, bad) in readings.iter().enumerate() {
+            let Some((_, lost)) = loss(good, bad).filter(|it| it.1 >= LEAST_CHANGE) else {
+                continue;
+            };
+            let Some(support) = support(good, bad, votes).filter(|_| is_alike(good, bad)) else {
+                continue;
+            };
+            let in_prose = i32::from(good.in_prose) + i32::from(bad.in_prose);
+            let is_said =
+                |it: &Reading| !it.in_prose || it.version.is_some() || it.called.is_some();
+            let is_the_only_pair = has_ends && printed == 2 && in_prose == 0;
+            let is_one_line = good.line() == bad.line();
+            let needed = if is_the_only_pair {
+                0
+            } else if in_prose == 0 {
+                2
+            } else {
+                3
+            };
+            if support < needed || !(is_said(good) && is_said(bad) || is_one_line) {
+                continue;
+            }
+            let is_plain = |it: &Reading| {
+                it.version.as_ref().is_none_or(|it| it.variant.is_empty()) && it.switches.is_empty()
+            };
+            // Of several rows or repeats, the nearest belong together.
+            let is_twin =
+                good.result.workload == bad.result.workload && (in_prose < 2 || is_one_line);
+            let rank = (
+                support - 3 * in_prose,
+                is_plain(good) && is_plain(bad),
+                is_twin,
+                lost,
+            );
+            if best.as_ref().is_none_or(|(top, _)| rank > *top) {
+                best = Some((rank, [g, b]));
+            }
+        }
+    }
+    best.map(|(_, pair)| narrowed(readings, pair))
+}
+
+/// Where versions between the two were measured too, the last fast one and the first slow one.
+fn narrowed(readings: &[Reading], [mut good, mut bad]: [usize; 2]) -> [usize; 2] {
+    let whole = loss(&readings[good], &readings[bad]).map_or(0.0, |it| it.1);
+    let first = &readings[good];
+    for (at, reading) in readings.iter().enumerate() {
+        let is_inside = versions(&readings[good], reading)
+            .is_some_and(|(old, new)| old.is_before(new))
+            && versions(reading, &readings[bad]).is_some_and(|(old, new)| old.is_before(new));
+        let lost = loss(first, reading).filter(|_| {
+            is_inside && is_alike(first, reading) && reading.in_prose == first.in_prose
+        });
+        match lost.map(|it| it.1 / whole) {
+            Some(..0.25) => good = at,
+            Some(0.75..) => bad = at,
+            _ => {}
+        }
+    }
+    [good, bad]
+}
+
+fn role_of(reading: &Reading, [good, bad]: [&Reading; 2], votes: &Votes) -> Option<Role> {
+    let is_fix = reading.called == Some(Role::Fix)
+        || (reading.version.iter()).any(|it| votes.fixes.iter().any(|fix| fix.is(it)));
+    if is_fix {
+        return is_alike(reading, bad).then_some(Role::Fix);
+    }
+    if reading.in_prose
+        || (reading.result.tool != bad.result.tool && reading.result.tool != good.result.tool)
+    {
+        return None;
+    }
+    let is_on = |side: &Reading| {
+        let is_same = match versions(reading, side) {
+            Some((one, other)) => one.is(other) && one.variant == other.variant,
+            None if reading.called.is_some() => reading.called == side.called,
+            None => reading.result.label.is_some() && reading.result.label == side.result.label,
+        };
+        is_same && reading.switches == side.switches && !both_differ(reading.engine, side.engine)
+    };
+    match (is_on(good), is_on(bad)) {
+        (true, false) => Some(Role::Good),
+        (false, true) => Some(Role::Bad),
+        _ => {
+            let is_named = reading.version.is_some() || reading.result.label.is_some();
+            (is_named && !load_differs(reading, bad)).then_some(Role::Control)
+        }
+    }
+}
+
+fn differences(
+    one: &Reading,
+    other: &Reading,
+    document: &Document,
+    commands: &[Command],
+) -> Vec<Difference> {
+    // `Other machine:` above the second block is enough, where the report names two.
+    let names_one = one.machine.is_some() != other.machine.is_some()
+        && [one, other]
+            .iter()
+            .all(|it| it.version.is_none() && it.called.is_none())
+        && facts::hardware(document).len() > 1;
+    let is_other_load = load_differs(one, other);
+    let [first, second] = server::own_switches(commands, [one, other]);
+    [
+        (
+            "machine",
+            names_one || both_differ(one.machine.as_ref(), other.machine.as_ref()),
+        ),
+        ("engine", both_differ(one.engine, other.engine)),
+        ("load", is_other_load),
+        (
+            "flags",
+            first != second || !is_other_load && settings_differ(one, other),
+        ),
+    ]
+    .into_iter()
+    .filter(|it| it.1)
+    .map(|(kind, _)| Difference {
+        kind,
+        lines: [one.line(), other.line()],
+    })
+    .collect()
+}
+
+/// Gives each result its role, and drops the figures from prose that have none.
+pub(super) fn settle(
+    readings: &mut Vec<Reading>,
+    votes: &Votes,
+    document: &Document,
+    commands: &[Command],
+) -> Sides {
+    let mut sides = Sides::default();
+    let printed: Vec<usize> = (0..readings.len())
+        .filter(|&at| !readings[at].in_prose)
+        .collect();
+    let mut pair = best_pair(readings, votes);
+    let first_two = printed.first_chunk::<2>().copied();
+    let other_version = printed
+        .iter()
+        .find(|&&at| versions(&readings[printed[0]], &readings[at]).is_some_and(|(a, b)| !a.is(b)));
+    if let Some([one, other]) = pair
+        .or(other_version.map(|&at| [printed[0], at]))
+        .or(first_two)
+    {
+        sides.differences = differences(&readings[one], &readings[other], document, commands);
+        let kinds: Vec<_> = sides.differences.iter().map(|it| it.kind).collect();
+        let lost = loss(&readings[one], &readings[other]).map_or(0.0, |it| it.1);
+        if kinds.contains(&"machine") {
+            pair = None;
+        } else if pair.is_none()
+            && kinds == ["flags"]
+            && other_version.is_none()
+            && lost.abs() >= LEAST_CHANGE
+        {
+            pair = Some(if lost > 0.0 {
+                [one, other]
+            } else {
+                [other, one]
+            });
+        } else if pair.is_none() && kinds.is_empty() {
+            let is_ordered = support(&readings[one], &readings[other], votes).max(support(
+                &readings[other],
+                &readings[one],
+                votes,
+            )) >= Some(4);
+            sides.shows_no_drop = is_ordered && loss(&readings[one], &readings[other]).is_some();
+            sides.is_unlabelled = !is_ordered && lost.abs() >= LEAST_CHANGE;
+        }
+    }
+    if let Some([good, bad]) = pair {
+        let ends = [readings[good].clone(), readings[bad].clone()];
+        for reading in readings.iter_mut() {
+            reading.role = role_of(reading, ends.each_ref(), votes);
+        }
+        (readings[good].role, readings[bad].role) = (Some(Role::Good), Some(Role::Bad));
+    }
+    let stays = |it: &Reading| !it.in_prose || it.role.is_some();
+    sides.pair =
+        pair.map(|pair| pair.map(|at| readings[..at].iter().filter(|it| stays(it)).count()));
+    readings.retain(stays);
+    sides
+}
+
+impl Sides {
+    pub fn versions(&self, readings: &[Reading]) -> [Option<Version>; 2] {
+        self.pair.map_or([None, None], |pair| {
+            pair.map(|at| readings[at].version.clone())
+        })
+    }
+
+    pub fn size(&self, readings: &[Reading]) -> Option<Size> {
+        let [good, bad] = self.pair?.map(|at| &readings[at]);
+        let (metric, _) = loss(good, bad)?;
+        let (before, after) = (good.metric(metric)?, bad.metric(metric)?);
+        Some(Size {
+            metric: Some(metric.to_owned()),
+            good: Some(before),
+            bad: Some(after),
+            change: after / before - 1.0,
+            in_prose: good.in_prose || bad.in_prose,
+            quote: None,
+            lines: vec![good.line(), bad.line()],
+        })
+    }
+
+    /// The loss in each load that both sides were measured in, with that load's bad result.
+    pub fn sweep<'a>(&self, readings: &'a [Reading]) -> Vec<(&'a Reading, f64)> {
+        let with = |role| readings.iter().filter(move |it| it.role == Some(role));
+        let lost = |bad: &'a Reading| {
+            let good = with(Role::Good).find(|good| is_alike(good, bad))?;
+            Some((bad, loss(good, bad)?.1))
+        };
+        with(Role::Bad).filter_map(lost).collect()
+    }
+}

@@ -1,0 +1,404 @@
+//! The engine's versions, as people spell them.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::Fact;
+use super::facts::engine_named;
+use super::lines::{Document, Kind, Line, TICK};
+
+const MOST_MENTIONS: usize = 2000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Form {
+    /// Its numbers, its stage (dev, rc, final, post) and that stage's number.
+    Release([u64; 5]),
+    Build(u64),
+    /// By its date, where it has one.
+    Nightly(Option<u64>),
+    Commit,
+    PullRequest,
+    Tip,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Version {
+    /// As the report spells it.
+    pub given: String,
+    /// As `run` takes it.
+    pub version: String,
+    pub line: usize,
+    /// What follows the release in an image's tag, such as `-cu129`.
+    #[serde(skip)]
+    pub(super) variant: String,
+    #[serde(skip)]
+    pub(super) form: Form,
+    #[serde(skip)]
+    pub(super) hash: Option<String>,
+}
+
+impl Version {
+    pub(super) fn is(&self, other: &Self) -> bool {
+        match (&self.hash, &other.hash) {
+            (Some(one), Some(two)) => one.starts_with(two) || two.starts_with(one),
+            _ => self.version == other.version || self.order(other) == Some(Ordering::Equal),
+        }
+    }
+
+    /// By age, where the names tell.
+    pub(super) fn order(&self, other: &Self) -> Option<Ordering> {
+        match (&self.form, &other.form) {
+            (Form::Release(one), Form::Release(two)) => Some(one.cmp(two)),
+            (Form::Build(one), Form::Build(two)) => Some(one.cmp(two)),
+            (Form::Nightly(Some(one)), Form::Nightly(Some(two))) => Some(one.cmp(two)),
+            (Form::Tip, Form::Tip) => Some(Ordering::Equal),
+            (Form::Tip, Form::Release(_) | Form::Build(_)) => Some(Ordering::Greater),
+            (Form::Release(_) | Form::Build(_), Form::Tip) => Some(Ordering::Less),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_before(&self, other: &Self) -> bool {
+        self.order(other) == Some(Ordering::Less)
+    }
+
+    /// Whether it names one change, so that the commit before it is a version too.
+    pub(super) fn is_a_change(&self) -> bool {
+        self.form == Form::PullRequest
+            || self.hash.is_some() && !matches!(self.form, Form::Release(_))
+    }
+
+    pub(super) fn parent(&self) -> Self {
+        Self {
+            given: format!("before {}", self.given),
+            version: format!("{}^", self.version),
+            form: Form::Commit,
+            hash: None,
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn fact(&self) -> Fact {
+        Fact {
+            value: self.version.clone(),
+            line: self.line,
+        }
+    }
+
+    pub fn is_the_tip(&self) -> bool {
+        self.form == Form::Tip
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Mention {
+    pub version: Version,
+    /// Among the document's lines.
+    pub index: usize,
+    pub span: Range<usize>,
+    /// It only says what was installed.
+    pub is_installed: bool,
+}
+
+pub(super) fn on_line(mentions: &[Mention], index: usize) -> &[Mention] {
+    let start = mentions.partition_point(|it| it.index < index);
+    &mentions[start..mentions.partition_point(|it| it.index <= index)]
+}
+
+pub(super) fn installed(mentions: &[Mention]) -> Option<Version> {
+    let mention = mentions.iter().find(|it| it.is_installed)?;
+    Some(mention.version.clone())
+}
+
+pub(super) fn distinct(mentions: &[Mention]) -> Vec<Version> {
+    let mut versions = Vec::<Version>::new();
+    for Mention { version, .. } in mentions {
+        if version.form != Form::PullRequest && !versions.iter().any(|it| it.is(version)) {
+            versions.push(version.clone());
+        }
+    }
+    versions
+}
+
+pub(super) fn find(document: &Document, engine: Option<&str>) -> Vec<Mention> {
+    let mut mentions = Vec::new();
+    for (index, line) in document.lines.iter().enumerate() {
+        let states_installed = re!(
+            r"^(?:[-*] +)?(?:\[pip3\] )?(?:vllm|sglang|tensorrt.llm)(?: version\s*:|:|==|\s\s)\s*v?\d[^ ]*(?: \(git sha.*)?$",
+            r"|(?:api server version|llm engine \(|tensorrt.llm version:) ?v?\d"
+        )
+        .is_match(&line.lower);
+        let kept = |(span, version): &(Range<usize>, Version)| match line.kind {
+            _ if states_installed => matches!(version.form, Form::Release(_)),
+            Kind::Prose | Kind::Result => true,
+            Kind::Command => {
+                version.given.contains(':') || line.lower[..span.start].ends_with("==")
+            }
+            Kind::Form | Kind::Dump | Kind::Log => false,
+        };
+        if states_installed || !matches!(line.kind, Kind::Form | Kind::Dump | Kind::Log) {
+            let found = in_line(line, engine).into_iter().filter(kept);
+            mentions.extend(found.map(|(span, version)| Mention {
+                version,
+                index,
+                span,
+                is_installed: states_installed,
+            }));
+        }
+        if mentions.len() >= MOST_MENTIONS {
+            mentions.truncate(MOST_MENTIONS);
+            break;
+        }
+    }
+    join_builds_and_hashes(&mut mentions);
+    mentions
+}
+
+/// llama.cpp prints a build's number with its hash, and people then use either. The number is a
+/// count of commits, which a shallow clone gets wrong, so it stands only where it is written as a tag.
+fn join_builds_and_hashes(mentions: &mut [Mention]) {
+    let builds = |has_hash: bool| -> Vec<Version> {
+        let versions = mentions.iter().map(|it| it.version.clone());
+        versions
+            .filter(|it| matches!(it.form, Form::Build(_)) && it.hash.is_some() == has_hash)
+            .collect()
+    };
+    let (printed, tags) = (builds(true), builds(false));
+    for Mention { version, .. } in mentions {
+        if let Some(build) = printed.iter().find(|it| it.is(version)).cloned() {
+            let tag = tags.iter().find(|it| it.is(&build));
+            version.version = tag.unwrap_or(&build).version.clone();
+            (version.form, version.hash) = (build.form, build.hash);
+        }
+    }
+}
+
+pub(super) fn in_text(text: &str, number: usize) -> Option<Version> {
+    let line = Line {
+        number,
+        kind: Kind::Prose,
+        text: text.to_owned(),
+        lower: text.to_ascii_lowercase(),
+    };
+    Some(in_line(&line, None).into_iter().next()?.1)
+}
+
+fn in_line(line: &Line, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
+    let spelling = re!(
+        r"(?<url>https?://[^\s()<>\]‵]+)",
+        r"|\b(?<number>\d{3,5}) \((?<of_number>[0-9a-f]{7,12})\)|\b(?<of_build>[0-9a-f]{7,12}) \((?<build>\d{3,5})\)",
+        r"|(?<image>\b[\w.#-]+/[\w./#-]+:)?(?:",
+        r"(?<nightly>\b(?:cu\d+-)?nightly[-_][\w.-]*[0-9a-f]{7,40})\b",
+        r"|(?:\b|_)(?:vllm|sglang)?(?<release>v?\d{1,2}\.\d{1,2}(?:\.\d{1,2})?(?:\.?(?:rc|post|dev|a|b)\d+)*(?:\+[\w.]*\w)?)",
+        r"(?<variant>-(?:cu|rocm|ubuntu|x86|aarch|arm|cpu|runtime)[\w-]*)?",
+        r"|\b(?:(?:server|full|light)-(?:\w+-)?)?b(?<tag>\d{4,5})\b)",
+        r"|\b(?:build|version|release):? #?(?<bare>\d{4,5})\b(?: \((?<of_bare>[0-9a-f]{7,12})\))?",
+        r"|(?:\b(?:pr|pull request) ?#?|#)(?<pr>\d{3,6})\b",
+        r"|\b(?<hash>[0-9a-f]{7,40})\b",
+        r"|\b(?<tip>tot|top of tree|main|master)\b"
+    );
+    let mut found = Vec::new();
+    let mut foreign_end = None;
+    for parts in spelling.captures_iter(&line.lower).take(MOST_MENTIONS) {
+        let span = parts.get_match().range();
+        let near = line
+            .lower
+            .floor_char_boundary(span.start.saturating_sub(80));
+        let (before, after) = (&line.lower[near..span.start], &line.lower[span.end..]);
+        let part = |name: &str| parts.name(name).map(|it| it.as_str());
+        let version = |version: String, form: Form, hash: Option<&str>| Version {
+            given: line.text[span.clone()].trim_start_matches('_').to_owned(),
+            version,
+            line: line.number,
+            variant: part("variant").unwrap_or_default().to_owned(),
+            form,
+            hash: hash.map(str::to_owned),
+        };
+        let goes_on = foreign_end.is_some_and(|end| {
+            re!(r"^[ ‵)]*(?:to|and|or|vs\.?|->|→|=>|,|/)[ ‵(]*$")
+                .is_match(&line.lower[end..span.start])
+        });
+        let is_foreign = match part("image") {
+            Some(image) => engine_named(image).is_none_or(|it| engine.is_some_and(|own| own != it)),
+            None => goes_on || belongs_to_another(before, after, engine),
+        };
+        if let Some(url) = part("url") {
+            found.extend(in_address(url, engine).into_iter().map(|(at, inner)| {
+                let line = line.number;
+                let whole = span.start + at.start..span.start + at.end;
+                (whole, Version { line, ..inner })
+            }));
+            continue;
+        }
+        if is_foreign && part("pr").is_none() {
+            foreign_end = Some(span.end);
+            continue;
+        }
+        let is_llama = engine.is_none_or(|engine| engine == "llama.cpp");
+        let number = ["number", "build", "tag", "bare"]
+            .into_iter()
+            .find_map(part);
+        let read = if let Some(number) = number.and_then(|it| it.parse().ok()) {
+            let hash = ["of_number", "of_build", "of_bare"]
+                .into_iter()
+                .find_map(part);
+            let name = hash.map_or(format!("b{number}"), str::to_owned);
+            let is_year = part("bare").is_some() && hash.is_none() && engine.is_none();
+            (is_llama && !is_year).then(|| version(name, Form::Build(number), hash))
+        } else if let Some(name) = part("nightly") {
+            let date = re!(r"\b20\d{6}\b").find(name);
+            let form = Form::Nightly(date.and_then(|it| it.as_str().parse().ok()));
+            Some(version(name.to_owned(), form, None))
+        } else if let Some(name) = part("release") {
+            let is_named = part("image").is_some() || !parts[0].starts_with(name);
+            is_a_release(name, before, after, is_named).then(|| {
+                let bare = name.trim_start_matches('v');
+                let hash = re!(r"\+g([0-9a-f]{7,})").captures(bare);
+                match (hash, bare.split_once('+')) {
+                    (Some(hash), _) => version(bare.to_owned(), release(bare), Some(&hash[1])),
+                    (None, local) => {
+                        let bare = local.map_or(bare, |it| it.0);
+                        version(format!("v{bare}"), release(bare), None)
+                    }
+                }
+            })
+        } else if let Some(number) = part("pr") {
+            let is_other = before.ends_with(|c: char| c.is_alphanumeric() || c == '&')
+                || re!(r"\bissues? *$").is_match(before);
+            (!is_other).then(|| version(format!("PR{number}"), Form::PullRequest, None))
+        } else if let Some(hash) = part("hash") {
+            let is_called = re!(r"\b(?:commit|sha|hash|checkout|good|bad)[ :‵]*$").is_match(before);
+            let is_mixed = hash.contains(char::is_alphabetic) && hash.contains(char::is_numeric);
+            let is_inside = before.ends_with(['-', '/', '.', '=', '_']) && !before.ends_with("..")
+                || before.ends_with("sha256:")
+                || after.starts_with(['-', '/']) && !after.starts_with("->");
+            let has_length = hash.len() <= 12 || hash.len() == 40;
+            ((is_mixed || is_called) && !is_inside && has_length)
+                .then(|| version(hash.to_owned(), Form::Commit, Some(hash)))
+        } else {
+            is_the_tip(&parts[0], before, after).then(|| version("TOT".to_owned(), Form::Tip, None))
+        };
+        found.extend(read.map(|version| (span, version)));
+    }
+    // `main (abc1234)` and `abc1234 (#123)` are one version, which the hash names best.
+    found.dedup_by(|later, earlier| {
+        let between = &line.lower[earlier.0.end..later.0.start];
+        let is_one = re!(r"^[ ‵]*(?:branch)?[ ‵]*(?:[(@]|at )[ ‵]*(?:commit)?[ :‵]*$")
+            .is_match(between)
+            && (earlier.1.form == Form::Tip
+                || matches!(later.1.form, Form::Commit | Form::PullRequest));
+        if is_one {
+            if earlier.1.form == Form::Tip {
+                earlier.1 = later.1.clone();
+            }
+            earlier.1.hash = earlier.1.hash.take().or(later.1.hash.clone());
+            earlier.0.end = later.0.end;
+        }
+        is_one
+    });
+    found
+}
+
+/// The versions in a link to the engine's own repository, each with its part of the address.
+fn in_address(url: &str, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
+    let link =
+        re!(r"^https?://[^/]+/[^/]+/([^/]+)/(pull|commit|releases/tag|compare)/([\w.+-]*\w)");
+    let Some(parts) = link.captures(url) else {
+        return Vec::new();
+    };
+    if engine_named(&parts[1]).is_none_or(|it| engine.is_some_and(|own| own != it)) {
+        return Vec::new();
+    }
+    let named = |name: &str| match &parts[2] {
+        "pull" => in_text(&format!("PR{name}"), 0),
+        _ => in_text(&format!("commit {name}"), 0),
+    };
+    let places = match (url.find("..."), parts[3].split_once("...")) {
+        (Some(dots), Some((old, new))) => vec![(0..dots, old), (dots + 3..url.len(), new)],
+        _ => vec![(0..url.len(), &parts[3])],
+    };
+    let read = |(span, name)| Some((span, named(name)?));
+    places.into_iter().filter_map(read).collect()
+}
+
+/// Whether the words around a version give it to a library, a tool, a model or another engine.
+fn belongs_to_another(before: &str, after: &str, engine: Option<&str>) -> bool {
+    let owner = re!(
+        r"([a-z][\w.+-]*)[ ‵:=<>~(|@]*(?:(?:library|package|runtime|toolkit|version|versions|from|to|is|was|between|commit|bump|upgraded?|updated?)[ ‵:=(]+)*$"
+    );
+    let Some(owner) = owner.captures(before) else {
+        return false;
+    };
+    let name = &owner[1];
+    if let Some(named) =
+        engine_named(name).filter(|_| !name.contains("kernel") && !name.contains("ascend"))
+    {
+        return engine.is_some_and(|own| own != named);
+    }
+    let is_package = re!(
+        r"^(?:python|cuda|cudnn|cublas|cutlass|(?:py)?torch|driver|rocm|hip|triton|flash|transformers|nccl|gcc|g\+\+|clang|cmake|ubuntu|debian",
+        r"|macos|windows|linux|kernel|numpy|xformers|xgrammar|ray$|aiter|deep.?(?:gemm|ep|seek)|sgl.kernel|sglang.kernel|mesa|vulkan|oneapi|cann|lmcache|nixl|mooncake",
+        r"|tensorrt$|modelopt|ollama|guidellm|aiperf|qwen|llama$|mi[sx]tral|gemma|phi$|glm|instruct|fastapi|uvicorn|pydantic|tokenizers|compressed|bitsandbytes|vllm.ascend|humming|kubernetes)"
+    );
+    let is_listed = before.ends_with("==") && !after.starts_with('=');
+    is_package.is_match(name) || is_listed
+}
+
+/// Most numbers with a dot are no version.
+fn is_a_release(name: &str, before: &str, after: &str, is_named: bool) -> bool {
+    let bare = name.trim_start_matches('v');
+    let last_word = re!(r"([\w.-]+)[ ‵:=-]*(?:version[ :]*)?$").captures(before);
+    let follows_engine = last_word.is_some_and(|word| engine_named(&word[1]).is_some());
+    let is_inside = before.ends_with(|c: char| c.is_ascii_alphanumeric() || "-./_".contains(c))
+        && !re!(r"\.\.$|\d\.\d+[-/]$").is_match(before);
+    let is_a_figure = re!(r"^(?:\w|\.\d|-[a-z]+\d| ?(?:%|×|x\b|ms\b|s\b|sec|tok|t/s|[gm]i?b|req))")
+        .is_match(after);
+    if is_a_figure || (is_inside && !is_named && !follows_engine) {
+        return false;
+    }
+    let is_early = bare.starts_with("0.") || bare.starts_with("1.");
+    let is_marked = name.starts_with('v') || bare.matches('.').count() >= 2 || bare.contains("rc");
+    let is_called = re!(r"\bversion[ :‵]*$|\b[01]\.\d+(?:\.\d+)? (?:to|and|vs\.?|->) $")
+        .is_match(before)
+        && re!(r"version|v\d|vllm|sglang").is_match(before);
+    is_named || is_early && (is_marked || follows_engine || is_called)
+}
+
+fn release(bare: &str) -> Form {
+    let mut numbers = [0, 0, 0, 2, 0];
+    let core = re!(r"^[\d.]*\d").find(bare).map_or("", |it| it.as_str());
+    for (number, digits) in numbers.iter_mut().zip(core.split('.')) {
+        *number = digits.parse().unwrap_or(0);
+    }
+    if let Some(stage) = re!(r"^\.?(dev|rc|a|b|post)(\d+)").captures(&bare[core.len()..]) {
+        numbers[3] = match &stage[1] {
+            "dev" => 0,
+            "post" => 3,
+            _ => 1,
+        };
+        numbers[4] = stage[2].parse().unwrap_or(0);
+    }
+    Form::Release(numbers)
+}
+
+/// `main` is also an everyday word, a function and an old program of llama.cpp.
+fn is_the_tip(word: &str, before: &str, after: &str) -> bool {
+    if before.ends_with(['/', '.', '-', '_'])
+        || after.starts_with(['/', '-', '_', '('])
+        || re!(r"^\.\w").is_match(after)
+    {
+        return false;
+    }
+    let is_alone =
+        !before.contains(char::is_alphanumeric) || before.trim_end().ends_with(['|', '(']);
+    let is_led = re!(r"\b(?:on|in|current|latest|to|vs\.?|with|and|than|against|upstream|today's|vllm|sglang)[ ‵]+$").is_match(before);
+    let ends = re!(
+        r"^[ ‵]*(?:$|[^a-z ]|(?:is|has|and|vs|at|gives|gets|was|it|i|we|the|compared|than|with)\b)"
+    )
+    .is_match(after);
+    word.starts_with('t')
+        || after.trim_start_matches([' ', TICK]).starts_with("branch")
+        || (is_alone || is_led) && ends
+}
