@@ -8,6 +8,7 @@ mod duel;
 mod error;
 mod evidence;
 mod explain;
+mod github;
 mod history;
 mod home;
 mod hunt;

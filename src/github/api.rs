@@ -1,0 +1,387 @@
+//! Requests to one API host. They outlast rate limits and passing faults, and the token goes nowhere else.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+use reqwest::blocking::Client;
+use reqwest::header::HeaderMap;
+use reqwest::{Method, Url, redirect};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::progress::Progress;
+use crate::report::words;
+use crate::signals;
+
+pub(super) const PAUSES: [Duration; 3] = [
+    Duration::from_millis(500),
+    Duration::from_secs(2),
+    Duration::from_secs(6),
+];
+/// A page of a hundred comments of the greatest length fits.
+const LARGEST_REPLY_BYTES: u64 = 64 << 20;
+const LARGEST_CACHE_BYTES: usize = 64 << 20;
+const MOST_PAGES: usize = 200;
+
+#[derive(Debug)]
+pub enum Failure {
+    /// GitHub said no, and would again.
+    Refused { status: u16, message: String },
+    /// A 5xx, or no reply: the request may have taken effect.
+    Unsure(String),
+    Other(Error),
+}
+
+impl Failure {
+    pub fn is_gone(&self) -> bool {
+        matches!(self, Self::Refused { status, .. } if [404, 410].contains(status))
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Refused { status, message } => Self::machine(
+                message,
+                match status {
+                    401 => "put a valid token in GITHUB_TOKEN",
+                    404 | 410 => "check the repository's name, and that the token may read it",
+                    _ => "check that the token may write to issues and pull requests",
+                },
+            ),
+            Failure::Unsure(message) => Self::machine(
+                message,
+                "check the connection and the API's address, and try again",
+            ),
+            Failure::Other(error) => error,
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Reply {
+    body: Vec<u8>,
+    next: Option<Url>,
+}
+
+pub struct Api<'p> {
+    base: Url,
+    token: Option<String>,
+    client: Client,
+    /// The longest that one request waits for rate limits.
+    patience: Duration,
+    /// With its ETag. A reply of "not modified" does not count against the primary limit.
+    seen: RefCell<HashMap<Url, (String, Reply)>>,
+    progress: &'p Progress,
+}
+
+impl<'p> Api<'p> {
+    pub fn new(
+        base: &str,
+        token: Option<String>,
+        patience: Duration,
+        progress: &'p Progress,
+    ) -> Result<Self> {
+        let base = Url::parse(&format!("{}/", base.trim().trim_end_matches('/')))
+            .ok()
+            .filter(|url| ["https", "http"].contains(&url.scheme()) && url.query().is_none())
+            .ok_or_else(|| {
+                Error::usage(
+                    format!("`{base}` is no address of an API"),
+                    "write https://api.github.com, or https://HOST/api/v3 for Enterprise Server",
+                )
+            })?;
+        // This fails only if a provider is installed already.
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum exchange, but is far quicker to build"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let origin = base.origin();
+        let mut builder = Client::builder()
+            .user_agent("perfbisect")
+            .timeout(Duration::from_secs(30))
+            .redirect(redirect::Policy::custom(move |attempt| {
+                if attempt.url().origin() == origin && attempt.previous().len() < 5 {
+                    attempt.follow()
+                } else {
+                    attempt.stop()
+                }
+            }));
+        if matches!(base.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
+            builder = builder.no_proxy();
+        }
+        let client = builder.build().map_err(|cause| {
+            Error::machine(
+                format!("cannot make an HTTP client: {cause}"),
+                "install the system's CA certificates",
+            )
+        })?;
+        Ok(Self {
+            base,
+            token,
+            client,
+            patience,
+            seen: RefCell::default(),
+            progress,
+        })
+    }
+
+    pub fn base(&self) -> &str {
+        self.base.as_str()
+    }
+
+    pub(super) fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
+        self.call(Method::GET, path, None)
+    }
+
+    /// A POST is not repeated after an unsure failure.
+    pub(super) fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<T, Failure> {
+        let url = self.url(path)?;
+        parse(&url, &self.send(&method, &url, body)?)
+    }
+
+    pub(super) fn every_page<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Failure> {
+        let (mut items, mut url) = (Vec::new(), self.url(path)?);
+        for _ in 0..MOST_PAGES {
+            let reply = self.send(&Method::GET, &url, None)?;
+            items.extend(parse::<Vec<T>>(&url, &reply)?);
+            match reply.next {
+                None => return Ok(items),
+                Some(next) if next.origin() == self.base.origin() => url = next,
+                Some(next) => {
+                    return Err(Failure::Other(Error::machine(
+                        format!("the next page of {} is on another host: {next}", url.path()),
+                        "give the API's address as the server itself spells it",
+                    )));
+                }
+            }
+        }
+        Err(Failure::Other(Error::machine(
+            format!("{} has over {MOST_PAGES} pages", url.path()),
+            "look back less far, or use a shorter thread",
+        )))
+    }
+
+    fn url(&self, path: &str) -> Result<Url> {
+        self.base.join(path).map_err(|cause| {
+            Error::usage(
+                format!("`{path}` is no path of the API: {cause}"),
+                "check the repository's name",
+            )
+        })
+    }
+
+    fn send(&self, method: &Method, url: &Url, body: Option<&Value>) -> Result<Reply, Failure> {
+        let (mut pauses, mut waited) = (PAUSES.into_iter(), Duration::ZERO);
+        loop {
+            let fault = match self.once(method, url, body) {
+                Ok(Ok(reply)) => return Ok(reply),
+                Ok(Err(stated)) => {
+                    // Where GitHub names no time, it asks for a minute and then ever longer.
+                    let wait = stated.unwrap_or(waited + Duration::from_secs(60));
+                    waited = waited.saturating_add(wait);
+                    self.wait_out_limit(wait, waited)?;
+                    continue;
+                }
+                Err(fault @ Failure::Unsure(_)) if method != Method::POST => fault,
+                Err(failure) => return Err(failure),
+            };
+            pause(pauses.next().ok_or(fault)?)?;
+        }
+    }
+
+    fn wait_out_limit(&self, wait: Duration, in_all: Duration) -> Result<()> {
+        let length = words::duration(wait.as_secs_f64());
+        if in_all > self.patience {
+            return Err(Error::machine(
+                format!("GitHub's rate limit is used up for another {length}"),
+                match self.token {
+                    Some(_) => "try again then",
+                    None => "try again then, or put a token in GITHUB_TOKEN",
+                },
+            ));
+        }
+        self.progress
+            .say(&format!("GitHub's rate limit is reached: waiting {length}."));
+        pause(wait)
+    }
+
+    /// The inner error is a rate limit, with the wait that it states.
+    fn once(
+        &self,
+        method: &Method,
+        url: &Url,
+        body: Option<&Value>,
+    ) -> Result<Result<Reply, Option<Duration>>, Failure> {
+        let mut request = self
+            .client
+            .request(method.clone(), url.clone())
+            .header("Accept", "application/vnd.github+json")
+            .header("X-GitHub-Api-Version", "2022-11-28");
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        if let Some(body) = body {
+            request = request.json(body);
+        }
+        let reads = method == Method::GET;
+        let known = self.seen.borrow().get(url).filter(|_| reads).cloned();
+        if let Some((tag, _)) = &known {
+            request = request.header("If-None-Match", tag);
+        }
+        let unreached = |error: &(dyn std::error::Error + 'static)| {
+            let cause = std::iter::successors(Some(error), |error| error.source()).last();
+            Failure::Unsure(format!(
+                "cannot reach {}: {}",
+                self.base,
+                cause.unwrap_or(error)
+            ))
+        };
+        let response = request.send().map_err(|error| unreached(&error))?;
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let mut body = Vec::new();
+        response
+            .take(LARGEST_REPLY_BYTES)
+            .read_to_end(&mut body)
+            .map_err(|error| unreached(&error))?;
+        let next = header(&headers, "link").and_then(next_page);
+        if let (304, Some((_, reply))) = (status, known) {
+            // The tag covers the body alone, and a page that is full may have gained a successor.
+            let is_full = reply.next.is_none()
+                && serde_json::from_slice::<Vec<serde::de::IgnoredAny>>(&reply.body)
+                    .is_ok_and(|items| items.len() >= super::PAGE);
+            if is_full {
+                self.seen.borrow_mut().remove(url);
+                return self.once(method, url, None);
+            }
+            return Ok(Ok(reply));
+        }
+        if (200..300).contains(&status) {
+            let reply = Reply { body, next };
+            if let Some(tag) = header(&headers, "etag").filter(|_| reads) {
+                self.remember(url, tag, &reply);
+            }
+            return Ok(Ok(reply));
+        }
+        let said: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let said = said["message"].as_str().unwrap_or("no reason given");
+        if let Some(wait) = rate_limit(status, &headers, said, jiff::Timestamp::now().as_second()) {
+            return Ok(Err(wait));
+        }
+        let message = format!(
+            "GitHub answered {status} to {method} {}: {}",
+            url.path(),
+            words::shorten(said, 200)
+        );
+        Err(match status {
+            500.. => Failure::Unsure(message),
+            _ => Failure::Refused { status, message },
+        })
+    }
+
+    fn remember(&self, url: &Url, tag: &str, reply: &Reply) {
+        let mut seen = self.seen.borrow_mut();
+        let held: usize = seen.values().map(|(_, reply)| reply.body.len()).sum();
+        if held > LARGEST_CACHE_BYTES {
+            seen.clear();
+        }
+        seen.insert(url.clone(), (tag.to_owned(), reply.clone()));
+    }
+}
+
+pub(super) fn pause(length: Duration) -> Result<()> {
+    let begun = Instant::now();
+    while begun.elapsed() < length {
+        signals::check()?;
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Ok(())
+}
+
+fn parse<T: DeserializeOwned>(url: &Url, reply: &Reply) -> Result<T, Failure> {
+    serde_json::from_slice(&reply.body).map_err(|cause| {
+        Failure::Other(Error::machine(
+            format!("{url} did not answer as GitHub's API does: {cause}"),
+            "check the address: Enterprise Server has its API at https://HOST/api/v3",
+        ))
+    })
+}
+
+fn header<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
+    headers.get(name)?.to_str().ok().map(str::trim)
+}
+
+fn next_page(links: &str) -> Option<Url> {
+    links.split('<').find_map(|link| {
+        let (url, relation) = link.split_once('>')?;
+        Url::parse(url)
+            .ok()
+            .filter(|_| relation.contains("rel=\"next\""))
+    })
+}
+
+/// `Some` if this reply is a rate limit, with the wait if it states one.
+fn rate_limit(status: u16, headers: &HeaderMap, said: &str, now: i64) -> Option<Option<Duration>> {
+    let number = |name: &str| header(headers, name)?.parse::<i64>().ok();
+    // The reset is a time on GitHub's clock, which this machine's need not agree with.
+    let now = header(headers, "date")
+        .and_then(|date| jiff::fmt::rfc2822::parse(date).ok())
+        .map_or(now, |date| date.timestamp().as_second());
+    let is_used_up = number("x-ratelimit-remaining") == Some(0);
+    let until_reset = number("x-ratelimit-reset")
+        .filter(|_| is_used_up)
+        .map(|reset| reset.saturating_sub(now).saturating_add(1));
+    let stated = number("retry-after").or(until_reset);
+    let is_limit = stated.is_some() || is_used_up || said.to_lowercase().contains("rate limit");
+    (status == 429 || (status == 403 && is_limit))
+        .then(|| stated.map(|seconds| Duration::from_secs(seconds.max(1).unsigned_abs())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_s_wait_follows_the_documented_order() {
+        let wait = |status, said, pairs: &[(&'static str, &str)]| {
+            let mut headers = HeaderMap::new();
+            for (name, value) in pairs {
+                headers.insert(*name, value.parse().unwrap());
+            }
+            rate_limit(status, &headers, said, 1000).map(|wait| wait.map(|wait| wait.as_secs()))
+        };
+        let (reset, none_left) = (("x-ratelimit-reset", "1030"), ("x-ratelimit-remaining", "0"));
+        let date = ("date", "Thu, 01 Jan 1970 00:17:00 GMT");
+        assert_eq!(wait(403, "", &[reset, none_left]), Some(Some(31)));
+        assert_eq!(wait(403, "", &[reset, none_left, date]), Some(Some(11)));
+        assert_eq!(
+            wait(429, "", &[reset, none_left, ("retry-after", "7")]),
+            Some(Some(7))
+        );
+        assert_eq!(wait(403, "a secondary rate limit", &[reset]), Some(None));
+        assert_eq!(wait(403, "Resource not accessible", &[reset]), None);
+        assert_eq!(wait(404, "", &[reset, none_left]), None);
+    }
+
+    #[test]
+    fn the_next_page_is_picked_among_the_links() {
+        let links = r#"<https://h.test/a?page=1>; rel="prev", <https://h.test/a?x=1,2&page=3>; rel="next""#;
+        assert_eq!(next_page(links).unwrap().query(), Some("x=1,2&page=3"));
+        assert_eq!(next_page(r#"<https://h.test/a>; rel="last""#), None);
+    }
+}

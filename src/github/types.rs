@@ -1,0 +1,132 @@
+//! What perfbisect reads of GitHub's documents. Events hold the same ones as the API's replies.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer};
+
+/// GitHub gives `null` for an empty body and for a deleted account.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
+}
+
+fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    Ok(serde_json::Value::deserialize(deserializer)?
+        .as_str()
+        .and_then(|text| text.parse().ok()))
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct User {
+    pub login: String,
+    #[serde(default, rename = "type")]
+    kind: String,
+}
+
+impl User {
+    pub fn is_a_bot(&self) -> bool {
+        self.kind == "Bot" || self.login.ends_with("[bot]")
+    }
+
+    pub fn is(&self, login: &str) -> bool {
+        !login.is_empty() && self.login.eq_ignore_ascii_case(login)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Label {
+    pub name: String,
+}
+
+/// Every pull request is an issue too.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Issue {
+    pub number: u64,
+    #[serde(default, deserialize_with = "or_default")]
+    pub title: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub body: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub user: User,
+    #[serde(default)]
+    pub labels: Vec<Label>,
+    #[serde(default, deserialize_with = "time")]
+    pub created_at: Option<Timestamp>,
+    pull_request: Option<serde_json::Value>,
+}
+
+impl Issue {
+    pub fn is_a_pull_request(&self) -> bool {
+        self.pull_request.is_some()
+    }
+
+    /// The title as first line, the body, and the reporter's own comments.
+    pub fn text(&self, thread: &[Comment]) -> String {
+        let own = thread
+            .iter()
+            .filter(|comment| comment.user.is(&self.user.login))
+            .map(|comment| comment.body.as_str());
+        let parts: Vec<&str> = [&self.title, &self.body]
+            .map(String::as_str)
+            .into_iter()
+            .chain(own)
+            .collect();
+        parts.join("\n\n") + "\n"
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Comment {
+    pub id: u64,
+    #[serde(default, deserialize_with = "or_default")]
+    pub body: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub user: User,
+    #[serde(default, deserialize_with = "time")]
+    pub created_at: Option<Timestamp>,
+    #[serde(default, deserialize_with = "time")]
+    updated_at: Option<Timestamp>,
+    #[serde(default)]
+    issue_url: String,
+}
+
+impl Comment {
+    pub fn is_edited(&self) -> bool {
+        self.updated_at > self.created_at
+    }
+
+    pub fn issue(&self) -> Option<u64> {
+        self.issue_url.rsplit('/').next()?.parse().ok()
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub struct IssueEvent {
+    pub event: String,
+    pub label: Option<Label>,
+    #[serde(default, deserialize_with = "time")]
+    pub created_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct PullRequest {
+    pub head: Branch,
+    pub base: Branch,
+    #[serde(default)]
+    pub merged: bool,
+    pub merge_commit_sha: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Branch {
+    pub sha: String,
+    /// None for a fork that was deleted.
+    pub repo: Option<Origin>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Origin {
+    pub full_name: String,
+    #[serde(default, deserialize_with = "time")]
+    pub pushed_at: Option<Timestamp>,
+}
