@@ -10,12 +10,13 @@ use super::compare::{Filed, require_metrics};
 use super::operands::{Contest, Operand};
 use crate::cli::load_options::LoadOptions;
 use crate::cli::options::{DecisionOptions, EngineOptions, HistoryOptions, Method, SideOptions};
-use crate::error::{Error, Result};
+use crate::differences;
+use crate::error::{Error, Kind, Result};
 use crate::evidence::question::Criteria;
 use crate::lab::project::Project;
 use crate::lab::{Lab, Task};
-use crate::report::verify::Verification;
-use crate::report::{Output, dry_run};
+use crate::report::verify::{Verification, unapplied};
+use crate::report::{Format, Output, dry_run, print_error};
 use crate::verify::files::Results;
 use crate::verify::fix::{Fix, holds_a_patch};
 use crate::verify::{self, KIND};
@@ -175,7 +176,21 @@ fn measure(
         contenders,
         sides,
     } = contest(args, ends, fix, invocation)?;
-    let mut fix = fix.prepare(&args.fix, &project, &contenders, invocation)?;
+    let mut fix = match fix.prepare(&args.fix, &project, &contenders, invocation) {
+        Err(error) if error.kind == Kind::Usage => {
+            let [good, bad] = contenders.each_ref().map(|side| &side.version);
+            let leads = differences::in_pins(&project.history, good, bad);
+            let mut output = unapplied(&error, &sides, &args.fix, &leads);
+            let versions = sides.each_ref().map(|side| side.version.as_str());
+            if good != bad {
+                let line = invocation.line("compare", &versions, &[]);
+                output.suggest("To measure the gap alone", line);
+            }
+            print_error(&error, Format::Text);
+            return Ok(output);
+        }
+        prepared => prepared?,
+    };
     let ([good, bad], [good_side, bad_side]) = (contenders, sides);
     let (contenders, sides) = ([good, bad, fix.contender], [good_side, bad_side, fix.side]);
     let versions = contenders

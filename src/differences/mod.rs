@@ -9,6 +9,7 @@ mod settings;
 mod tests;
 
 use baselines::{BuildRecord, Origin, Reading};
+use engine::{History, Version};
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::question::Question;
@@ -72,6 +73,17 @@ pub fn origin_of<'a>(builds: &'a [BuildRecord], version: &str) -> Option<&'a Ori
 /// The good side comes first. The likeliest lead does too.
 pub fn between(ends: [End<'_>; 2], pins: &[MovedPin], question: &Question) -> Vec<Lead> {
     ranked(&ends, pins, question.package.as_deref())
+}
+
+/// What the repository alone can tell, before anything is built.
+pub fn in_pins(history: &History, before: &Version, after: &Version) -> Vec<Lead> {
+    let unbuilt = [(); 2].map(|()| End {
+        origin: None,
+        readings: Vec::new(),
+    });
+    let mut known = KnownPins::default();
+    known.note(history, before, after);
+    ranked(&unbuilt, known.between(&before.id, &after.id), None)
 }
 
 fn ranked(ends: &[End<'_>; 2], pins: &[MovedPin], own_package: Option<&str>) -> Vec<Lead> {

@@ -29,7 +29,10 @@ const MOST_PAGES: usize = 200;
 #[derive(Debug)]
 pub enum Failure {
     /// GitHub said no, and would again.
-    Refused { status: u16, message: String },
+    Refused {
+        status: u16,
+        message: String,
+    },
     /// A 5xx, or no reply: the request may have taken effect.
     Unsure(String),
     Other(Error),
@@ -216,8 +219,9 @@ impl<'p> Api<'p> {
                 },
             ));
         }
-        self.progress
-            .say(&format!("GitHub's rate limit is reached: waiting {length}."));
+        self.progress.say(&format!(
+            "GitHub's rate limit is reached: waiting {length}."
+        ));
         pause(wait)
     }
 
@@ -365,7 +369,10 @@ mod tests {
             }
             rate_limit(status, &headers, said, 1000).map(|wait| wait.map(|wait| wait.as_secs()))
         };
-        let (reset, none_left) = (("x-ratelimit-reset", "1030"), ("x-ratelimit-remaining", "0"));
+        let (reset, none_left) = (
+            ("x-ratelimit-reset", "1030"),
+            ("x-ratelimit-remaining", "0"),
+        );
         let date = ("date", "Thu, 01 Jan 1970 00:17:00 GMT");
         assert_eq!(wait(403, "", &[reset, none_left]), Some(Some(31)));
         assert_eq!(wait(403, "", &[reset, none_left, date]), Some(Some(11)));
@@ -380,7 +387,8 @@ mod tests {
 
     #[test]
     fn the_next_page_is_picked_among_the_links() {
-        let links = r#"<https://h.test/a?page=1>; rel="prev", <https://h.test/a?x=1,2&page=3>; rel="next""#;
+        let links =
+            r#"<https://h.test/a?page=1>; rel="prev", <https://h.test/a?x=1,2&page=3>; rel="next""#;
         assert_eq!(next_page(links).unwrap().query(), Some("x=1,2&page=3"));
         assert_eq!(next_page(r#"<https://h.test/a>; rel="last""#), None);
     }

@@ -20,7 +20,9 @@ pub const LONGEST_COMMENT: usize = 65_536;
 const PAGE: usize = 100;
 
 pub fn token() -> Option<String> {
-    let token = ["GITHUB_TOKEN", "GH_TOKEN"].into_iter().find_map(variable)?;
+    let token = ["GITHUB_TOKEN", "GH_TOKEN"]
+        .into_iter()
+        .find_map(variable)?;
     crate::secrets::remember(&token);
     Some(token)
 }

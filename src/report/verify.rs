@@ -2,11 +2,13 @@
 
 mod measured;
 mod stored;
+mod unapplied;
 
 pub use bisect::Recovered;
 use bisect::{Extent, Recovery};
 use metrics::{Change, Metric, WorkloadLabel};
 use serde::{Deserialize, Serialize};
+pub use unapplied::unapplied;
 
 use super::compare_results::Basis;
 use super::page::{Page, Tone};

@@ -271,7 +271,13 @@ fn a_patch_is_applied_however_it_was_saved_and_the_checkout_is_left_alone() {
 
     world.write("cure", patch.replace("+20", "+21"));
     let misfit = on_the_repository(&world, "cure").json();
+    let rest = misfit.document();
+    assert!(rest["good"]["version"].is_string() && rest["leads"].is_array());
     misfit.fails(2, "usage", &["does not apply", "cost-a"], &["git diff"]);
+    on_the_repository(&world, "cure")
+        .text()
+        .exits(2)
+        .prints(&["Not measured", "perfbisect compare"]);
     world.write("cure", "tpot=10\n");
     on_the_repository(&world, "cure")
         .json()
