@@ -22,9 +22,15 @@ pub struct Args {
     write_config: Option<PathBuf>,
 }
 
-pub fn run(args: &Args, _invocation: &Invocation) -> Result<Output> {
+pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     let largest = formats::report::LARGEST_BYTES as u64;
-    let text = read_text(Path::new(&args.report), largest, Kind::Usage)?;
+    let is_address = ["http://", "https://"]
+        .iter()
+        .any(|scheme| args.report.starts_with(scheme));
+    let text = match is_address {
+        true => crate::github::issue_text(&args.report, &invocation.progress)?,
+        false => read_text(Path::new(&args.report), largest, Kind::Usage)?,
+    };
     let triage = Triage::of(&text);
     let mut output = triage.output();
     match (&args.write_config, triage.config()) {

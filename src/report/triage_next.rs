@@ -97,11 +97,10 @@ fn setting(report: &Report, extra: bool) -> Vec<Flag> {
             ["--ctx-size", &(tokens + 256).to_string(), "--parallel", "1"].map(str::to_owned),
         );
     }
-    // A name with a space in it describes a model, as llama-bench does, and finds none.
-    let model = report
-        .model
-        .as_ref()
-        .filter(|it| it.value.contains(['/', '.']) && !it.value.contains(' '));
+    // Any other name only describes a model, as llama-bench's column does, and would find none.
+    let model = report.model.as_ref().filter(|it| {
+        (it.value.contains('/') || it.value.ends_with(".gguf")) && !it.value.contains(' ')
+    });
     let flags = [
         valued("engine", engine),
         valued("model", model.map(|it| &it.value)),

@@ -27,6 +27,7 @@ mod real;
 mod resuming;
 mod secrets;
 mod shapes;
+mod triage;
 mod verifying;
 mod wheels;
 mod workloads;

@@ -67,14 +67,14 @@ fn cue(before: &str, after: &str) -> i32 {
             r"\b(?:bad|slow|failing|regressed|affected|broken|since|as of)$|\b(?:starting|beginning|started|starts|introduced|appeared) (?:with|in|from|at|by)$|\b(?:upgrad|updat)\w* (?:\w+ )?to$|(?:升级|更新)[到至]$"
         ),
         re!(
-            r"^[ ‵):|=-]*\(?(?:bad|slow|regressed|onwards?|and (?:later|newer|above))\b|^[ ‵),]*(?:is|was|runs?|has|shows?|became|performs?) (?:[\w.~%-]+ ){0,3}(?:slow|worse|regress|degrad)"
+            r"^[ ‵):|=-]*\(?(?:bad|slow|regressed|onwards?|and (?:later|newer|above))\b|^[ ‵),]*(?:is|was|runs?|has|shows?|became|performs?) (?:[\w.~%-]+ ){0,3}(?:slow|worse|regress|degrad)|^[^,]{0,60} (?:slower|worse|lower) than\b"
         ),
     ) {
         SURE
     } else if re!(r"\b(?:slower|worse|lower|regress\w*|degrad\w*|drop\w*|decreas\w*|slowdown)\b")
         .is_match(lead)
         && re!(
-            r"\b(?:than|compared (?:to|with)|relative to|versus|vs|against|over)(?: on| in| with)?$"
+            r"\b(?:than|compared (?:to|with)|relative to|versus|vs|against|over)(?: that| those)?(?: on| in| with| of)?$"
         )
         .is_match(lead)
         || re!(r"\b(?:old|older|previous|previously|prior|earlier)(?: \w+)?$").is_match(lead)

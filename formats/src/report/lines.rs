@@ -58,7 +58,11 @@ impl Document {
             if body.is_empty() {
                 continue;
             }
+            // The dot of an abbreviation ends no sentence.
             let lower = body.to_ascii_lowercase();
+            let lower = re!(r"\b(approx|vs|e\.g|i\.e|ca|avg|ver|incl)\.")
+                .replace_all(&lower, "$1 ")
+                .into_owned();
             let words = lower.trim_start_matches(['#', '=', ' ']);
             in_dump = starts_a_dump(words) || (in_dump && !ends_a_dump(&lower));
             let kind = if is_form(words) {

@@ -242,6 +242,22 @@ pub(super) fn of(
             _ => spoken.or(load.requests.filter(|_| sends_all).map(|it| it.min(2048))),
         };
     }
+    let said = |pattern: &regex::Regex| {
+        let mut lines = document.prose();
+        lines
+            .find_map(|line| count(&pattern.captures(&line.lower)?[1]))
+            .map(Span::fixed)
+    };
+    load.input_len = load.input_len.or_else(|| {
+        said(re!(
+            r"\b(?:isl|(?:input|prompt)[ _]len(?:gth)?)[ =:]+(\d+)(?:$|[ ,;)])"
+        ))
+    });
+    load.output_len = load.output_len.or_else(|| {
+        said(re!(
+            r"\b(?:osl|output[ _]len(?:gth)?)[ =:]+(\d+)(?:$|[ ,;)])"
+        ))
+    });
     load.burstiness = load.burstiness.filter(|_| load.request_rate.is_some());
     load
 }

@@ -12,6 +12,7 @@ macro_rules! re {
     }};
 }
 
+mod columns;
 mod commands;
 mod ends;
 mod facts;
@@ -96,6 +97,8 @@ pub fn read(text: &str) -> Report {
     let votes = ends::Votes::count(&document, &mentions);
     readings::caption(&mut results, &document, &mentions, &commands);
     results.extend(prose::readings(&document, &mentions, &votes));
+    results.extend(columns::readings(&document, &mentions));
+    readings::reconcile(&mut results, &votes);
     let sides = sides::settle(&mut results, &votes, &document, &commands);
     let [good, bad] = votes.ends(sides.versions(&results), &document, &mentions);
 
@@ -117,7 +120,32 @@ pub fn read(text: &str) -> Report {
     let slow = pair.map(|[_, bad]| bad).or(results.first());
     report.load = load::of(&commands, slow, &document, &mut report.warnings);
     report.environment = facts::environment(&document, &commands);
-    report.setup = server::setup(&commands, pair, &report.environment, &mut report.warnings);
+    let launches = [&report.good, &report.bad]
+        .map(|end| server::launch_of(end.as_ref()?, &commands, &document, &mentions));
+    let launched = match &launches {
+        [Some(good), Some(bad)]
+            if pair.is_none_or(|[good, bad]| {
+                good.command == bad.command || good.command.is_none()
+            }) =>
+        {
+            Some([good, bad])
+        }
+        _ => pair,
+    };
+    report.setup = server::setup(
+        &commands,
+        launched,
+        &report.environment,
+        &mut report.warnings,
+    );
+    if let Some(sides) =
+        launched.filter(|_| report.setup.has_sides() && report.differences.is_empty())
+    {
+        report.differences.push(Difference {
+            kind: "flags",
+            lines: sides.map(Reading::line),
+        });
+    }
     report.model = facts::model(&document, &commands, slow);
     report.patterns = patterns::find(&report, &results, &sides, &document);
     report.commands = commands;

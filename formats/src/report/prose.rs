@@ -16,7 +16,7 @@ struct Figure {
 }
 
 /// The metric that a unit means among these words, and the factor to its own unit.
-fn metric_of(unit: &str, words: &str) -> Option<(&'static str, f64)> {
+pub(super) fn metric_of(unit: &str, words: &str) -> Option<(&'static str, f64)> {
     let last = |pattern: &regex::Regex| pattern.find_iter(words).last().map(|it| it.start());
     if unit.starts_with(['r', 'q']) {
         return Some(("request_throughput", 1.0));
@@ -111,7 +111,7 @@ fn figures(line: &Line, named: &[Mention]) -> Vec<Figure> {
     figures
 }
 
-fn reading(line: &Line, metric: &str, value: f64) -> Reading {
+pub(super) fn reading(line: &Line, metric: &str, value: f64) -> Reading {
     let mut reading = Reading {
         in_prose: true,
         ..Reading::default()
@@ -164,7 +164,8 @@ pub(super) fn readings(document: &Document, mentions: &[Mention], votes: &Votes)
         }
         if with_unit.is_empty() {
             let called = role_claimed(&line.lower).filter(|_| line.text.len() <= 80);
-            if index > 0 && (called.is_some() || !named.is_empty()) {
+            let is_heading = line.text.len() <= 80 || line.text.ends_with(':');
+            if index > 0 && is_heading && (called.is_some() || !named.is_empty()) {
                 heading = Some((index, named.first().filter(|_| named.len() == 1), called));
             }
             continue;
@@ -207,7 +208,11 @@ pub(super) fn readings(document: &Document, mentions: &[Mention], votes: &Votes)
             } else if let Some((_, mention, called)) = heading
                 .filter(|it| named.is_empty() && index - it.0 <= if is_timing { 400 } else { 4 })
             {
-                reading.version = mention.map(|it| it.version.clone());
+                let agrees = reading
+                    .called
+                    .zip(called)
+                    .is_none_or(|(own, above)| own == above);
+                reading.version = mention.filter(|_| agrees).map(|it| it.version.clone());
                 reading.called = reading.called.or(called);
             }
             if is_row && with_unit.len() > 1 && named.len() == 1 {
@@ -230,6 +235,13 @@ pub(super) fn readings(document: &Document, mentions: &[Mention], votes: &Votes)
                 reading.called = Some(Role::Bad);
             }
             readings.push(reading);
+        }
+        if !is_timing && (line.text.ends_with(':') || !named.is_empty()) {
+            heading = Some((
+                index,
+                named.first().filter(|_| named.len() == 1),
+                role_claimed(&line.lower),
+            ));
         }
     }
     readings

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::commands::Command;
+use super::ends::Votes;
 use super::facts::{engine_named, machines};
 use super::lines::{Document, Kind, TICK};
 use super::versions::{self, Form, Mention, Version};
@@ -237,5 +238,22 @@ pub(super) fn caption(
             (reading.machine, reading.engine) = (last.machine, last.engine);
         }
         last = Some(reading.clone());
+    }
+}
+
+/// A result marked `Before` is not of the version that a sentence above it blames.
+pub(super) fn reconcile(readings: &mut [Reading], votes: &Votes) {
+    for reading in readings.iter_mut().filter(|it| it.result.version.is_none()) {
+        let line = reading.line();
+        let is_misplaced = |version: &mut Version| {
+            let is_suspect = votes.suspects.iter().any(|it| it.is(version));
+            version.line != line
+                && match reading.called {
+                    Some(Role::Good) => is_suspect || votes.leaning(version) > 0,
+                    Some(Role::Bad) => votes.leaning(version) < 0,
+                    _ => false,
+                }
+        };
+        reading.version.take_if(is_misplaced);
     }
 }

@@ -4,8 +4,10 @@ use serde::Serialize;
 
 use super::Fact;
 use super::commands::{Command, Tool};
+use super::lines::Document;
 use super::readings::Reading;
 use super::shell::{self, Flag, is_placeholder};
+use super::versions::{Mention, Version, on_line};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Setup {
@@ -17,6 +19,39 @@ pub struct Setup {
     /// What only the good side has, and what only the bad side has.
     pub side_args: [Vec<String>; 2],
     pub side_env: [Vec<String>; 2],
+}
+
+impl Setup {
+    pub(super) fn has_sides(&self) -> bool {
+        self.side_args
+            .iter()
+            .chain(&self.side_env)
+            .any(|own| !own.is_empty())
+    }
+}
+
+/// A side that has no result, but a server command under its version's name.
+pub(super) fn launch_of(
+    version: &Version,
+    commands: &[Command],
+    document: &Document,
+    mentions: &[Mention],
+) -> Option<Reading> {
+    let is_its_own = |command: &Command| {
+        let index = document.index_of(command.line);
+        let near = (index.saturating_sub(3).max(1)..=index).rev();
+        let named = near
+            .map(|index| on_line(mentions, index))
+            .find(|it| !it.is_empty());
+        command.starts_the_engine() && matches!(named, Some([only]) if only.version.is(version))
+    };
+    let at = commands.iter().position(is_its_own)?;
+    let mut launch = Reading {
+        command: Some(at),
+        ..Reading::default()
+    };
+    launch.result.lines = Some((commands[at].line, commands[at].line));
+    Some(launch)
 }
 
 /// The address, keys, the model and the reporter's own folders.

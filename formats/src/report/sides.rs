@@ -13,7 +13,7 @@ use super::versions::Version;
 /// Less than this between two single runs says nothing.
 const LEAST_CHANGE: f64 = 0.015;
 /// The steadiest first. A later one speaks for a pair only if it moved far more.
-const METRICS: [&str; 14] = [
+const METRICS: [&str; 15] = [
     "throughput",
     "total_throughput",
     "request_throughput",
@@ -28,6 +28,7 @@ const METRICS: [&str; 14] = [
     "ttft.p99",
     "tpot.p99",
     "itl.p99",
+    "latency",
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

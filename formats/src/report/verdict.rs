@@ -35,7 +35,7 @@ pub(super) fn is_about_speed(words: &str) -> bool {
 
 fn complains(words: &str) -> bool {
     let worse = re!(
-        r"\b(?:slow|regress|degrad|drop|decreas|worse|poor|bad\b|low\b|lower|high\b|higher|severe|spike|loss|lost|reduc(?:ed|tion|es? (?:the )?(?:throughput|perf|speed))|halved|increased|issue|problem|fell|gap|laggy|abnormal|unexpected)",
+        r"\b(?:slow|regress|degrad|drop|decreas|worse|poor|bad\b|low\b|lower|high\b|higher|severe|spike|loss|lost|reduc(?:ed|tion|es? (?:the )?(?:throughput|perf|speed))|halved|deteriorat|downgrade|went down|longer|increased|issue|problem|fell|gap|laggy|abnormal|unexpected)",
         r"|下降|降低|退化|劣化|回退|慢"
     );
     is_about_speed(words) && worse.is_match(words)
@@ -44,7 +44,7 @@ fn complains(words: &str) -> bool {
 /// Whether it says that something used to be better.
 pub(super) fn speaks_of_a_change(document: &Document) -> bool {
     let change = re!(
-        r"\b(?:regress|degrad|slower|slowdown|drop|decreas|worse|upgrad|downgrad|used to|no longer)|下降|退化|劣化|变慢|升级"
+        r"\b(?:regress|degrad|slower|slowdown|drop|decreas|worse|upgrad|downgrad|used to|no longer|lower than|deteriorat|went down|fell)|下降|退化|劣化|变慢|升级"
     );
     document.says(change).is_some()
 }
@@ -76,6 +76,10 @@ fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'sta
         .any(|(sentence, _)| complains(sentence));
     let is_a_plan = re!(r"\b(?:track(?:er|ing)|roadmap|rfc|proposal|feature(?: request)?\]|feature request|docs?\]|new model\]|installation\])").is_match(title);
     let is_a_fault = re!(r"\b(?:crash|error|exception|fail|segfault|oom\b|out of memory|accuracy|gibberish|garbage|garbled|incorrect|wrong|hangs?\b|assert|compil(?:e|ation) bug|cannot|can't|unable|leak|broken|support\b)|error\b").is_match(title);
+    // People also say `performance` of a model's answers.
+    let is_about_answers = re!(r"accuracy|\bscores?\b|quality|perplexity|gsm8k|mmlu")
+        .is_match(title)
+        && !is_about_speed(&title.replace("perf", ""));
     let says_regression = re!(r"regress|degrad|slower|slowdown").is_match(title);
     if document.lines.is_empty() {
         (NeedsInfo, "The report is empty.")
@@ -84,7 +88,7 @@ fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'sta
             NotARegression,
             "It plans or asks for work, and reports no slowdown between two versions.",
         )
-    } else if is_a_fault && !complains(title) && !is_measured {
+    } else if (is_about_answers || is_a_fault && !complains(title)) && !is_measured {
         (NotARegression, "It reports a fault other than speed.")
     } else if sides.shows_no_drop {
         match is_complaint {

@@ -1,0 +1,125 @@
+//! From a pasted report to a command that perfbisect takes.
+
+use serde_json::{Value, json};
+
+use crate::world::{World, assert_mentions};
+
+const SERVER: &str = "HF_TOKEN=hunter2hunter2 vllm serve acme/tiny --port 9 --api-key open-sesame \\\n  --seed '1; touch pasted' --speculative-config '{\"method\": \"ngram\"}'";
+
+fn block(throughput: u32, mean_ttft: u32, p99_ttft: u32) -> String {
+    format!(
+        "============ Serving Benchmark Result ============\nSuccessful requests: 100\nMaximum request concurrency: 10\n\
+         Output token throughput (tok/s): {throughput}.00\nMean TTFT (ms): {mean_ttft}.00\nMedian TTFT (ms): 100.00\n\
+         P99 TTFT (ms): {p99_ttft}.00\n==================================================\n"
+    )
+}
+
+fn regression() -> String {
+    format!(
+        "Slower, @everyone\n{SERVER}\nvllm bench serve --random-input-len 64 --random-output-len 32\nv0.2.0:\n{}v0.1.0:\n{}",
+        block(800, 100, 120),
+        block(1000, 100, 120)
+    )
+}
+
+/// A world whose folder is a repository with the two releases.
+fn with_report(text: &str) -> World {
+    let world = World::new();
+    for tag in ["v0.1.0", "v0.2.0"] {
+        world.repo().commit(tag, &[("version", tag)]);
+        world.repo().git(&format!("tag {tag}"));
+    }
+    world.write("report.md", text);
+    world
+}
+
+fn triage(world: &World, flags: &str) -> Value {
+    let call = world.perfbisect(&format!("triage report.md {flags}"));
+    call.json().exits(0).document()
+}
+
+/// What the command would do, with the world's repository in place of the engine's.
+fn dry_run(world: &World, line: &str) -> String {
+    let call = world.perfbisect(line.strip_prefix("perfbisect ").unwrap());
+    let call = call.args("--dry-run --repo engine --from source --build true --serve ./serve");
+    call.text().exits(0).stdout
+}
+
+#[test]
+fn a_regression_becomes_a_run_and_a_config() {
+    let world = with_report(&regression());
+    let said = triage(&world, "--write-config out.toml");
+    assert_eq!(
+        json!([
+            said["verdict"],
+            said["good"]["version"],
+            said["bad"]["version"],
+            said["results"][0]["role"]
+        ]),
+        json!(["bisectable", "v0.1.0", "v0.2.0", "bad"])
+    );
+    let (all, next) = (said.to_string(), said["next"].as_str().unwrap());
+    assert!(!all.contains("hunter2") && !all.contains("sesame") && !next.contains("--port"));
+    let words = shlex::split(next).unwrap();
+    assert!(
+        words.contains(&"--seed '1; touch pasted'".to_owned()),
+        "{words:?}"
+    );
+    let planned = dry_run(&world, next);
+    assert_mentions(&planned, &["64", "32"]);
+    assert_eq!(dry_run(&world, "perfbisect run --config out.toml"), planned);
+    (world
+        .perfbisect("triage report.md --write-config out.toml")
+        .json())
+    .fails(2, "usage", &["there already"], &["another file"]);
+}
+
+#[test]
+fn two_sets_of_flags_become_an_explanation() {
+    let (fast, slow) = (block(1000, 100, 120), block(700, 100, 120));
+    let world = with_report(&format!(
+        "vLLM v0.2.0 is slow\nDefault:\n{fast}With --enforce-eager:\n{slow}"
+    ));
+    let said = triage(&world, "");
+    let next = said["next"].as_str().unwrap();
+    assert_mentions(next, &["explain v0.2.0 --bad-args --enforce-eager"]);
+    assert_mentions(dry_run(&world, next), &["--enforce-eager"]);
+}
+
+#[test]
+fn a_slow_first_wave_asks_in_the_open_and_suggests_a_cold_start() {
+    let world = with_report(&format!(
+        "High TTFT in vLLM v0.2.0, @everyone\n{}",
+        block(900, 300, 2100)
+    ));
+    let said = triage(&world, "");
+    assert_eq!(
+        json!([said["verdict"], said["good"]]),
+        json!(["needs_info", null])
+    );
+    assert_mentions(
+        dry_run(&world, said["next"].as_str().unwrap()),
+        &["cold-start"],
+    );
+    let markdown = world
+        .perfbisect("triage report.md --format markdown")
+        .text()
+        .stdout;
+    let (shown, _) = markdown.split_once("<details>").unwrap();
+    assert_mentions(
+        shown,
+        &[
+            "### Needs more information",
+            "21 times the median",
+            "last good version",
+        ],
+    );
+}
+
+#[test]
+fn an_empty_report_is_answered_and_a_huge_one_refused() {
+    let world = with_report("");
+    assert_eq!(triage(&world, "")["verdict"], "needs_info");
+    world.write("report.md", "INFO a line of a log\n".repeat(500_000));
+    (world.perfbisect("triage report.md").json()).fails(2, "usage", &["over the limit"], &["file"]);
+}
