@@ -50,12 +50,14 @@ pub struct Triage {
 impl Triage {
     /// The first line is the title.
     pub fn of(text: &str) -> Self {
-        let report = if text.len() > report::LARGEST_BYTES {
+        let mut report = if text.len() > report::LARGEST_BYTES {
             report::read(text)
         } else {
             secrets::remember_from(text);
             report::read(&secrets::mask(text))
         };
+        // Results that play no part, such as those of a linked change, come last.
+        report.results.sort_by_key(|it| it.role.is_none());
         let end = |version: &Version| End {
             given: version.given.clone(),
             version: version.version.clone(),

@@ -117,6 +117,18 @@ fn a_slow_first_wave_asks_in_the_open_and_suggests_a_cold_start() {
 }
 
 #[test]
+fn a_file_from_windows_reads_as_a_clean_one() {
+    let world = with_report(&regression());
+    let clean = triage(&world, "");
+    let text = format!("\u{feff}{}", regression().replace('\n', "\r\n"));
+    let wide = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [wide, text.into_bytes()] {
+        world.write("report.md", bytes);
+        assert_eq!(triage(&world, ""), clean);
+    }
+}
+
+#[test]
 fn an_empty_report_is_answered_and_a_huge_one_refused() {
     let world = with_report("");
     assert_eq!(triage(&world, "")["verdict"], "needs_info");

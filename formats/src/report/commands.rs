@@ -5,10 +5,13 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::lines::{Document, Kind, MASKED, TICK};
+use super::listed;
 use super::shell::{self, Flag};
 
 const MOST_COMMANDS: usize = 200;
 const MOST_LINES: usize = 200;
+/// Stands for a program that only the image names.
+const ENTRYPOINT: &str = "ENTRYPOINT";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Tool {
@@ -93,6 +96,9 @@ fn program(lower: &str) -> Option<(std::ops::Range<usize>, Tool, Option<&'static
         let at = found.iter().skip(1).position(|group| group.is_some())?;
         return Some((found.get_match().range(), PROGRAMS[at].0, PROGRAMS[at].1));
     }
+    if lower.starts_with("entrypoint ") {
+        return Some((0..ENTRYPOINT.len(), Tool::Server, None));
+    }
     // These images start the server themselves.
     let image =
         re!(r"\b(?:docker|podman) +run\b.*?(?:(vllm-openai)|llama\.cpp:server)[^ ]*(?:\s|$)")
@@ -156,11 +162,23 @@ pub(super) fn find(document: &mut Document) -> Vec<Command> {
                 variables.insert(name.to_owned(), value.to_owned());
             }
         }
-        let (text, taken) = joined(document, at);
+        let (text, taken) = match listed::arguments(&document.lines[at..]) {
+            Some((text, taken)) if program(&text.to_ascii_lowercase()).is_some() => (text, taken),
+            // The image starts the server itself.
+            Some((text, taken))
+                if re!(r#"--model\b"#).is_match(&text)
+                    && text.trim_start_matches([' ', '"', '\'']).starts_with("--") =>
+            {
+                (format!("{ENTRYPOINT} {text}"), taken)
+            }
+            _ => joined(document, at),
+        };
         let found = read(&shell::substitute(&text, &variables), line.number);
         // A sentence with a command in it is still a sentence.
         let is_inline = text.trim_matches([TICK, ' ']).contains(TICK)
             || re!(r"^(?:[A-Za-z,']+ ){5}").is_match(&text)
+            || re!(r"(?:\b[a-z]+[,.]? ){7}")
+                .is_match(text.split(['"', '\'', '#']).next().unwrap_or_default())
             || at == 0;
         if !found.is_empty() && !is_inline {
             for line in &mut document.lines[at..at + taken] {

@@ -53,18 +53,30 @@ fn cue(before: &str, after: &str) -> i32 {
     let said = |before: &regex::Regex, following: &regex::Regex| {
         before.is_match(lead) || following.is_match(after)
     };
-    if said(
+    let is_denied = said(
+        re!(
+            r"(?:\b(?:no|not|never|cannot)|n['’]t) (?:\w+ ){0,3}(?:occur|happen|reproduc|present|seen|issue|problem|regress|slow|observ|exist)\w* (?:in|on|with|for)$",
+            r"|\b(?:not |un)affected$"
+        ),
+        re!(
+            r"^[ ‵):,]*(?:(?:is|was) )?(?:(?:not |un)affected|(?:(?:does|did) ?n[o'’]t (?:have|show)|ha[sd] no) (?:\w+ )?(?:issue|problem|regress|slow|drop))"
+        ),
+    );
+    let opens_a_range = re!(r"\bbetween$|\b(?:upgrad|updat|migrat)\w* from$").is_match(lead);
+    if is_denied || opens_a_range || said(
         re!(
             r"\b(?:good|working|fast|passing|baseline)$|\b(?:revert\w*|roll\w* ?back|rolled back|downgrad\w*|back) to$|\b(?:fine|well|ok|normal|fast|faster|better) (?:on|in|with|until)$"
         ),
         re!(
-            r"^[ ‵):|=-]*\(?(?:good|fast|ok|baseline|last good)\b|^[ ‵),]*(?:is|was|works?|worked|runs?|ran|performs?|performed) (?:\w+ )?(?:fine|well|ok|good|fast|faster|better|normal)"
+            r"^[ ‵):|=-]*\(?(?:good|fast|ok|baseline|last good)\b|^[ ‵),]*(?:is|was|works?|worked|runs?|ran|performs?|performed) (?:\w+ )?(?:fine|well|ok|good|fast|faster|better|normal)",
+            r"|^[ ‵),]*(?:\w+ ){0,2}faster than\b"
         ),
     ) {
         -SURE
     } else if said(
         re!(
-            r"\b(?:bad|slow|failing|regressed|affected|broken|since|as of)$|\b(?:starting|beginning|started|starts|introduced|appeared) (?:with|in|from|at|by)$|\b(?:upgrad|updat)\w* (?:\w+ )?to$|(?:升级|更新)[到至]$"
+            r"\b(?:bad|slow|failing|regressed|affected|broken|since|as of)$|\b(?:starting|beginning|started|starts|introduced|appeared) (?:with|in|from|at|by)$|\b(?:upgrad|updat)\w* (?:\w+ )?to$|(?:升级|更新)[到至]$",
+            r"|\b(?:downgrad\w*|roll\w* ?back) from$|\b(?:fine|fast|faster|better|normal) (?:before|prior to)$"
         ),
         re!(
             r"^[ ‵):|=-]*\(?(?:bad|slow|regressed|onwards?|and (?:later|newer|above))\b|^[ ‵),]*(?:is|was|runs?|has|shows?|became|performs?) (?:[\w.~%-]+ ){0,3}(?:slow|worse|regress|degrad)|^[^,]{0,60} (?:slower|worse|lower) than\b"
@@ -79,11 +91,13 @@ fn cue(before: &str, after: &str) -> i32 {
         .is_match(lead)
         || re!(r"\b(?:old|older|previous|previously|prior|earlier)(?: \w+)?$").is_match(lead)
         || re!(r"^[ ‵]*\((?:old|before|previous)").is_match(after)
+        || re!(r"^[ ‵:,]*(?:i |we )?(?:gives?|gets?|got|gave|ha[sd]) (?:\w+ )?better\b").is_match(after)
     {
         -LIKELY
     } else if said(
         re!(
-            r"\b(?:after|new|newer|latest|current|newest)$|\b(?:slow\w*|worse|regress\w*|degrad\w*|drop\w*|dropdown|decreas\w*) (?:in|on|with|at)$"
+            r"\b(?:after|new|newer|latest|current|newest)$|\b(?:slow\w*|worse|regress\w*|degrad\w*|drop\w*|dropdown|decreas\w*) (?:in|on|with|at)$",
+            r"|\b(?:occurs|happens|persists|still present) (?:in|on|with)$|\b(?:faster|better)(?: [^ ]+){0,8} than(?: on| in| with)?$"
         ),
         re!(
             r"^[ ‵]*\((?:new|after|current|latest)|^[ ‵:]*(?:\w+ ){0,2}(?:regression|slower|slowdown|degradation)"

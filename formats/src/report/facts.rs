@@ -1,10 +1,8 @@
-//! The engine, the model, the hardware and the variables.
+//! The engine, the hardware and the variables.
 
 use super::Fact;
-use super::commands::{Command, Tool, assignments};
+use super::commands::{Command, assignments};
 use super::lines::{Document, Kind};
-use super::readings::Reading;
-use super::shell::is_placeholder;
 
 const MOST_FACTS: usize = 50;
 
@@ -42,6 +40,10 @@ pub(super) fn engine(document: &Document, commands: &[Command]) -> Option<Fact> 
             Some("vllm")
         } else if re!(r"^#* *(?:name and version|first bad commit)$|^build: [0-9a-f]+ \(|^(?:misc\.|eval) bug:").is_match(&line.lower) {
             Some("llama.cpp")
+        } else if re!(r"\] the official example scripts$").is_match(&line.lower) {
+            Some("trtllm")
+        } else if re!(r"\] (?:\d\. )?the bug (?:has not been fixed|persists) in the latest version").is_match(&line.lower) {
+            Some("sglang")
         } else {
             None
         };
@@ -132,61 +134,4 @@ pub(super) fn environment(document: &Document, commands: &[Command]) -> Vec<Fact
         }
     }
     facts
-}
-
-pub(super) fn model(
-    document: &Document,
-    commands: &[Command],
-    slow: Option<&Reading>,
-) -> Option<Fact> {
-    let own = slow.and_then(|it| it.command).map(|at| &commands[at]);
-    let servers = commands.iter().filter(|it| it.starts_the_engine());
-    let mut named = own
-        .into_iter()
-        .chain(servers)
-        .chain(commands)
-        .filter_map(|command| {
-            let operand = command
-                .operands
-                .first()
-                .filter(|it| command.tool == Tool::Server && !is_placeholder(it));
-            let value = command
-                .value("model model-path m hf hf-repo")
-                .or(operand.map(String::as_str))?;
-            Some(Fact {
-                value: value.to_owned(),
-                line: command.line,
-            })
-        });
-    let printed = slow.and_then(|it| {
-        let value = it.result.settings.get("model")?.clone();
-        Some(Fact {
-            value,
-            line: it.line(),
-        })
-    });
-    let family = r"(?i:llama|qwen|qwq|gpt-oss|deepseek|mi[sx]tral|gemma|phi|glm|kimi|minimax|nemotron|granite|olmo|falcon|internvl|whisper)";
-    let spoken = |pattern: &regex::Regex| {
-        document.prose().find_map(|line| {
-            let mut found = pattern.captures_iter(&line.text);
-            let value =
-                found.find(|it| engine_named(&it[1].to_ascii_lowercase()).is_none())?[1].to_owned();
-            Some(Fact {
-                value,
-                line: line.number,
-            })
-        })
-    };
-    static SPOKEN: std::sync::OnceLock<[regex::Regex; 2]> = std::sync::OnceLock::new();
-    let [on_the_hub, by_name] = SPOKEN.get_or_init(|| {
-        [
-            format!(r"(?:^|[\s(‵:]|huggingface\.co/)([A-Za-z][\w-]+/[\w.-]*{family}[\w.-]*\w)"),
-            format!(r"\b({family}-?[A-Za-z]?\d[\w.-]*\w)"),
-        ]
-        .map(|pattern| super::lines::ascii_regex(&pattern))
-    });
-    (named.next().or(printed))
-        .or_else(|| spoken(on_the_hub))
-        .or_else(|| spoken(by_name))
-        .filter(|it| !it.value.starts_with('-') && !it.value.is_empty())
 }

@@ -232,9 +232,16 @@ pub(super) fn of(
             !matches!(it.tool, Tool::Guidellm | Tool::Aiperf) && !it.has("max-concurrency")
         });
         let spoken = document.prose().find_map(|line| {
+            let said = re!(
+                r"\b(?:concurrency|conc|batch size|bs)[ =:]*(?:of )?(\d+)\b",
+                r"|(?:^|[ (])(\d+) (?:parallel|concurrent) (?:requests|users|clients|streams)"
+            );
             count(
-                &re!(r"\b(?:concurrency|conc|batch size|bs)[ =:]*(?:of )?(\d+)\b")
-                    .captures(&line.lower)?[1],
+                said.captures(&line.lower)?
+                    .iter()
+                    .flatten()
+                    .last()?
+                    .as_str(),
             )
         });
         load.concurrency = match client {

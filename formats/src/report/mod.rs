@@ -17,7 +17,10 @@ mod commands;
 mod ends;
 mod facts;
 mod lines;
+mod listed;
 mod load;
+mod lookalikes;
+mod model;
 mod patterns;
 mod prose;
 mod readings;
@@ -146,7 +149,7 @@ pub fn read(text: &str) -> Report {
             lines: sides.map(Reading::line),
         });
     }
-    report.model = facts::model(&document, &commands, slow);
+    report.model = model::find(&document, &commands, slow);
     report.patterns = patterns::find(&report, &results, &sides, &document);
     report.commands = commands;
     report.results = results;

@@ -9,6 +9,8 @@ use super::sides::Size;
 use super::verdict::is_about_speed;
 use super::versions::{Mention, on_line};
 
+const WHOLE: [&str; 3] = ["e2el.median", "e2el.mean", "e2el.p99"];
+
 struct Figure {
     value: f64,
     metric: Option<&'static str>,
@@ -46,17 +48,20 @@ pub(super) fn metric_of(unit: &str, words: &str) -> Option<(&'static str, f64)> 
             last(re!(r"\bitl\b|inter.token")),
             ["itl.median", "itl.mean", "itl.p99"],
         ),
+        (last(re!(r"e2e|end.to.end")), WHOLE),
     ];
     let family = match named.into_iter().max() {
         Some((Some(_), family)) => family,
-        _ if re!(r"latency|e2e|\btakes?\b|\btook\b").is_match(words) => {
-            ["e2el.median", "e2el.mean", "e2el.p99"]
-        }
+        _ if re!(r"latency|\btakes?\b|\btook\b").is_match(words) => WHOLE,
         _ => return None,
     };
-    let statistic = match words.contains("p99") {
-        true => 2,
-        false => usize::from(re!(r"\b(?:mean|average|avg)\b").is_match(words)),
+    let statistics =
+        re!(r"\b(?:p\d\d\b|mean\b|average|avg|median|max(?:imum)? (?:ttft|tpot|itl|lat))");
+    let statistic = match statistics.find_iter(words).last().map(|it| it.as_str()) {
+        None | Some("median" | "p50") => 0,
+        Some("mean" | "average" | "avg") => 1,
+        Some("p99") => 2,
+        Some(_) => return None,
     };
     Some((family[statistic], if unit == "ms" { 1.0 } else { 1000.0 }))
 }
@@ -138,6 +143,33 @@ fn clause(text: &str, figure: &Figure) -> Range<usize> {
     start..end
 }
 
+/// Which of a line's versions a figure belongs to, where its sentence has as many figures as
+/// versions, or one figure for a list of versions.
+fn in_its_sentence(
+    line: &Line,
+    named: &[Mention],
+    figures: &[&Figure],
+    at: usize,
+) -> Option<usize> {
+    let stops: Vec<usize> = (re!(r"[.;!?] ").find_iter(&line.lower).map(|it| it.start())).collect();
+    let sentence = |span: &Range<usize>| stops.partition_point(|stop| *stop < span.start);
+    let own = sentence(&figures[at].span);
+    let first = named.iter().position(|it| sentence(&it.span) == own)?;
+    let count = named[first..]
+        .iter()
+        .take_while(|it| sentence(&it.span) == own)
+        .count();
+    let peers: Vec<usize> = (0..figures.len())
+        .filter(|it| sentence(&figures[*it].span) == own)
+        .collect();
+    let is_a_list = named[first..first + count].windows(2).all(|pair| {
+        re!(r"^[ ‵]*(?:/|,|and|, and)[ ‵]*$")
+            .is_match(&line.lower[pair[0].span.end..pair[1].span.start])
+    });
+    let is_a_heading = named[first].span.start <= 3 && peers.len() == 1 && is_a_list;
+    (count > 1 && (count == peers.len() || is_a_heading)).then(|| first + at - peers[0])
+}
+
 /// Each figure with a unit, under the version or the side that its words give it.
 pub(super) fn readings(document: &Document, mentions: &[Mention], votes: &Votes) -> Vec<Reading> {
     let mut readings = Vec::<Reading>::new();
@@ -184,6 +216,7 @@ pub(super) fn readings(document: &Document, mentions: &[Mention], votes: &Votes)
             let is_row = line.text.contains('|');
             let own = match inside[..] {
                 _ if named.len() == with_unit.len() => Some(at),
+                _ if let Some(own) = in_its_sentence(line, named, &with_unit, at) => Some(own),
                 [only] if !shares_clause || is_row => Some(only),
                 [] if named.len() == 1
                     && with_unit

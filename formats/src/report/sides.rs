@@ -157,6 +157,15 @@ fn support(good: &Reading, bad: &Reading, votes: &Votes) -> Option<i32> {
 fn best_pair(readings: &[Reading], votes: &Votes) -> Option<[usize; 2]> {
     let has_ends = votes.said().iter().all(Option::is_some);
     let printed = readings.iter().filter(|it| !it.in_prose).count();
+    // A sentence that repeats a printed figure speaks of that result, and so of its load.
+    let sources: Vec<Option<&Reading>> = (readings.iter())
+        .map(|said| {
+            let value = said.metrics().values().next().filter(|_| said.in_prose)?;
+            readings
+                .iter()
+                .find(|it| !it.in_prose && it.metrics().values().any(|it| it == value))
+        })
+        .collect();
     let mut best = None;
     for (g, good) in readings.iter().enumerate() {
         for (b, bad) in readings.iter().enumerate() {
@@ -166,6 +175,9 @@ fn best_pair(readings: &[Reading], votes: &Votes) -> Option<[usize; 2]> {
             let Some(support) = support(good, bad, votes).filter(|_| is_alike(good, bad)) else {
                 continue;
             };
+            if !is_alike(sources[g].unwrap_or(good), sources[b].unwrap_or(bad)) {
+                continue;
+            }
             let in_prose = i32::from(good.in_prose) + i32::from(bad.in_prose);
             let is_said =
                 |it: &Reading| !it.in_prose || it.version.is_some() || it.called.is_some();
@@ -297,7 +309,16 @@ pub(super) fn settle(
         .filter(|&at| !readings[at].in_prose)
         .collect();
     let mut pair = best_pair(readings, votes);
-    let first_two = printed.first_chunk::<2>().copied();
+    // The rows of one table are a sweep, and not two sides that differ in load.
+    let first_two = printed.split_first().and_then(|(&first, rest)| {
+        let same_load = rest
+            .iter()
+            .find(|&&at| !load_differs(&readings[first], &readings[at]));
+        let apart = rest
+            .first()
+            .filter(|&&at| readings[at].line() != readings[first].line() + 1);
+        Some([first, *same_load.or(apart)?])
+    });
     let other_version = printed
         .iter()
         .find(|&&at| versions(&readings[printed[0]], &readings[at]).is_some_and(|(a, b)| !a.is(b)));

@@ -75,6 +75,39 @@ fn ends_are_read_as_people_spell_them() {
             "vLLM got slower\nPyTorch version: 2.8.0\nvLLM Version: 0.11.0",
             ["", ""],
         ),
+        (
+            "vLLM latency regression from 0.3.1 to 0.5.0.1, served on 0.0.0.0",
+            ["v0.3.1", "v0.5.0.1"],
+        ),
+        (
+            "SGLang slower from 0.2.1-post3 to 0.2.2-rc1",
+            ["v0.2.1.post3", "v0.2.2rc1"],
+        ),
+        ("vLLM is slower since v0.3.2.post", ["", ""]),
+        (
+            "Decode slowdown\nHappens on v0.3.3.\nNo regression in v0.3.2.\nI never tried v0.3.1.",
+            ["v0.3.2", "v0.3.3"],
+        ),
+        (
+            "Decode slowdown since v0.3.3\nv0.3.1 is not affected. I never tried v0.3.2.",
+            ["v0.3.1", "v0.3.3"],
+        ),
+        (
+            "Throughput is worse\nv0.2.0 is faster than v0.4.0. I never tried v0.3.0.",
+            ["v0.2.0", "v0.4.0"],
+        ),
+        (
+            "Throughput fell between v0.2.0 and later releases",
+            ["v0.2.0", ""],
+        ),
+        (
+            "llama.cpp is slower through llama-cpp-python 0.2.1 to 0.2.9",
+            ["", ""],
+        ),
+        (
+            "llama.cpp is slower since my chat app went from 1.4.0 to 1.5.0",
+            ["", ""],
+        ),
         ("从 v0.9.1 升级到 v0.10.0 后性能下降", ["v0.9.1", "v0.10.0"]),
     ] {
         assert_eq!(ends(&read(text)), expected, "{text}");
@@ -124,6 +157,62 @@ fn sizes_outside_a_tool_s_output_are_read() {
         let report = read(&format!("vLLM speed regression from v0.5 to v0.7\n{body}"));
         assert_eq!(percent(&report), Some(expected), "{body}");
     }
+}
+
+#[test]
+fn a_figure_keeps_its_own_metric_and_version() {
+    for (body, expected) in [
+        (
+            "TPOT is as it was, and E2EL went from 100 ms to 150 ms.",
+            Some(("e2el.median", 50)),
+        ),
+        (
+            "P99 TTFT is flat; mean TTFT went from 100 ms to 150 ms.",
+            Some(("ttft.mean", 50)),
+        ),
+        ("P95 TTFT went from 100 ms to 150 ms.", None),
+        (
+            "v0.7.0, v0.8.0: about 50 tok/s\nv0.5.0: about 100 tok/s",
+            Some(("throughput", -50)),
+        ),
+        (
+            "On v0.5.0 and v0.7.0 I get 10 vs 6 t/s. It stays so in v0.9.0.",
+            Some(("throughput", -40)),
+        ),
+    ] {
+        let report = read(&format!("vLLM regression from v0.5.0 to v0.7.0\n{body}"));
+        let metric = report.size.as_ref().and_then(|it| it.metric.as_deref());
+        assert_eq!(metric.zip(percent(&report)), expected, "{body}");
+    }
+}
+
+#[test]
+fn a_sentence_about_two_models_gives_no_end() {
+    let report = read(
+        "One model is slow\nI use SGLang v0.2.0.\n| Model | TTFT (ms) |\n|---|---|\n| a-1B | 10.50 |\n| b-1B | 90.50 |\nTTFT goes from 10.50 ms to 90.50 ms.",
+    );
+    assert_eq!((ends(&report), percent(&report)), (["", ""], None));
+}
+
+#[test]
+fn the_rows_of_one_table_are_no_two_sides() {
+    let report = read(
+        "llama.cpp is slower since commit abc1234\n| model | size | params | backend | test | t/s |\n|---|---|---|---|---|---|\n\
+         | tiny | 1.00 GiB | 1.00 B | CPU | pp512 | 90.00 ± 1.00 |\n| tiny | 1.00 GiB | 1.00 B | CPU | tg128 | 9.00 ± 0.10 |",
+    );
+    assert_eq!((report.results.len(), kinds(&report)), (2, vec![]));
+    assert_eq!(report.verdict, Verdict::Bisectable);
+}
+
+#[test]
+fn a_sentence_goes_on_after_a_command() {
+    let report = read(
+        "Slowdown with 12 parallel requests\nRan llama-server -t 4 and it has been a great deal slower since b2002, but b2001 is fine",
+    );
+    assert_eq!(
+        (ends(&report), report.load.concurrency),
+        (["b2001", "b2002"], Some(12))
+    );
 }
 
 #[test]
@@ -192,6 +281,48 @@ fn what_belongs_to_the_reporter_s_machine_is_left_out() {
 }
 
 #[test]
+fn arguments_are_read_from_compose_and_kubernetes_files() {
+    for listed in [
+        "command: [\"--model\", \"a/b\", \"--seed\", \"2\"]",
+        "args: [\n  '--model', 'a/b',\n  '--seed', '2'\n]",
+        "args:\n  - --model\n  - a/b\n  - \"--seed\"\n  - \"2\"\n- name: sidecar",
+        "command: >\n  --model a/b\n  --seed 2\nports:",
+        "command: [vllm, serve, a/b, --seed, '2']",
+    ] {
+        let report = read(&format!("Slow\n{listed}"));
+        assert_eq!(report.setup.args, ["--seed", "2"], "{listed}");
+        assert_eq!(report.model.unwrap().value, "a/b", "{listed}");
+    }
+}
+
+#[test]
+fn the_model_is_found_outside_commands_too() {
+    for (text, expected) in [
+        ("llm = LLM(model=\"acme/tiny\")", Some("acme/tiny")),
+        ("Model: Tiny-Chat-2B", Some("Tiny-Chat-2B")),
+        ("We serve Gemma 3 27B.", Some("Gemma 3 27B")),
+        (
+            "Get acme/Qwen-Tiny.\nvllm serve /m/qwen --seed 1",
+            Some("acme/Qwen-Tiny"),
+        ),
+        (
+            "Get a/Qwen-S or a/Qwen-L.\nvllm serve /m/qwen --seed 1",
+            Some("/m/qwen"),
+        ),
+        ("See src/llama-graph.cpp. Model: any", None),
+    ] {
+        let model = read(&format!("Slow\n{text}")).model;
+        assert_eq!(model.as_ref().map(|it| &*it.value), expected, "{text}");
+    }
+}
+
+#[test]
+fn an_issue_s_form_names_its_engine() {
+    let report = read("Slow\n- [x] The official example scripts\nI also have vLLM here.");
+    assert_eq!(report.engine.unwrap().value, "trtllm");
+}
+
+#[test]
 fn other_texts_get_a_verdict_and_no_version() {
     for (text, verdict) in [
         ("", Verdict::NeedsInfo),
@@ -208,6 +339,11 @@ fn other_texts_get_a_verdict_and_no_version() {
             "Accuracy performance drop from v0.9.0 to v0.9.1",
             Verdict::NotARegression,
         ),
+        (
+            "SGLang 0.3.0 has lower throughput than vLLM 0.5.0",
+            Verdict::NotARegression,
+        ),
+        ("\u{fffd}PNG\0\0\0\rIHDR\0\0", Verdict::NeedsInfo),
         (
             "[RFC] Lower the latency of sampling",
             Verdict::NotARegression,

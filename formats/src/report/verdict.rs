@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::facts::engine_named;
 use super::lines::{Document, Kind};
 use super::sides::Sides;
 use super::{LARGEST_BYTES, Report};
@@ -44,9 +45,14 @@ fn complains(words: &str) -> bool {
 /// Whether it says that something used to be better.
 pub(super) fn speaks_of_a_change(document: &Document) -> bool {
     let change = re!(
-        r"\b(?:regress|degrad|slower|slowdown|drop|decreas|worse|upgrad|downgrad|used to|no longer|lower than|deteriorat|went down|fell)|下降|退化|劣化|变慢|升级"
+        r"\b(?:regress|degrad|slower|slowdown|drop|decreas|worse|upgrad|downgrad|used to|no longer|lower than|deteriorat|went down|fell|higher latency|latency increase)|下降|退化|劣化|变慢|升级"
     );
     document.says(change).is_some()
+}
+
+fn is_binary(document: &Document) -> bool {
+    let all = || document.lines.iter().flat_map(|line| line.text.chars());
+    all().filter(|it| ['\0', '\u{fffd}'].contains(it)).count() * 5 > all().count()
 }
 
 fn is_in_another_language(document: &Document) -> bool {
@@ -62,6 +68,21 @@ fn is_in_another_language(document: &Document) -> bool {
         }
     }
     foreign * 8 > letters || (words >= 12 && english * 50 < words && foreign > 0)
+}
+
+/// Whether it measures its engine against another, in words.
+fn names_a_rival(report: &Report, document: &Document) -> bool {
+    let own = report.engine.as_ref().map(|it| it.value.as_str());
+    let compared = re!(
+        r"\b(?:than|compared (?:to|with)|vs|versus) +(?:that of |with |on |in )?‵?([a-z][\w.-]*)"
+    );
+    let is_rival = |name: &str| match engine_named(name) {
+        Some(engine) => own.is_some_and(|own| own != engine),
+        None => re!(r"^(?:ollama|lmdeploy|tgi\b|transformers|hf\b|huggingface|exllama|mlx)")
+            .is_match(name),
+    };
+    let mut sentences = document.sentences().filter(|it| complains(it.0));
+    sentences.any(|(sentence, _)| compared.captures_iter(sentence).any(|it| is_rival(&it[1])))
 }
 
 fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'static str) {
@@ -81,8 +102,14 @@ fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'sta
         .is_match(title)
         && !is_about_speed(&title.replace("perf", ""));
     let says_regression = re!(r"regress|degrad|slower|slowdown").is_match(title);
+    let says_a_change = (document.says(re!(r"regress|upgrad|used to|previous|older"))).is_some();
     if document.lines.is_empty() {
         (NeedsInfo, "The report is empty.")
+    } else if is_binary(document) {
+        (
+            NeedsInfo,
+            "It is not text: a picture or an archive cannot be read.",
+        )
     } else if is_a_plan && !says_regression && !(is_measured && has_ends) {
         (
             NotARegression,
@@ -106,7 +133,9 @@ fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'sta
             NeedsInfo,
             "Its results come from two machines, so they show no change between versions.",
         )
-    } else if differs_in("engine") && !has_ends {
+    } else if differs_in("engine") && !has_ends
+        || report.good.is_none() && !says_a_change && names_a_rival(report, document)
+    {
         (
             NotARegression,
             "It compares two engines, and not two versions of one.",

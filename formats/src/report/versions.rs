@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::Fact;
 use super::facts::engine_named;
-use super::lines::{Document, Kind, Line, TICK};
+use super::lines::{Document, Kind, Line};
+use super::lookalikes::{belongs_to_another, is_a_release, is_the_tip, release};
 
 const MOST_MENTIONS: usize = 2000;
 
@@ -191,7 +192,7 @@ fn in_line(line: &Line, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
         r"|\b(?<number>\d{3,5}) \((?<of_number>[0-9a-f]{7,12})\)|\b(?<of_build>[0-9a-f]{7,12}) \((?<build>\d{3,5})\)",
         r"|(?<image>\b[\w.#-]+/[\w./#-]+:)?(?:",
         r"(?<nightly>\b(?:cu\d+-)?nightly[-_][\w.-]*[0-9a-f]{7,40})\b",
-        r"|(?:\b|_)(?:vllm|sglang)?(?<release>v?\d{1,2}\.\d{1,2}(?:\.\d{1,2})?(?:\.?(?:rc|post|dev|a|b)\d+)*(?:\+[\w.]*\w)?)",
+        r"|(?:\b|_)(?:vllm|sglang)?(?<release>v?\d{1,2}\.\d{1,2}(?:\.\d{1,2}){0,2}(?:[.-]?(?:rc|post|dev)\d+|\.?[ab]\d+)*(?:\+[\w.]*\w)?)",
         r"(?<variant>-(?:cu|rocm|ubuntu|x86|aarch|arm|cpu|runtime)[\w-]*)?",
         r"|\b(?:(?:server|full|light)-(?:\w+-)?)?b(?<tag>\d{4,5})\b)",
         r"|\b(?:build|version|release):? #?(?<bare>\d{4,5})\b(?: \((?<of_bare>[0-9a-f]{7,12})\))?",
@@ -253,8 +254,9 @@ fn in_line(line: &Line, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
             Some(version(name.to_owned(), form, None))
         } else if let Some(name) = part("release") {
             let is_named = part("image").is_some() || !parts[0].starts_with(name);
-            is_a_release(name, before, after, is_named).then(|| {
-                let bare = name.trim_start_matches('v');
+            is_a_release(name, before, after, is_named, engine).then(|| {
+                let tag = name.replace("-rc", "rc").replace('-', ".");
+                let bare = tag.trim_start_matches('v');
                 let hash = re!(r"\+g([0-9a-f]{7,})").captures(bare);
                 match (hash, bare.split_once('+')) {
                     (Some(hash), _) => version(bare.to_owned(), release(bare), Some(&hash[1])),
@@ -321,84 +323,4 @@ fn in_address(url: &str, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
     };
     let read = |(span, name)| Some((span, named(name)?));
     places.into_iter().filter_map(read).collect()
-}
-
-/// Whether the words around a version give it to a library, a tool, a model or another engine.
-fn belongs_to_another(before: &str, after: &str, engine: Option<&str>) -> bool {
-    let owner = re!(
-        r"([a-z][\w.+-]*)[ ‵:=<>~(|@]*(?:(?:library|package|runtime|toolkit|version|versions|from|to|is|was|between|commit|bump|upgraded?|updated?)[ ‵:=(]+)*$"
-    );
-    let Some(owner) = owner.captures(before) else {
-        return false;
-    };
-    let name = &owner[1];
-    if let Some(named) =
-        engine_named(name).filter(|_| !name.contains("kernel") && !name.contains("ascend"))
-    {
-        return engine.is_some_and(|own| own != named);
-    }
-    let is_package = re!(
-        r"^(?:python|cuda|cudnn|cublas|cutlass|(?:py)?torch|driver|rocm|hip|triton|flash|transformers|nccl|gcc|g\+\+|clang|cmake|ubuntu|debian",
-        r"|macos|windows|linux|kernel|numpy|xformers|xgrammar|ray$|aiter|deep.?(?:gemm|ep|seek)|sgl.kernel|sglang.kernel|mesa|vulkan|oneapi|cann|lmcache|nixl|mooncake",
-        r"|tensorrt$|modelopt|ollama|guidellm|aiperf|qwen|llama$|mi[sx]tral|gemma|phi$|glm|instruct|fastapi|uvicorn|pydantic|tokenizers|compressed|bitsandbytes|vllm.ascend|humming|kubernetes)"
-    );
-    let is_listed = before.ends_with("==") && !after.starts_with('=');
-    is_package.is_match(name) || is_listed
-}
-
-/// Most numbers with a dot are no version.
-fn is_a_release(name: &str, before: &str, after: &str, is_named: bool) -> bool {
-    let bare = name.trim_start_matches('v');
-    let last_word = re!(r"([\w.-]+)[ ‵:=-]*(?:version[ :]*)?$").captures(before);
-    let follows_engine = last_word.is_some_and(|word| engine_named(&word[1]).is_some());
-    let is_inside = before.ends_with(|c: char| c.is_ascii_alphanumeric() || "-./_".contains(c))
-        && !re!(r"\.\.$|\d\.\d+[-/]$").is_match(before);
-    let is_a_figure = re!(r"^(?:\w|\.\d|-[a-z]+\d| ?(?:%|×|x\b|ms\b|s\b|sec|tok|t/s|[gm]i?b|req))")
-        .is_match(after);
-    if is_a_figure || (is_inside && !is_named && !follows_engine) {
-        return false;
-    }
-    let is_early = bare.starts_with("0.") || bare.starts_with("1.");
-    let is_marked = name.starts_with('v') || bare.matches('.').count() >= 2 || bare.contains("rc");
-    let is_called = re!(r"\bversion[ :‵]*$|\b[01]\.\d+(?:\.\d+)? (?:to|and|vs\.?|->) $")
-        .is_match(before)
-        && re!(r"version|v\d|vllm|sglang").is_match(before);
-    is_named || is_early && (is_marked || follows_engine || is_called)
-}
-
-fn release(bare: &str) -> Form {
-    let mut numbers = [0, 0, 0, 2, 0];
-    let core = re!(r"^[\d.]*\d").find(bare).map_or("", |it| it.as_str());
-    for (number, digits) in numbers.iter_mut().zip(core.split('.')) {
-        *number = digits.parse().unwrap_or(0);
-    }
-    if let Some(stage) = re!(r"^\.?(dev|rc|a|b|post)(\d+)").captures(&bare[core.len()..]) {
-        numbers[3] = match &stage[1] {
-            "dev" => 0,
-            "post" => 3,
-            _ => 1,
-        };
-        numbers[4] = stage[2].parse().unwrap_or(0);
-    }
-    Form::Release(numbers)
-}
-
-/// `main` is also an everyday word, a function and an old program of llama.cpp.
-fn is_the_tip(word: &str, before: &str, after: &str) -> bool {
-    if before.ends_with(['/', '.', '-', '_'])
-        || after.starts_with(['/', '-', '_', '('])
-        || re!(r"^\.\w").is_match(after)
-    {
-        return false;
-    }
-    let is_alone =
-        !before.contains(char::is_alphanumeric) || before.trim_end().ends_with(['|', '(']);
-    let is_led = re!(r"\b(?:on|in|current|latest|to|vs\.?|with|and|than|against|upstream|today's|vllm|sglang)[ ‵]+$").is_match(before);
-    let ends = re!(
-        r"^[ ‵]*(?:$|[^a-z ]|(?:is|has|and|vs|at|gives|gets|was|it|i|we|the|compared|than|with)\b)"
-    )
-    .is_match(after);
-    word.starts_with('t')
-        || after.trim_start_matches([' ', TICK]).starts_with("branch")
-        || (is_alone || is_led) && ends
 }

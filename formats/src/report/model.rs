@@ -1,0 +1,91 @@
+//! The model that was served.
+
+use regex::Regex;
+
+use super::Fact;
+use super::commands::{Command, Tool};
+use super::facts::engine_named;
+use super::lines::Document;
+use super::readings::Reading;
+use super::shell::is_placeholder;
+
+const FAMILY: &str = r"(?i:llama|qwen|qwq|gpt-oss|deepseek|mi[sx]tral|gemma|phi|glm|kimi|minimax|nemotron|granite|olmo|falcon|internvl|whisper|vicuna|llava|devstral)";
+
+fn in_commands(commands: &[Command], slow: Option<&Reading>) -> Option<Fact> {
+    let own = slow.and_then(|it| it.command).map(|at| &commands[at]);
+    let servers = commands.iter().filter(|it| it.starts_the_engine());
+    let mut commands = own.into_iter().chain(servers).chain(commands);
+    commands.find_map(|command| {
+        let operand = (command.operands.first())
+            .filter(|it| command.tool == Tool::Server && !is_placeholder(it));
+        let value = command.value("model model-path m hf hf-repo");
+        Some(Fact {
+            value: value.or(operand.map(String::as_str))?.to_owned(),
+            line: command.line,
+        })
+    })
+}
+
+fn spoken<'a>(document: &'a Document, pattern: &'a Regex) -> impl Iterator<Item = Fact> + 'a {
+    let found = document.prose().flat_map(|line| {
+        pattern.captures_iter(&line.text).map(|parts| Fact {
+            value: parts[1].to_owned(),
+            line: line.number,
+        })
+    });
+    found.filter(|it| engine_named(&it.value.to_ascii_lowercase()).is_none())
+}
+
+fn on_the_hub(document: &Document) -> impl Iterator<Item = Fact> {
+    let name = re!(
+        r#"(?:^|[\s(‵:"'=]|huggingface\.co/)([A-Za-z][\w-]+/[\w.-]*"#,
+        FAMILY,
+        r"[\w.-]*\w)"
+    );
+    let is_served = |it: &Fact| {
+        !re!(r"(?i)^(?:models?|data|examples|src)/|eagle|draft|\.(?:py|cpp|h|md|ya?ml)$")
+            .is_match(&it.value)
+    };
+    spoken(document, name).filter(is_served)
+}
+
+/// A folder on the reporter's machine gives way to the only name on the Hub of the same family.
+fn downloadable(folder: Fact, document: &Document) -> Fact {
+    let family = |name: &str| Some(re!(FAMILY).find(name)?.as_str().to_ascii_lowercase());
+    let is_folder = folder.value.starts_with(['/', '.', '~']) && !folder.value.ends_with(".gguf");
+    let mut named = on_the_hub(document).filter(|it| family(&it.value) == family(&folder.value));
+    let only = named.next();
+    let only = only.filter(|first| is_folder && named.all(|it| it.value == first.value));
+    only.unwrap_or_else(|| folder.clone())
+}
+
+pub(super) fn find(
+    document: &Document,
+    commands: &[Command],
+    slow: Option<&Reading>,
+) -> Option<Fact> {
+    let printed = slow.and_then(|it| {
+        Some(Fact {
+            value: it.result.settings.get("model")?.clone(),
+            line: it.line(),
+        })
+    });
+    let assigned = re!(
+        r#"(?:--model(?:[-_]path)?[ =]|(?:^|[ (])(?i:model(?:[_ ](?:id|name|path))?|llm) ?[=:] ?)["'‵]?([\w./-]*[A-Za-z][\w.]*[/-][\w./-]*\w)(?:$|["'‵,) ])"#
+    );
+    let by_name = re!(r"\b(", FAMILY, r"-?[A-Za-z]?\d[\w.-]*\w)");
+    let with_a_size = re!(
+        r"\b(",
+        FAMILY,
+        r"[\d.]*(?:[ -][\w.]+){0,2}[ -]\d+(?:\.\d)?[bB])\b"
+    );
+    (in_commands(commands, slow).map(|it| downloadable(it, document)))
+        .or_else(|| on_the_hub(document).next())
+        .or(printed)
+        .or_else(|| {
+            [assigned, by_name, with_a_size]
+                .into_iter()
+                .find_map(|pattern| spoken(document, pattern).next())
+        })
+        .filter(|it| !it.value.starts_with('-') && !it.value.is_empty())
+}
