@@ -50,12 +50,10 @@ pub struct Triage {
 impl Triage {
     /// The first line is the title.
     pub fn of(text: &str) -> Self {
-        let mut report = if text.len() > report::LARGEST_BYTES {
-            report::read(text)
-        } else {
+        let mut report = report::unreadable(text).unwrap_or_else(|| {
             secrets::remember_from(text);
             report::read(&secrets::mask(text))
-        };
+        });
         // Results that play no part, such as those of a linked change, come last.
         report.results.sort_by_key(|it| it.role.is_none());
         let end = |version: &Version| End {

@@ -39,7 +39,7 @@ pub fn context<'a>(document: &'a Document, line: &[Mention], at: usize) -> (&'a 
 /// Takes off the words that only say that a version follows.
 pub fn lead(before: &str) -> &str {
     let filler = re!(
-        r"(?:[^a-z\x{80}-\x{10ffff}]|‵|\b(?:the|this|that|a|vllm|sglang|llama\.cpp|tensorrt.llm|trt.?llm|versions?|releases?|builds?|commits?|tag|docker|images?|is|was|pr|id|official)\b)*$"
+        r"(?:[^a-z\x{80}-\x{10ffff}]|‵|\b(?:the|this|that|a|vllm|sglang|llama\.cpp|tensorrt.llm|trt.?llm|versions?|releases?|builds?|commits?|tag|docker|images?|is|was|pr|id|official|merge)\b)*$"
     );
     let start = before.floor_char_boundary(before.len().saturating_sub(200));
     let before = &before[start..];
@@ -130,11 +130,19 @@ fn range(lead: &str, between: &str) -> Option<bool> {
 
 fn is_blamed(before: &str, after: &str) -> bool {
     re!(
-        r"\b(?:regression|culprit|offending|suspects?|suspected|first bad|since|after|before|due to|because of|revert\w*|blame|prior to)$",
+        r"\b(?:regression|culprit|offending|suspects?|suspected|first bad|since|after|before|due to|because of|revert\w*|blame|prior to|parent of)$",
         r"|\b(?:caused|introduced|triggered) (?:by|in|with)$|\b(?:bisect\w*|traced|narrowed|tracked)\b.{0,40}\b(?:to|at|found)$|\b(?:drop\w*|regress\w*|slow\w*) (?:with|from|by)$"
     )
     .is_match(lead(before))
         || re!(r"^[ ‵)\]]*(?:\([^()]*\) *)?(?:\w+ ){0,4}(?:caus|introduc|reduc|slow|degrad|regress|culprit|first bad|hurt)").is_match(after)
+}
+
+/// A sentence about a search or a cause that ends in a commit, however long it is.
+fn concludes_with(before: &str) -> bool {
+    re!(r"\b(?:bisect|introduc|culprit|offending|caus)").is_match(before)
+        && !re!(r"\b(?:good|last|before|prior|previous|parent|between|not|fix\w*|from)\b|n['’]t")
+            .is_match(before)
+        && re!(r":[ ‵\[]*$").is_match(before)
 }
 
 fn is_a_fix(before: &str, after: &str) -> bool {
@@ -181,7 +189,9 @@ impl Votes {
                     && version.is_a_change()
                 {
                     push_new(&mut votes.fixes, version);
-                } else if version.is_a_change() && is_blamed(before, after) {
+                } else if version.is_a_change()
+                    && (is_blamed(before, after) || concludes_with(before))
+                {
                     push_new(&mut votes.suspects, version);
                     if version.form != Form::PullRequest {
                         votes.add(version, LIKELY);
@@ -242,7 +252,18 @@ impl Votes {
         mentions: &[Mention],
     ) -> [Option<Version>; 2] {
         let [said_good, said_bad] = self.said();
+        // A label often shortens the `v0.4.6.post5` that a sentence spells out.
+        let in_full = |measured: Option<Version>, said: &Option<Version>| match (measured, said) {
+            (Some(short), Some(full))
+                if full.version.starts_with(&format!("{}.", short.version))
+                    && self.leaning(&short) == 0 =>
+            {
+                Some(full.clone())
+            }
+            (measured, _) => measured,
+        };
         let [good, bad] = measured;
+        let [good, bad] = [in_full(good, &said_good), in_full(bad, &said_bad)];
         let differs =
             |one: &Version, other: &Option<Version>| other.as_ref().is_none_or(|it| !it.is(one));
         let mut bad = bad.or(said_bad.filter(|it| differs(it, &good)));

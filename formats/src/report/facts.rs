@@ -55,7 +55,10 @@ pub(super) fn engine(document: &Document, commands: &[Command]) -> Option<Fact> 
                 .is_match(&line.lower)
                 .then_some("llama.cpp")),
             Kind::Dump | Kind::Form => engine_named(&line.lower).filter(|it| *it != "vllm"),
-            _ => None,
+            Kind::Log | Kind::Result => re!(r"^(?:ggml|llama)_\w+ ?:|\b(?:pp|tg) ?\d+\b.*±")
+                .is_match(&line.lower)
+                .then_some("llama.cpp"),
+            Kind::Command => None,
         };
         named
             .iter()

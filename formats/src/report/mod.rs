@@ -40,7 +40,7 @@ pub use patterns::Pattern;
 pub use readings::{Reading, Role};
 pub use server::Setup;
 pub use sides::{Difference, Size};
-pub use verdict::Verdict;
+pub use verdict::{Verdict, unreadable};
 pub use versions::Version;
 
 use lines::Document;
@@ -88,8 +88,8 @@ pub struct Report {
 
 /// The first line is the title. Secrets must have been masked.
 pub fn read(text: &str) -> Report {
-    if text.len() > LARGEST_BYTES {
-        return verdict::too_long();
+    if let Some(answer) = unreadable(text) {
+        return answer;
     }
     let pasted = crate::read_pasted(text);
     let mut document = Document::new(text);

@@ -33,7 +33,10 @@ fn spoken<'a>(document: &'a Document, pattern: &'a Regex) -> impl Iterator<Item 
             line: line.number,
         })
     });
-    found.filter(|it| engine_named(&it.value.to_ascii_lowercase()).is_none())
+    found.filter(|it| {
+        let name = it.value.rsplit('/').next().unwrap_or_default();
+        engine_named(&name.to_ascii_lowercase()).is_none()
+    })
 }
 
 fn on_the_hub(document: &Document) -> impl Iterator<Item = Fact> {
@@ -70,8 +73,10 @@ pub(super) fn find(
             line: it.line(),
         })
     });
+    // A table made by hand has a column for the model only where it compares several.
+    let is_one_of_several = slow.is_some_and(|it| it.result.tool == "table" && it.role.is_none());
     let assigned = re!(
-        r#"(?:--model(?:[-_]path)?[ =]|(?:^|[ (])(?i:model(?:[_ ](?:id|name|path))?|llm) ?[=:] ?)["'‵]?([\w./-]*[A-Za-z][\w.]*[/-][\w./-]*\w)(?:$|["'‵,) ])"#
+        r#"(?:--model(?:[-_]path)?[ =]|(?:^|[ (])(?i:model(?:[_ ](?:id|name|path))?|llm) ?[=:] ?)["'‵]?([\w./-]*[A-Za-z][\w.]*[/-][\w./-]*\w(?: \d+[bB]\b)?)(?:$|["'‵,) ])"#
     );
     let by_name = re!(r"\b(", FAMILY, r"-?[A-Za-z]?\d[\w.-]*\w)");
     let with_a_size = re!(
@@ -81,11 +86,12 @@ pub(super) fn find(
     );
     (in_commands(commands, slow).map(|it| downloadable(it, document)))
         .or_else(|| on_the_hub(document).next())
-        .or(printed)
+        .or(printed.clone().filter(|_| !is_one_of_several))
         .or_else(|| {
             [assigned, by_name, with_a_size]
                 .into_iter()
                 .find_map(|pattern| spoken(document, pattern).next())
         })
+        .or(printed)
         .filter(|it| !it.value.starts_with('-') && !it.value.is_empty())
 }

@@ -232,7 +232,7 @@ pub(super) fn readings(document: &Document, mentions: &[Mention], votes: &Votes)
             reading.called = role_claimed(&line.lower[clause]).filter(|_| !shares_clause);
             if let Some(own) = own {
                 let version = &named[own].version;
-                let is_parent = re!(r"\b(?:before|prior to|without)$")
+                let is_parent = re!(r"\b(?:before|prior to|without|parent of|preceding)$")
                     .is_match(lead(context(document, named, own).0));
                 reading.version = match is_parent {
                     true => version.is_a_change().then(|| version.parent()),

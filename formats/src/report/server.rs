@@ -177,6 +177,13 @@ pub(super) fn setup(
         if re!(r"trust-remote-code|plugin|middleware|worker-cls|worker-extension|logits-processors|scheduler-cls").is_match(&flag.name) {
             warnings.push(format!("`{written}` at line {line} lets the engine run code that the reporter chose: check it before you run the command."));
         }
+        if flag
+            .values
+            .iter()
+            .any(|it| re!(r"^(?:/|~/|\.\.?/|[A-Z]:\\)").is_match(it))
+        {
+            warnings.push(format!("`{written}` at line {line} names a path on the reporter's machine: change it before you run the command."));
+        }
         let mut words = flag.words.clone();
         if command.tool == Tool::LlamaBench && !flag.name.starts_with('o') {
             // It sweeps over lists, and a server takes one value.

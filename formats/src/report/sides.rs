@@ -1,5 +1,7 @@
 //! Which results are the good and the bad side, and what else sets results apart.
 
+use std::cmp::Reverse;
+
 use serde::Serialize;
 
 use super::commands::Command;
@@ -203,6 +205,12 @@ fn best_pair(readings: &[Reading], votes: &Votes) -> Option<[usize; 2]> {
                 support - 3 * in_prose,
                 is_plain(good) && is_plain(bad),
                 is_twin,
+                // Of several cases in prose, the first is the one that the rest of the report describes.
+                Reverse(if in_prose == 2 {
+                    good.line().max(bad.line())
+                } else {
+                    0
+                }),
                 lost,
             );
             if best.as_ref().is_none_or(|(top, _)| rank > *top) {

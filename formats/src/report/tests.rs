@@ -108,6 +108,26 @@ fn ends_are_read_as_people_spell_them() {
             "llama.cpp is slower since my chat app went from 1.4.0 to 1.5.0",
             ["", ""],
         ),
+        (
+            "Slowdown\nThe parent of merge commit abc1234 gives 90 tok/s, and that commit is slower.",
+            ["abc1234^", "abc1234"],
+        ),
+        (
+            "Slowdown\nA bisect on my laptop, with two models and a warm cache, ended here: [abc1234] Tidy up",
+            ["abc1234^", "abc1234"],
+        ),
+        (
+            "Slowdown\nA bisect did not get anywhere; my build: abc1234",
+            ["", ""],
+        ),
+        (
+            "Slower from v0.2.1.post4 to v0.3.0\nv0.2.1: 30 tok/s\nv0.3.0: 20 tok/s",
+            ["v0.2.1.post4", "v0.3.0"],
+        ),
+        (
+            "Slower\nSmall: 50 t/s on v0.2.0, 40 t/s on v0.4.0\nLarge: 9 t/s on v0.1.0, 3 t/s on v0.4.0",
+            ["v0.2.0", "v0.4.0"],
+        ),
         ("从 v0.9.1 升级到 v0.10.0 后性能下降", ["v0.9.1", "v0.10.0"]),
     ] {
         assert_eq!(ends(&read(text)), expected, "{text}");
@@ -197,10 +217,11 @@ fn a_sentence_about_two_models_gives_no_end() {
 #[test]
 fn the_rows_of_one_table_are_no_two_sides() {
     let report = read(
-        "llama.cpp is slower since commit abc1234\n| model | size | params | backend | test | t/s |\n|---|---|---|---|---|---|\n\
+        "It is slower since commit abc1234\n| model | size | params | backend | test | t/s |\n|---|---|---|---|---|---|\n\
          | tiny | 1.00 GiB | 1.00 B | CPU | pp512 | 90.00 ± 1.00 |\n| tiny | 1.00 GiB | 1.00 B | CPU | tg128 | 9.00 ± 0.10 |",
     );
     assert_eq!((report.results.len(), kinds(&report)), (2, vec![]));
+    assert_eq!(report.engine.unwrap().value, "llama.cpp");
     assert_eq!(report.verdict, Verdict::Bisectable);
 }
 
@@ -278,6 +299,8 @@ fn what_belongs_to_the_reporter_s_machine_is_left_out() {
     );
     assert_eq!(report.setup.args, ["-tp", "2"]);
     assert_eq!(report.setup.env, ["VLLM_USE_V1=1"]);
+    let report = read("Slow\nvllm serve a/b --chat-template /home/me/t.jinja");
+    assert!(report.warnings[0].contains("a path on the reporter's machine"));
 }
 
 #[test]
@@ -300,6 +323,11 @@ fn the_model_is_found_outside_commands_too() {
     for (text, expected) in [
         ("llm = LLM(model=\"acme/tiny\")", Some("acme/tiny")),
         ("Model: Tiny-Chat-2B", Some("Tiny-Chat-2B")),
+        ("Model: Tiny-Chat 2B", Some("Tiny-Chat 2B")),
+        (
+            "I use ggml-org/gemma-tiny-GGUF",
+            Some("ggml-org/gemma-tiny-GGUF"),
+        ),
         ("We serve Gemma 3 27B.", Some("Gemma 3 27B")),
         (
             "Get acme/Qwen-Tiny.\nvllm serve /m/qwen --seed 1",
@@ -328,6 +356,10 @@ fn other_texts_get_a_verdict_and_no_version() {
         ("", Verdict::NeedsInfo),
         (
             "Look\n![image](https://example.com/a.png)",
+            Verdict::NeedsInfo,
+        ),
+        (
+            "Seit gestern ist alles sehr langsam und traege",
             Verdict::NeedsInfo,
         ),
         ("Модель работает медленно", Verdict::NeedsInfo),

@@ -19,15 +19,24 @@ pub enum Verdict {
 const WHAT_HELPS: &str =
     "Which version was fast, which is slow, and what does one benchmark print on each?";
 
-pub(super) fn too_long() -> Report {
-    Report {
-        reason: format!(
+/// The answer to a text that is not worth reading.
+pub fn unreadable(text: &str) -> Option<Report> {
+    let is_noise = |it: &char| ['\0', '\u{fffd}'].contains(it);
+    let reason = if text.len() > LARGEST_BYTES {
+        format!(
             "The text is over {} MiB, and was not read.",
             LARGEST_BYTES >> 20
-        ),
+        )
+    } else if text.chars().filter(is_noise).count() * 5 > text.chars().count() {
+        "It is not text: a picture or an archive cannot be read.".to_owned()
+    } else {
+        return None;
+    };
+    Some(Report {
+        reason,
         missing: vec![WHAT_HELPS.to_owned()],
         ..Report::default()
-    }
+    })
 }
 
 pub(super) fn is_about_speed(words: &str) -> bool {
@@ -50,11 +59,6 @@ pub(super) fn speaks_of_a_change(document: &Document) -> bool {
     document.says(change).is_some()
 }
 
-fn is_binary(document: &Document) -> bool {
-    let all = || document.lines.iter().flat_map(|line| line.text.chars());
-    all().filter(|it| ['\0', '\u{fffd}'].contains(it)).count() * 5 > all().count()
-}
-
 fn is_in_another_language(document: &Document) -> bool {
     let (mut words, mut english, mut letters, mut foreign) = (0, 0, 0, 0);
     for line in document.prose() {
@@ -67,7 +71,9 @@ fn is_in_another_language(document: &Document) -> bool {
             foreign += usize::from(!letter.is_ascii());
         }
     }
-    foreign * 8 > letters || (words >= 12 && english * 50 < words && foreign > 0)
+    let european = re!(r"\b(?:und|ist|nicht|que|muy|est|une|che|non|uma|het|een)\b");
+    let has_a_sign = foreign > 0 || document.says(european).is_some();
+    foreign * 8 > letters || (words >= 6 && english * 50 < words && has_a_sign)
 }
 
 /// Whether it measures its engine against another, in words.
@@ -105,11 +111,6 @@ fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'sta
     let says_a_change = (document.says(re!(r"regress|upgrad|used to|previous|older"))).is_some();
     if document.lines.is_empty() {
         (NeedsInfo, "The report is empty.")
-    } else if is_binary(document) {
-        (
-            NeedsInfo,
-            "It is not text: a picture or an archive cannot be read.",
-        )
     } else if is_a_plan && !says_regression && !(is_measured && has_ends) {
         (
             NotARegression,
@@ -152,6 +153,16 @@ fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'sta
             NeedsInfo,
             "Its results differ in flags, and it names no two versions.",
         )
+    } else if report.versions.is_empty()
+        && report.results.is_empty()
+        && report.size.is_none()
+        && document.prose().count() <= 4
+        && document.says(has_picture).is_some()
+    {
+        (
+            NeedsInfo,
+            "It has a picture, which cannot be read, and no numbers as text.",
+        )
     } else if is_complaint || is_measured || !report.results.is_empty() {
         let reason = match (&report.good, &report.bad) {
             (None, Some(_)) => "It names no version that was fast.",
@@ -163,11 +174,6 @@ fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'sta
         (
             NeedsInfo,
             "It has no benchmark output, and only English prose is understood.",
-        )
-    } else if document.prose().count() <= 4 && document.says(has_picture).is_some() {
-        (
-            NeedsInfo,
-            "It has a picture, which cannot be read, and no numbers as text.",
         )
     } else if document
         .lines
