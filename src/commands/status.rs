@@ -82,7 +82,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     let status = Status { chosen, runs };
     Ok(Output::new(
         &status,
-        page(&status, &home),
+        page(&status, &home, invocation),
         Vec::new(),
         Exit::Answered,
     ))
@@ -174,7 +174,7 @@ fn summarise(home: &Home, store: &Store, run: Run) -> Result<Summary> {
     ))
 }
 
-fn page(status: &Status, home: &Home) -> Page {
+fn page(status: &Status, home: &Home, invocation: &Invocation) -> Page {
     let mut page = Page::default();
     let Some(run) = &status.chosen else {
         page.text(format!("There is no run in {} yet.", home.root().display()));
@@ -232,7 +232,10 @@ fn page(status: &Status, home: &Home) -> Page {
     }
     match run.state {
         "unfinished" => page.command("To go on", &run.command),
-        _ => page.command("For the report", format!("perfbisect report {}", run.id)),
+        _ => page.command(
+            "For the report",
+            invocation.line("report", &[&run.id], &["format"]),
+        ),
     }
     page
 }

@@ -45,6 +45,7 @@ fn each_command_ends_with_the_next() {
     let explained = follow(&world, &found).prints(&["the version itself"]);
     let verified = follow(&world, &explained).prints(&["Fixed", "100%"]);
     follow(&world, &verified).prints(&["### Fixed"]);
+    follow(&world, &world.perfbisect("status").text()).prints(&["Fixed"]);
     let runs = world.perfbisect("status").json().document();
     let kinds: Vec<_> = runs["runs"]
         .as_array()

@@ -332,7 +332,7 @@ impl Explanation {
         } else {
             (
                 "For a report to forward",
-                command("report", &[&self.id, "--format", "markdown"]).filter(|_| has_a_gap),
+                command("report", &[&self.id, "--format", "markdown"]),
             )
         };
     }

@@ -159,19 +159,6 @@ impl Verification {
         };
         let (purpose, line) = match self.verdict {
             _ if !self.finished => ("To go on", typed.clone()),
-            Verdict::Fixed => (
-                "For a report to forward",
-                carry::command_line(
-                    typed,
-                    "report",
-                    &[
-                        self.id.as_deref().unwrap_or_default(),
-                        "--format",
-                        "markdown",
-                    ],
-                    &[],
-                ),
-            ),
             Verdict::NotFixed if good != bad && !plan.varied => (
                 "To find the change",
                 carry::command_line(typed, "run", &["--good", good, "--bad", bad], &[]),
@@ -185,8 +172,17 @@ impl Verification {
                 "For other workloads to try",
                 ["perfbisect", "workloads"].map(str::to_owned).into(),
             ),
-            _ if self.log.is_some() => ("To try again", typed.clone()),
-            _ => return,
+            Verdict::Inconclusive | Verdict::NotComparable if self.log.is_some() => {
+                ("To try again", typed.clone())
+            }
+            _ => {
+                let Some(id) = self.id.as_deref() else { return };
+                let own = [id, "--format", "markdown"];
+                (
+                    "For a report to forward",
+                    carry::command_line(typed, "report", &own, &[]),
+                )
+            }
         };
         self.suggest(purpose, words::shell_line(line.iter().map(String::as_str)));
     }
