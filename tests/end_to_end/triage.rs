@@ -1,5 +1,8 @@
 //! From a pasted report to a command that perfbisect takes.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
 use serde_json::{Value, json};
 
 use crate::world::{World, assert_mentions};
@@ -134,4 +137,35 @@ fn an_empty_report_is_answered_and_a_huge_one_refused() {
     assert_eq!(triage(&world, "")["verdict"], "needs_info");
     world.write("report.md", "INFO a line of a log\n".repeat(500_000));
     (world.perfbisect("triage report.md").json()).fails(2, "usage", &["over the limit"], &["file"]);
+}
+
+#[test]
+fn an_address_gives_the_issue_and_the_reporter_s_own_comments() {
+    let by = |login: &str, body: &str| json!({ "id": 1, "number": 7, "title": "vLLM is slower since v0.3.0", "body": body, "user": { "login": login } });
+    let issue = by("reporter", "See below.");
+    let thread = json!([
+        by("reporter", "v0.1.0 is fine"),
+        by("other", "v0.2.0 is fine")
+    ]);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let api = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let head: String = lines.take_while(|line| !line.is_empty()).collect();
+            let body = if head.contains("/issues/7/comments") {
+                &thread
+            } else {
+                &issue
+            };
+            write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{body}").unwrap();
+        }
+    });
+    let world = World::new();
+    let call = world.perfbisect(&format!("triage {api}/o/r/issues/7"));
+    let said = call.env("GITHUB_API_URL", &api).json().exits(0).document();
+    assert_eq!(
+        [&said["good"]["version"], &said["bad"]["version"]],
+        ["v0.1.0", "v0.3.0"]
+    );
 }

@@ -55,7 +55,9 @@ pub(super) fn is_a_release(
     let is_called = re!(r"\bversion[ :‵]*$|\b[01]\.\d+(?:\.\d+)? (?:to|and|vs\.?|->) $")
         .is_match(before)
         && re!(r"version|v\d|vllm|sglang").is_match(before);
-    is_named || is_early && (is_marked || follows_engine || is_called)
+    let is_full = bare.matches('.').count() == 2
+        && (follows_engine || engine.is_none() && name.starts_with('v'));
+    is_named || is_full || is_early && (is_marked || follows_engine || is_called)
 }
 
 pub(super) fn release(bare: &str) -> Form {

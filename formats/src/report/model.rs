@@ -78,17 +78,16 @@ pub(super) fn find(
     let assigned = re!(
         r#"(?:--model(?:[-_]path)?[ =]|(?:^|[ (])(?i:model(?:[_ ](?:id|name|path))?|llm) ?[=:] ?)["'‵]?([\w./-]*[A-Za-z][\w.]*[/-][\w./-]*\w(?: \d+[bB]\b)?)(?:$|["'‵,) ])"#
     );
-    let by_name = re!(r"\b(", FAMILY, r"-?[A-Za-z]?\d[\w.-]*\w)");
-    let with_a_size = re!(
+    let by_name = re!(
         r"\b(",
         FAMILY,
-        r"[\d.]*(?:[ -][\w.]+){0,2}[ -]\d+(?:\.\d)?[bB])\b"
+        r"(?:-?[A-Za-z]?\d[\w.-]*\w(?: \d+[bB]\b)?|[\d.]*(?:[ -][\w.]+){0,2}[ -]\d+(?:\.\d)?[bB]\b))"
     );
     (in_commands(commands, slow).map(|it| downloadable(it, document)))
         .or_else(|| on_the_hub(document).next())
         .or(printed.clone().filter(|_| !is_one_of_several))
         .or_else(|| {
-            [assigned, by_name, with_a_size]
+            [assigned, by_name]
                 .into_iter()
                 .find_map(|pattern| spoken(document, pattern).next())
         })

@@ -128,6 +128,7 @@ fn ends_are_read_as_people_spell_them() {
             "Slower\nSmall: 50 t/s on v0.2.0, 40 t/s on v0.4.0\nLarge: 9 t/s on v0.1.0, 3 t/s on v0.4.0",
             ["v0.2.0", "v0.4.0"],
         ),
+        ("v3.1.1 is slower than v3.1.0", ["v3.1.0", "v3.1.1"]),
         ("从 v0.9.1 升级到 v0.10.0 后性能下降", ["v0.9.1", "v0.10.0"]),
     ] {
         assert_eq!(ends(&read(text)), expected, "{text}");
@@ -328,6 +329,7 @@ fn the_model_is_found_outside_commands_too() {
             "I use ggml-org/gemma-tiny-GGUF",
             Some("ggml-org/gemma-tiny-GGUF"),
         ),
+        ("It is qwen3 8b, unlike qwen2.5 7b", Some("qwen3 8b")),
         ("We serve Gemma 3 27B.", Some("Gemma 3 27B")),
         (
             "Get acme/Qwen-Tiny.\nvllm serve /m/qwen --seed 1",

@@ -82,10 +82,12 @@ fn names_a_rival(report: &Report, document: &Document) -> bool {
     let compared = re!(
         r"\b(?:than|compared (?:to|with)|vs|versus) +(?:that of |with |on |in )?‵?([a-z][\w.-]*)"
     );
-    let is_rival = |name: &str| match engine_named(name) {
+    let is_rival = |name: &str| {
+        match engine_named(name) {
         Some(engine) => own.is_some_and(|own| own != engine),
-        None => re!(r"^(?:ollama|lmdeploy|tgi\b|transformers|hf\b|huggingface|exllama|mlx)")
+        None => re!(r"^(?:ollama|lmdeploy|tgi\b|transformers|hf\b|huggingface|exllama|mlx|mlc|ipex|openvino|ktransformers)")
             .is_match(name),
+    }
     };
     let mut sentences = document.sentences().filter(|it| complains(it.0));
     sentences.any(|(sentence, _)| compared.captures_iter(sentence).any(|it| is_rival(&it[1])))
