@@ -1,6 +1,7 @@
 //! The perfbisect command line. `docs/architecture.md` is the map.
 
 mod baseline;
+mod bot;
 mod cli;
 mod commands;
 mod differences;

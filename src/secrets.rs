@@ -95,6 +95,15 @@ pub fn remember_from(text: &str) {
     }
 }
 
+/// What is remembered during `work` is forgotten after it.
+pub fn forgetting<T>(work: impl FnOnce() -> T) -> T {
+    let remembered = || REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+    let before = remembered().clone();
+    let result = work();
+    *remembered() = before;
+    result
+}
+
 pub fn remember_variable(name: &str, value: &str) {
     if names_a_secret(name) {
         remember(value)

@@ -38,8 +38,8 @@ pub use failure::{Failure, FailureKind};
 pub use gpu::{Device, DeviceLocks, Gpus, Load};
 pub use history::{Edit, is_patch};
 pub use history::{
-    History, Places, Range, Repin, Resolved, Version, names_a_revision, spelling::release_of,
-    without_credentials,
+    History, Places, Range, Repin, Resolved, Version, names_a_revision, pull_request_named,
+    spelling::release_of, without_credentials,
 };
 pub use host::{CpuMeter, CpuUse, Host, free_disk};
 pub use log::{log_tail, log_tail_since, mask_logs_with};

@@ -26,6 +26,7 @@ pub struct Config {
     pub workloads: toml::Table,
     /// The `[presets.NAME]` tables.
     pub presets: toml::Table,
+    pub bot: crate::bot::Settings,
 }
 
 impl Config {
@@ -82,16 +83,25 @@ impl Config {
                         source.error(value.span().start, &format!("`{id}` holds tables that define {id}"), &format!("write `[{id}.NAME]` to define one, or `{chooser} = \"NAME\"` to choose one"))
                     })?;
                 }
+                ("bot", _) => {
+                    let table = toml::de::ValueDeserializer::from(value.clone());
+                    config.bot = serde::Deserialize::deserialize(table).map_err(|error| {
+                        let at = error.span().unwrap_or(value.span()).start;
+                        let hint = "docs/bot.md has the keys of `[bot]`; all others stand above the first `[table]`";
+                        source.error(at, error.message().trim(), hint)
+                    })?;
+                }
                 ("env", _) => config.env = source.variables(value, keys)?,
                 (_, Some(arg)) => {
                     let values = source.flag_values(arg, value, config.folder())?;
                     config.flags.insert(id.clone(), values);
                 }
                 (_, None) => {
-                    let known = keys
-                        .iter()
-                        .map(|arg| arg.get_id().as_str())
-                        .chain(["workloads", "presets"]);
+                    let known = keys.iter().map(|arg| arg.get_id().as_str()).chain([
+                        "workloads",
+                        "presets",
+                        "bot",
+                    ]);
                     let hint = match nearest(&id, known) {
                         Some(near) => format!("did you mean `{near}`?"),
                         None => "keys are the flags' names, at the top of the file: see `perfbisect run --help`".to_owned(),

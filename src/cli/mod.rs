@@ -88,6 +88,8 @@ pub enum Command {
     Verify(Box<crate::commands::verify::Args>),
     /// Read a report of a slowdown, and say what to ask and what to run
     Triage(crate::commands::triage::Args),
+    /// Triage issues on GitHub, and run what maintainers ask for in comments
+    Bot(crate::commands::bot::Args),
     /// Store the results of other benchmark tools
     Import(crate::commands::import::Args),
     /// Save, show and move the trials that `check` compares with

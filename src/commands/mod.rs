@@ -2,6 +2,7 @@
 
 pub mod baseline;
 pub mod bench;
+pub mod bot;
 pub mod check;
 pub mod clean;
 pub mod compare;
@@ -89,6 +90,7 @@ impl Invocation {
 }
 
 pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> {
+    crate::bot::end_with_the_bot();
     engine::mask_logs_with(secrets::mask);
     let config_values = config.flags.values().flatten();
     typed
@@ -118,6 +120,7 @@ pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> 
         Command::Compare(args) => compare::run(&args, &invocation),
         Command::Verify(args) => verify::run(&args, &invocation),
         Command::Triage(args) => triage::run(&args, &invocation),
+        Command::Bot(args) => bot::run(&args, &invocation),
         Command::Import(args) => import::run(&args, &invocation),
         Command::Explain(args) => explain::run(&args, &invocation),
         Command::Baseline(args) => baseline::run(&args, &invocation),

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 pub use address::issue_text;
 pub use api::{Api, Failure};
-pub use types::{Comment, Issue, IssueEvent, Label, PullRequest, User};
+pub use types::{Comment, Issue, IssueEvent, Label, Origin, PullRequest, User};
 
 use crate::error::{Error, Result};
 

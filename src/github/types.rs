@@ -52,6 +52,8 @@ pub struct Issue {
     pub labels: Vec<Label>,
     #[serde(default, deserialize_with = "time")]
     pub created_at: Option<Timestamp>,
+    #[serde(default, deserialize_with = "time")]
+    pub updated_at: Option<Timestamp>,
     pull_request: Option<serde_json::Value>,
 }
 
@@ -111,7 +113,6 @@ pub struct IssueEvent {
 #[derive(Debug, Deserialize)]
 pub struct PullRequest {
     pub head: Branch,
-    pub base: Branch,
     #[serde(default)]
     pub merged: bool,
     pub merge_commit_sha: Option<String>,

@@ -3,6 +3,8 @@
 mod bad_ends;
 mod bad_input;
 mod bench;
+mod bot;
+mod bot_trouble;
 mod branches;
 mod commands;
 mod comparing;

@@ -190,7 +190,9 @@ impl History {
         name: &str,
         stop: &AtomicBool,
     ) -> Result<Option<[Version; 2]>> {
-        let (Some(mirror), Some(_)) = (self.mirror(), spelling::pull_request(name.trim())) else {
+        let (Some(mirror), Some((number, _))) =
+            (self.mirror(), spelling::pull_request_named(name.trim()))
+        else {
             return Ok(None);
         };
         let head = self.resolve(name, stop)?.version;
@@ -198,9 +200,8 @@ impl History {
             let base = repository
                 .merge_base(search::tip(mirror, repository).ok()?, commit.id())
                 .ok()?;
-            let is_merged = base == commit.id()
-                || refs::pull_request(head.subject.as_deref()?)
-                    == spelling::pull_request(name.trim());
+            let is_merged =
+                base == commit.id() || refs::pull_request(head.subject.as_deref()?) == Some(number);
             Some(version(
                 &if is_merged {
                     commit.parent(0)

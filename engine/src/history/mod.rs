@@ -29,6 +29,7 @@ use list::List;
 use mirror::Mirror;
 pub use places::Places;
 pub use repin::Repin;
+pub use spelling::pull_request_named;
 pub use url::without_credentials;
 
 const MAX_VERSIONS: usize = 200_000;

@@ -135,6 +135,13 @@ fn loose_meanings(
     });
     let described =
         |what: &str, ids: Vec<Oid>| ids.into_iter().map(|id| (what.to_owned(), id)).collect();
+    if let Some((number, Some(hash))) = spelling::pull_request_named(name) {
+        let pinned = search::fetch_pinned(mirror, repository, number, &hash, stop)?;
+        return Ok(vec![(
+            "that pull request's pinned commit".to_owned(),
+            pinned,
+        )]);
+    }
     Ok(if !in_another_case.is_empty() {
         in_another_case
     } else if !tagged.is_empty() {

@@ -7,6 +7,7 @@ use git2::{Commit, Oid, Repository};
 use super::git::{complaint, machine_trouble};
 use super::mirror::Mirror;
 use super::refs::pull_request;
+use crate::Finished;
 use crate::error::{Error, Result};
 
 const DEFAULT_BRANCHES: [&str; 7] = [
@@ -86,34 +87,15 @@ pub(super) fn landed(mirror: &Mirror, repository: &Repository, number: u64) -> R
         .collect())
 }
 
-/// The head of an open pull request, from the repository itself or from where it was cloned.
+/// The head of an open pull request.
 pub(super) fn fetch_open(
     mirror: &Mirror,
     repository: &Repository,
     number: u64,
     stop: &AtomicBool,
 ) -> Result<Oid> {
-    let (source, ours) = (&mirror.source, format!("refs/perfbisect/pull/{number}"));
-    let refspec = format!("+refs/pull/{number}/head:{ours}");
-    let fetch = |location: &str| {
-        source.git.run(
-            &mirror.dir,
-            &[
-                "fetch",
-                "--quiet",
-                "--no-tags",
-                "--no-write-fetch-head",
-                "--",
-                location,
-                &refspec,
-            ],
-            stop,
-        )
-    };
-    let mut fetched = fetch(&source.location)?;
-    if !fetched.success() && source.upstream != source.location {
-        fetched = fetch(&source.upstream)?;
-    }
+    let ours = format!("refs/perfbisect/pull/{number}");
+    let fetched = fetch(mirror, &format!("+refs/pull/{number}/head:{ours}"), stop)?;
     if fetched.success() {
         return Ok(repository.refname_to_id(&ours)?);
     }
@@ -121,4 +103,48 @@ pub(super) fn fetch_open(
         let message = format!("no commit's subject ends in (#{number}), and that pull request cannot be fetched: {}", complaint(&fetched));
         Error::input(message, "Check the number. If it was merged lately, run `git fetch`; in a fork, give --repo the project's own URL.")
     }))
+}
+
+/// One commit of a pull request, wherever its head is now.
+pub(super) fn fetch_pinned(
+    mirror: &Mirror,
+    repository: &Repository,
+    number: u64,
+    hash: &str,
+    stop: &AtomicBool,
+) -> Result<Oid> {
+    let id = Oid::from_str(hash)?;
+    let is_here = || repository.find_commit(id).is_ok();
+    // Not every server hands out a commit by its hash.
+    let refspecs = [
+        format!("+{hash}:refs/perfbisect/pinned/{hash}"),
+        format!("+refs/pull/{number}/head:refs/perfbisect/pull/{number}"),
+    ];
+    for refspec in refspecs.iter().take_while(|_| !is_here()) {
+        let fetched = fetch(mirror, refspec, stop)?;
+        if let Some(trouble) = machine_trouble(&fetched).filter(|_| !fetched.success()) {
+            return Err(trouble);
+        }
+    }
+    is_here().then_some(id).ok_or_else(|| {
+        Error::input(
+            format!("commit {hash} of pull request {number} cannot be fetched"),
+            "A forced push may have replaced it: name the new head. In a fork, give --repo the project's own URL.",
+        )
+    })
+}
+
+/// From the repository itself, or else from where it was cloned.
+fn fetch(mirror: &Mirror, refspec: &str, stop: &AtomicBool) -> Result<Finished> {
+    let source = &mirror.source;
+    let from = |location: &str| {
+        let quietly = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head"];
+        let args = [&quietly[..], &["--", location, refspec]].concat();
+        source.git.run(&mirror.dir, &args, stop)
+    };
+    let fetched = from(&source.location)?;
+    if fetched.success() || source.upstream == source.location {
+        return Ok(fetched);
+    }
+    from(&source.upstream)
 }

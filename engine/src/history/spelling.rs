@@ -47,6 +47,15 @@ pub(super) fn pull_request(name: &str) -> Option<u64> {
     digits.parse().ok().filter(|_| !digits.starts_with('+'))
 }
 
+/// A pull request's number and, from `PR29708@HASH`, the full hash that it is pinned at.
+pub fn pull_request_named(name: &str) -> Option<(u64, Option<String>)> {
+    let Some((name, hash)) = name.split_once('@') else {
+        return Some((pull_request(name)?, None));
+    };
+    let is_full = hash.len() == 40 && hash.chars().all(|c| c.is_ascii_hexdigit());
+    Some((pull_request(name)?, Some(hash.to_lowercase()))).filter(|_| is_full)
+}
+
 /// The last second of `2026-02-26` or `20260226`, in UTC.
 pub(super) fn end_of_day(name: &str) -> Option<i64> {
     let day: Date = name

@@ -87,7 +87,7 @@ impl<'w> Call<'w> {
         }
     }
 
-    pub(super) fn command(&self) -> Command {
+    pub fn command(&self) -> Command {
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         let own = Path::new(PROGRAM).parent().unwrap().to_owned();
         let path = std::env::join_paths(

@@ -3,6 +3,7 @@
 //! perfbisect starts in the world's folder, which commands know as `$WORLD`, and is on their `PATH`.
 
 mod call;
+pub mod github;
 mod index;
 mod outcome;
 mod repo;

@@ -1,0 +1,35 @@
+# Triages performance issues, and runs /perfbisect commands from maintainers' comments. Copy it to
+# .github/workflows/, and put the engine, the model and [bot] in perfbisect.toml on the default branch.
+# A command on a pull request runs that pull request's code on the runner: read docs/bot.md first.
+name: Performance bot
+
+on:
+  issues:
+    types: [opened, labeled]
+  issue_comment:
+    types: [created]
+
+permissions:
+  contents: read
+  issues: write
+  pull-requests: write
+
+# No concurrency group: it would drop waiting events. Bots that share a home take turns by themselves.
+jobs:
+  bot:
+    # This only spares the runner. The bot checks the sender's permission itself.
+    if: github.event_name == 'issues' || startsWith(github.event.comment.body, '/perfbisect')
+    # A quiet machine with a GPU, on which perfbisect is installed. Its home keeps the queue and the builds.
+    runs-on: self-hosted
+    timeout-minutes: 720
+    steps:
+      # These events check out the default branch, so a pull request cannot change the config.
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - name: Answer
+        # Without exec, a shell would stay behind with the token in its environment.
+        run: exec perfbisect bot
+        env:
+          GITHUB_TOKEN: ${{ github.token }}

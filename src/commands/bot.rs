@@ -1,0 +1,121 @@
+//! `perfbisect bot`: triage and commands on GitHub, for one event or by polling.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::ValueHint;
+use serde_json::json;
+
+use super::Invocation;
+use crate::bot::{self, Bot, Event, Source, Written};
+use crate::cli::values;
+use crate::error::{Error, Result};
+use crate::github::{self, Api, PUBLIC_API, Repository};
+use crate::report::{Output, words};
+use crate::signals;
+
+/// The primary rate limit is renewed every hour.
+const PATIENCE: Duration = Duration::from_secs(65 * 60);
+
+#[derive(clap::Args, Debug)]
+pub struct Args {
+    /// Handle this one event [default: $GITHUB_EVENT_PATH]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with = "poll")]
+    event: Option<PathBuf>,
+    /// Keep asking GitHub for new issues and commands
+    #[arg(long)]
+    poll: bool,
+    /// Stop polling once nothing is left to do, as for cron
+    #[arg(long, requires = "poll")]
+    once: bool,
+    /// How far back the first poll in a home looks
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = values::duration)]
+    since: Duration,
+    /// The time between polls, and between looks for `cancel` while a job runs
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = values::duration)]
+    interval: Duration,
+    /// Print what one pass would post; post, run and remember nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
+    bot::hide_the_token()?;
+    let source = source(args)?;
+    let name = repository_name(&source, invocation)?;
+    let token = github::token();
+    if token.is_none() && !args.dry_run {
+        return Err(Error::usage(
+            "the bot has no token",
+            "put one in GITHUB_TOKEN that may write to issues and pull requests",
+        ));
+    }
+    let address = github::variable("GITHUB_API_URL");
+    let address = address.as_deref().unwrap_or(PUBLIC_API);
+    let api = Api::new(address, token.clone(), PATIENCE, &invocation.progress)?;
+    let repository = Repository::new(api, &name)?;
+    signals::catch()?;
+    let bot = Bot::new(repository, token.as_deref(), args.dry_run, invocation)?;
+    let endless = args.poll && !args.once && !args.dry_run;
+    if endless {
+        invocation.progress.say(&format!("Polling {name}."));
+    }
+    bot.serve(&source, args.interval, endless)?;
+    let mut output = output(&bot.written.take(), args.dry_run);
+    output.warnings = bot.warnings.take();
+    Ok(output)
+}
+
+fn source(args: &Args) -> Result<Source> {
+    let of_the_workflow = || github::variable("GITHUB_EVENT_PATH").map(PathBuf::from);
+    match args.event.clone().or_else(of_the_workflow) {
+        _ if args.poll => Ok(Source::Poll(args.since)),
+        Some(path) => Ok(Source::Event(Box::new(Event::read(&path)?))),
+        None => Err(Error::usage(
+            "there is no event to handle",
+            "give --event FILE or --poll; in GitHub Actions, neither is needed",
+        )),
+    }
+}
+
+fn repository_name(source: &Source, invocation: &Invocation) -> Result<String> {
+    let configured = invocation.config.bot.repository.clone();
+    let of_the_event = match source {
+        Source::Event(event) => event.repository.as_ref().map(|it| it.full_name.clone()),
+        Source::Poll(_) => None,
+    };
+    match (
+        configured.or_else(|| github::variable("GITHUB_REPOSITORY")),
+        of_the_event,
+    ) {
+        (Some(ours), Some(other)) if !ours.eq_ignore_ascii_case(&other) => Err(Error::usage(
+            format!("the event is from {other}, and the bot serves {ours}"),
+            "check `repository` under [bot], and GITHUB_REPOSITORY",
+        )),
+        (Some(name), _) | (None, Some(name)) => Ok(name),
+        (None, None) => Err(Error::usage(
+            "the bot does not know its repository",
+            "write repository = \"OWNER/NAME\" under [bot] in perfbisect.toml",
+        )),
+    }
+}
+
+fn output(written: &[Written], dry_run: bool) -> Output {
+    let fields = json!({ "dry_run": dry_run, "comments": written });
+    let posted = written.iter().filter(|it| !it.edited).count();
+    let shown = |it: &Written| {
+        let action = if it.edited { "edit a comment" } else { "post" };
+        format!("Would {action} on #{}:\n\n{}\n", it.issue, it.body)
+    };
+    match (written.len(), dry_run) {
+        (0, _) => Output::said(&fields, "Nothing needs an answer.".to_owned()),
+        (_, true) => Output::file(&fields, written.iter().map(shown).collect()),
+        (all, false) => {
+            let (posts, edits) = (
+                words::count(posted, "comment"),
+                words::count(all - posted, "edit"),
+            );
+            Output::said(&fields, format!("Posted {posts} and made {edits}."))
+        }
+    }
+}
