@@ -8,7 +8,7 @@ pub mod parity;
 mod sample;
 
 pub use change::Change;
-pub use measurement::{Choice, Measurement, Work, WorkloadLabel};
+pub use measurement::{Choice, Measurement, QUANTILES, Work, WorkloadLabel};
 pub use name::{Direction, Metric, MetricError, standard_names};
 pub use sample::{mean, median, percentile};
 

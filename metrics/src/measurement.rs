@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// The percentiles that [`Measurement::quantiles`] holds. Stored trials rely on them, so they never change.
+pub const QUANTILES: [f64; 9] = [1.0, 5.0, 10.0, 25.0, 50.0, 75.0, 90.0, 95.0, 99.0];
+
 /// How reports name a workload. What is unknown is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WorkloadLabel {
@@ -28,6 +31,9 @@ pub struct Measurement {
     pub thin: BTreeMap<String, u64>,
     /// The standard deviation over requests, in milliseconds, by latency: `ttft`, `itl`.
     pub deviations: BTreeMap<String, f64>,
+    /// Each latency's milliseconds at [`QUANTILES`], for drawing its distribution. No verdict rests on them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub quantiles: BTreeMap<String, Vec<f64>>,
     /// The wall time of the measured requests, without warm-up.
     pub seconds: Option<f64>,
     pub work: Work,

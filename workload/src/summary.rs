@@ -1,6 +1,6 @@
 //! From timed replies to metrics, as `vllm bench serve` defines them.
 
-use metrics::{Measurement, Work, mean, median, percentile};
+use metrics::{Measurement, QUANTILES, Work, mean, median, percentile};
 
 use crate::counters::Counters;
 use crate::driver::{Outcome, Record};
@@ -55,6 +55,12 @@ fn set_percentiles(m: &mut Measurement, family: &str, count: u64, at: impl Fn(f6
         if (1..fewest).contains(&count) {
             m.thin.insert(name, count);
         }
+    }
+    // Whole microseconds keep a stored trial short, and one value has no distribution.
+    let rounded = |percent: &f64| Some((at(*percent)? * 1000.0).round() / 1000.0);
+    let quantiles: Option<Vec<f64>> = QUANTILES.iter().map(rounded).collect();
+    if let Some(quantiles) = quantiles.filter(|_| count > 1) {
+        m.quantiles.insert(family.to_owned(), quantiles);
     }
 }
 

@@ -121,6 +121,17 @@ fn every_metric_has_vllms_definition() {
         (1, 6)
     );
     assert!(!measured.thin.contains_key("ttft.median"));
+    for family in ["ttft", "tpot", "itl", "e2el"] {
+        let quantiles = &measured.quantiles[family];
+        assert!(quantiles.len() == metrics::QUANTILES.len() && quantiles.is_sorted());
+        for (at, statistic) in [(4, "median"), (6, "p90"), (8, "p99")] {
+            let stated = measured.metrics[&format!("{family}.{statistic}")];
+            assert!(
+                (quantiles[at] - stated).abs() < 1e-3,
+                "{family}.{statistic}"
+            );
+        }
+    }
 }
 
 #[test]
