@@ -51,7 +51,7 @@ impl Group {
         self.results.iter().flat_map(of).collect()
     }
 
-    pub(super) fn measurements(&self) -> impl Iterator<Item = &Measurement> {
+    pub fn measurements(&self) -> impl Iterator<Item = &Measurement> {
         self.results.iter().map(|result| &result.measurement)
     }
 

@@ -51,6 +51,9 @@ pub struct Question {
     /// The pins that move between the versions that a report sets side by side.
     #[serde(default)]
     pub pins: KnownPins,
+    /// The project's web address, where the versions are commits that can be linked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub web: Option<String>,
 }
 
 /// What the user says of the metrics.

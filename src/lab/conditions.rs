@@ -188,6 +188,7 @@ impl Lab<'_> {
             },
             patches: self.supply.patch_names(),
             pins: Default::default(),
+            web: self.history().web_page(),
         })
     }
 }

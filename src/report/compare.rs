@@ -3,8 +3,9 @@
 use bisect::Doubt;
 use serde::Serialize;
 
+use super::charts::{self, Chart, TwoSides};
 use super::compare_results::{Basis, Difference};
-use super::page::{Page, Tone};
+use super::page::{Page, Tone, links_to_ends};
 use super::rows::{self, Row, Verdict};
 use super::run::End;
 use super::{Output, caveats, leads, words};
@@ -39,6 +40,12 @@ pub struct Comparison {
     pub log: Option<String>,
     #[serde(skip)]
     pub warnings: Vec<String>,
+    #[serde(skip)]
+    charts: Vec<Chart>,
+    #[serde(skip)]
+    curves: Vec<Chart>,
+    #[serde(skip)]
+    links: Vec<(String, String)>,
     /// What to run next, and what for.
     #[serde(serialize_with = "only_the_command")]
     pub next: Option<(&'static str, String)>,
@@ -69,17 +76,20 @@ impl Comparison {
             None => {
                 let rows = rows::of_sides(&sides, &settings);
                 let verdict = sides.so_far(&settings).verdict.into();
-                Self::new(
-                    verdict,
-                    rows,
-                    plan.ends(),
-                    plan.names(),
-                    &sides.primary_metrics(),
-                )
+                let primary = sides.primary_metrics();
+                let mut report = Self::new(verdict, rows, plan.ends(), plan.names(), &primary);
+                report.draw(&TwoSides::measured(&sides, plan.names()), &primary);
+                report
             }
         };
         let verdict = report.verdict;
         report.leads = leads::of_duel(record);
+        report.links = links_to_ends(
+            plan.question.web.as_deref(),
+            plan.sides
+                .each_ref()
+                .map(|side| (side.name.as_str(), side.version.as_str())),
+        );
         (report.id, report.cost) = (Some(record.run.id.clone()), Some(record.cost()));
         report
             .warnings
@@ -221,8 +231,20 @@ impl Comparison {
             names: names.map(str::to_owned),
             log: None,
             warnings: Vec::new(),
+            charts: Vec::new(),
+            curves: Vec::new(),
+            links: Vec::new(),
             next: None,
         }
+    }
+
+    /// The trials and latencies drawn are those of the row that the verdict names.
+    pub(super) fn draw(&mut self, sides: &TwoSides<'_>, primary: &[&str]) {
+        let named = largest_row(&self.rows, self.verdict, primary);
+        let trials = named.and_then(|row| sides.trials(row));
+        let heat = charts::heat_map("The change by workload and metric", &self.rows);
+        self.curves = sides.curves(named.map(|row| &row.workload));
+        self.charts = trials.into_iter().chain(heat).collect();
     }
 
     /// What `run` needs to search between the two sides, where a regression lies between two versions.
@@ -274,15 +296,18 @@ impl Comparison {
         };
         let mut page = Page::default();
         page.headline(tone, format!("{lead}. {}", self.reason));
+        page.links.clone_from(&self.links);
         if let Some(log) = &self.log {
             page.log(log);
         }
+        page.charts(self.charts.clone());
         page.table(rows::table(
             "",
             self.names.each_ref().map(String::as_str),
             &rows::in_brief(&self.rows, None),
         ));
         page.table(leads::table("What differs", &self.leads));
+        page.charts(self.curves.clone());
         let one_workload = self
             .rows
             .first()
@@ -328,8 +353,8 @@ fn unsettled([before, after]: [&str; 2]) -> String {
     format!("A regression from {before} to {after} is neither shown nor ruled out.")
 }
 
-/// Such as `: tpot.median +12% at c8`: the row with this verdict that moved most, a primary one if there is one.
-pub(super) fn largest(rows: &[Row], wanted: Verdict, primary: &[&str]) -> Option<String> {
+/// The row with this verdict that moved most, a primary one if there is one.
+fn largest_row<'r>(rows: &'r [Row], wanted: Verdict, primary: &[&str]) -> Option<&'r Row> {
     let size = |row: &Row| {
         (
             primary.contains(&row.metric.as_str()),
@@ -337,14 +362,18 @@ pub(super) fn largest(rows: &[Row], wanted: Verdict, primary: &[&str]) -> Option
                 .map_or(0.0, |change| change.estimate.ln_1p().abs()),
         )
     };
-    let row = rows
-        .iter()
+    rows.iter()
         .filter(|row| row.verdict == wanted)
         .max_by(|a, b| {
             size(a)
                 .partial_cmp(&size(b))
                 .unwrap_or(std::cmp::Ordering::Equal)
-        })?;
+        })
+}
+
+/// That row in words, such as `: tpot.median +12% at c8`.
+pub(super) fn largest(rows: &[Row], wanted: Verdict, primary: &[&str]) -> Option<String> {
+    let row = largest_row(rows, wanted, primary)?;
     let workload = words::workload(&row.workload);
     let place = if workload.is_empty() {
         workload

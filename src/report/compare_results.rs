@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use bisect::{Doubt, Judgement, Repeats};
 use serde::Serialize;
 
+use super::charts::TwoSides;
 use super::compare::{Comparison, largest};
 use super::rows::{Row, Verdict};
 use super::run::End;
@@ -103,6 +104,7 @@ impl Comparison {
                 "More stored runs, or a larger --min-effect, would settle it.".to_owned(),
             );
         }
+        report.draw(&TwoSides::stored(paired, names), &primary);
         report
     }
 

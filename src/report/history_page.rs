@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use bisect::SHORTEST_LEVEL;
 
+use super::charts::{self, Chart};
 use super::history::{Found, HistoryReport, Series, Verdict};
-use super::page::{Page, Table, Tone};
+use super::page::{Block, Page, Table, Tone};
 use super::words::{self, count};
 use crate::history::order::Order;
 use crate::history::records::pairs;
@@ -59,6 +60,9 @@ impl HistoryReport<'_> {
         drawable
             .take(plotted)
             .for_each(|series| series.describe(&mut page, &mut narrowed));
+        // Series and commands both come in the order of their urgency.
+        page.lead = ranked[0].most_urgent();
+        page.next = (page.blocks.iter()).position(|block| matches!(block, Block::Command { .. }));
         if ranked.len() > SERIES_LISTED || moved > plotted {
             page.text("Not every series is shown. --metric and --workload choose others, and --format json has them all.");
         }
@@ -151,8 +155,23 @@ fn overview(listed: &[&Series<'_>]) -> Table {
 }
 
 impl<'a> Series<'a> {
-    fn found(&self) -> impl Iterator<Item = &Found<'a>> {
+    pub(super) fn found(&self) -> impl Iterator<Item = &Found<'a>> {
         self.changes.iter().chain(&self.drifts)
+    }
+
+    /// Its largest change for the worse, or else its largest, as a sentence.
+    fn most_urgent(&self) -> Option<String> {
+        let size = |found: &Found<'_>| found.change.estimate.abs();
+        let found = (self.found())
+            .min_by(|a, b| a.verdict.cmp(&b.verdict).then(size(b).total_cmp(&size(a))))?;
+        let [before, after] = found.range.map(|at| self.name_of(at));
+        let workload = words::workload(self.workload);
+        Some(format!(
+            "{} {}{}{workload}, between {before} and {after}.",
+            self.metric,
+            words::change(&found.change),
+            if workload.is_empty() { "" } else { " at " },
+        ))
     }
 
     fn is_long_enough(&self) -> bool {
@@ -173,7 +192,7 @@ impl<'a> Series<'a> {
             .count()
     }
 
-    fn name_of(&self, at: usize) -> String {
+    pub(super) fn name_of(&self, at: usize) -> String {
         let point = &self.points[at];
         match (point.version, &point.date) {
             (Some(hash), _) if hash.len() == 40 && hash.chars().all(|c| c.is_ascii_hexdigit()) => {
@@ -205,7 +224,12 @@ impl<'a> Series<'a> {
             order.to_owned(),
         ];
         title.retain(|part| !part.is_empty());
-        page.verbatim(title.join(", "), self.plot());
+        page.charts(
+            charts::of_series(self, title.join(", ")).map(|chart| Chart {
+                in_characters: self.plot(),
+                ..chart
+            }),
+        );
 
         let mut found: Vec<&Found<'_>> = self.found().collect();
         found.sort_by(|a, b| b.change.estimate.abs().total_cmp(&a.change.estimate.abs()));

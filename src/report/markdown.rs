@@ -17,16 +17,15 @@ pub fn render(page: &Page, warnings: &[String]) -> String {
         let asked = page.questions.iter().map(|it| format!("- {}\n", text(it)));
         parts.push(title("Still to ask") + &asked.collect::<String>());
     }
-    // The last command is the next step. Those before it, such as the one that repeats this, are evidence.
-    let (other_commands, next) = commands.split_at(if evidence.is_empty() {
-        0
-    } else {
-        commands.len().saturating_sub(1)
-    });
-    parts.extend(next.iter().map(block));
-    if !evidence.is_empty() {
+    // One command is the next step. The others, such as the one that repeats this, are evidence.
+    let next = page.next.or(commands.last().map(|_| page.blocks.len() - 1));
+    let (shown, folded): (Vec<_>, Vec<_>) = (page.blocks.iter().enumerate())
+        .skip(answer.len())
+        .partition(|(at, _)| evidence.is_empty() || next == Some(*at));
+    parts.extend(shown.into_iter().map(|(_, it)| block(it)));
+    if !folded.is_empty() {
         parts.push("<details>\n<summary>Evidence</summary>\n".to_owned());
-        parts.extend(evidence.iter().chain(other_commands).map(block));
+        parts.extend(folded.into_iter().map(|(_, it)| block(it)));
         parts.push("</details>\n".to_owned());
     }
     parts.push(
@@ -117,6 +116,8 @@ fn block(block: &Block) -> String {
             title: heading,
             lines,
         } => format!("{}{}", title(heading), fenced("text", lines)),
+        Block::Chart(chart) if chart.in_characters.is_empty() => String::new(),
+        Block::Chart(chart) => title(&chart.title) + &fenced("text", &chart.in_characters),
         Block::Command { purpose, line } => format!(
             "{}:\n\n{}",
             text(purpose),

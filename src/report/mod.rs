@@ -1,6 +1,7 @@
 //! Results as documents. Each report is one model, which gives both its JSON and its page.
 
 mod caveats;
+mod charts;
 pub mod compare;
 pub mod compare_results;
 mod dependencies;
@@ -10,6 +11,7 @@ mod follow_ups;
 mod found;
 pub mod history;
 mod history_page;
+mod html;
 pub mod junit;
 pub mod leads;
 pub mod markdown;
@@ -46,6 +48,7 @@ pub enum Format {
     Text,
     Json,
     Markdown,
+    Html,
 }
 
 /// What a command has to say, in every format.
@@ -116,18 +119,17 @@ impl Output {
             .filter(|warning| seen.insert(wording(warning)))
             .cloned()
             .collect();
+        // Escaping would hide a secret's shape, so it is masked first.
+        let escaped = |render: fn(&Page, &[String]) -> String| {
+            let warnings: Vec<String> = warnings.iter().map(|it| secrets::mask(it)).collect();
+            render(&self.page.masked(), &warnings)
+        };
         match (format, &self.content) {
             (Format::Json, _) => document(&self.fields, &warnings),
             (_, Some(content)) => content.clone(),
             (Format::Text, None) => secrets::mask(&text::render(&self.page, &warnings)),
-            // Escaping would hide a secret's shape, so it is masked first.
-            (Format::Markdown, None) => markdown::render(
-                &self.page.masked(),
-                &warnings
-                    .iter()
-                    .map(|warning| secrets::mask(warning))
-                    .collect::<Vec<_>>(),
-            ),
+            (Format::Markdown, None) => escaped(markdown::render),
+            (Format::Html, None) => escaped(html::render),
         }
     }
 

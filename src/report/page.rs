@@ -1,6 +1,8 @@
-//! What a person is shown, before it is given the form of a terminal or of Markdown.
+//! What a person is shown, before it is given the form of a terminal, of Markdown or of HTML.
 //!
 //! Every string here is plain text. Making it harmless is the renderer's job.
+
+use super::charts::Chart;
 
 const LOG_LINES: usize = 12;
 
@@ -19,11 +21,12 @@ pub enum Block {
     Text(String),
     Facts(Vec<(&'static str, String)>),
     Table(Table),
-    /// Lines whose columns must stay aligned, such as a plot or the end of a log.
+    /// Lines whose columns must stay aligned, such as the end of a log.
     Verbatim {
         title: String,
         lines: Vec<String>,
     },
+    Chart(Chart),
     Command {
         purpose: String,
         line: String,
@@ -62,8 +65,14 @@ pub struct Page {
     pub blocks: Vec<Block>,
     /// What a reader needs besides the headline, in one line, for a format that folds the rest away.
     pub lead: Option<String>,
+    /// Which block is the next step, where that is not the last command.
+    pub next: Option<usize>,
     /// What the reader is asked. No format folds them away.
     pub questions: Vec<String>,
+    /// The commits that it is about, each as a name and an address, for a format that has room for them.
+    pub links: Vec<(String, String)>,
+    /// Its figures come from the simulated engine.
+    pub simulated: bool,
 }
 
 /// Only a fact that perfbisect itself made an address of may be followed.
@@ -72,6 +81,31 @@ pub fn is_link(name: &str, value: &str) -> bool {
     name == "link"
         && (value.starts_with("https://") || value.starts_with("http://"))
         && value.chars().all(is_plain)
+}
+
+/// Links to those of two ends that are commits, and to what lies between them. An end is a name and a version.
+pub fn links_to_ends(web: Option<&str>, ends: [(&str, &str); 2]) -> Vec<(String, String)> {
+    let Some(web) = web else {
+        return Vec::new();
+    };
+    let is_commit = |id: &str| id.len() == 40 && id.chars().all(|c| c.is_ascii_hexdigit());
+    let link = |name: &str, id: &str| {
+        is_commit(id).then(|| (name.to_owned(), format!("{web}/commit/{id}")))
+    };
+    let [(_, good), (_, bad)] = ends;
+    if good == bad {
+        // The sides are then named for their arguments.
+        return Vec::from_iter(link(good.get(..10).unwrap_or(good), good));
+    }
+    let mut links: Vec<_> = ends
+        .iter()
+        .filter_map(|(name, id)| link(name, id))
+        .collect();
+    if links.len() == 2 {
+        let between = format!("{web}/compare/{good}...{bad}");
+        links.push(("the commits between".to_owned(), between));
+    }
+    links
 }
 
 impl Page {
@@ -109,11 +143,13 @@ impl Page {
                 .chain([title])
                 .collect(),
             Block::Verbatim { title, lines } => lines.iter_mut().chain([title]).collect(),
+            Block::Chart(chart) => chart.texts_mut(),
             Block::Command { purpose, line } => vec![purpose, line],
         });
         texts
             .chain(&mut page.lead)
             .chain(&mut page.questions)
+            .chain(page.links.iter_mut().flat_map(|(name, url)| [name, url]))
             .for_each(|text| *text = crate::secrets::mask(text));
         page
     }
@@ -149,6 +185,10 @@ impl Page {
                 lines,
             });
         }
+    }
+
+    pub fn charts(&mut self, charts: impl IntoIterator<Item = Chart>) {
+        self.blocks.extend(charts.into_iter().map(Block::Chart));
     }
 
     /// The last lines of a log, where it is still there.

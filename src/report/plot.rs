@@ -5,6 +5,7 @@ use super::words::{number, shorten};
 const WIDTH: usize = 40;
 const LONGEST_LABEL: usize = 24;
 
+#[derive(Clone, Debug, PartialEq)]
 pub struct Row {
     pub label: String,
     pub values: Vec<f64>,

@@ -4,7 +4,7 @@ use bisect::{Doubt, Judgement, Side};
 use metrics::{Change, Direction, WorkloadLabel};
 use serde::Serialize;
 
-use super::page::Table;
+use super::page::{Table, Tone};
 use super::words;
 use crate::evidence::sides::Sides;
 
@@ -61,6 +61,9 @@ pub struct Row {
     /// There is one run a side.
     #[serde(skip)]
     pub from_one_run: bool,
+    /// Of each trial, by side.
+    #[serde(skip)]
+    pub values: [Vec<f64>; 2],
     #[serde(skip)]
     better: Direction,
 }
@@ -84,6 +87,7 @@ impl Row {
             doubt: judged.doubt,
             shows: None,
             from_one_run: false,
+            values: values.map(<[f64]>::to_vec),
             better: metric.better(),
         }
     }
@@ -115,6 +119,24 @@ impl Row {
             _ => Shows::Unclear,
         });
         self
+    }
+
+    /// Good or bad only where [`Self::verdict_in_words`] says so, and in doubt where only the interval does.
+    pub fn tone(&self) -> Tone {
+        match (self.verdict, self.shows) {
+            (Verdict::NotComparable, _) => Tone::Neutral,
+            (_, Some(Shows::Worse)) | (Verdict::Regressed, None) => Tone::Bad,
+            (_, Some(Shows::Better)) | (Verdict::Improved, None) => Tone::Good,
+            (Verdict::Inconclusive, None) if self.leans_worse() => Tone::Doubt,
+            _ => Tone::Neutral,
+        }
+    }
+
+    fn leans_worse(&self) -> bool {
+        self.change.is_some_and(|change| match self.better {
+            Direction::Lower => change.low.is_some_and(|low| low > 0.0),
+            Direction::Higher => change.high.is_some_and(|high| high < 0.0),
+        })
     }
 
     pub fn verdict_in_words(&self) -> &'static str {

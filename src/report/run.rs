@@ -6,10 +6,11 @@ use engine::Version;
 use metrics::{Change, Direction, WorkloadLabel};
 use serde::Serialize;
 
+use super::charts::Chart;
 use super::dependencies::Dependency;
 use super::follow_ups::FollowUp;
 use super::rows::{self, Row};
-use super::run_evidence::{before_and_after, untestable, versions};
+use super::run_evidence::{before_and_after, curves, untestable, versions};
 use super::{Output, caveats, leads, run_page, words};
 use crate::cli::options::Method;
 use crate::differences::Lead;
@@ -73,6 +74,8 @@ pub struct RunReport {
     /// The log whose end shows the cause.
     #[serde(skip)]
     pub log: Option<String>,
+    #[serde(skip)]
+    pub curves: Vec<Chart>,
 }
 
 #[derive(Serialize)]
@@ -338,6 +341,7 @@ impl RunReport {
             host: plan.question.host.clone(),
             warnings: caveats::of_run(record, assessment),
             log: conclusion.log.clone(),
+            curves: curves(plan, assessment, largest, series.map(|it| &it.label)),
         }
     }
 

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use baselines::Mark;
 use bisect::{Finding, Kind, Verdict};
-use metrics::Metric;
+use metrics::{Metric, WorkloadLabel};
 
+use super::charts::{Chart, TwoSides};
 use super::run::{BeforeAfter, Measured, Untestable};
 use crate::hunt::assess::{Assessment, Standing};
+use crate::hunt::plan::Plan;
 use crate::hunt::record::Record;
 use crate::hunt::trail::Trail;
 
@@ -54,6 +56,27 @@ pub fn before_and_after(trail: &Trail<'_>, finding: &Finding) -> Vec<BeforeAfter
         .chain(others)
         .filter_map(row)
         .collect()
+}
+
+/// Across the largest culprit as far as that has been measured, and else between the ends.
+pub fn curves(
+    plan: &Plan,
+    assessment: &Assessment<'_>,
+    largest: Option<&Finding>,
+    workload: Option<&WorkloadLabel>,
+) -> Vec<Chart> {
+    let ends = TwoSides::measured(&assessment.ends, [plan.name(0), plan.name(plan.bad())]);
+    let (Standing::Searching { trail, .. }, Some(largest)) = (&assessment.standing, largest) else {
+        return ends.curves(workload);
+    };
+    let positions = [largest.suspects.start() - 1, *largest.suspects.end()];
+    let names = positions.map(|at| plan.name(at));
+    let frontier = (assessment.matrix.as_ref())
+        .and_then(|sides| TwoSides::measured(sides, names).frontier())
+        .or_else(|| ends.frontier());
+    let mut curves = TwoSides::searched(trail, positions, names).curves(workload);
+    curves.extend(frontier);
+    curves
 }
 
 pub fn untestable(record: &Record, assessment: &Assessment<'_>) -> Vec<Untestable> {

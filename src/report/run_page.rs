@@ -3,18 +3,22 @@
 use baselines::Mark;
 use bisect::Kind;
 
-use super::page::{Page, Table, Tone};
+use super::page::{Page, Table, Tone, links_to_ends};
 use super::run::{Culprit, Measured, RunReport};
 use super::words::{self, count, percent};
-use super::{leads, plot, rows};
+use super::{charts, leads, plot, rows};
 use crate::hunt::conclusion::Outcome;
+use crate::hunt::plan::Plan;
 use crate::hunt::record::Record;
 
 /// A longer list is cut on the page. The JSON holds all of it.
 const LONGEST_LIST: usize = 20;
 
 pub fn page(report: &RunReport, record: &Record) -> Page {
-    let mut page = Page::default();
+    let mut page = Page {
+        simulated: report.simulated,
+        ..Page::default()
+    };
     let label = if report.simulated { "[simulated] " } else { "" };
     match report.outcome {
         Outcome::Found => page.headline(Tone::Neutral, format!("{label}{}", report.reason)),
@@ -51,20 +55,29 @@ pub fn page(report: &RunReport, record: &Record) -> Page {
         .iter()
         .max_by(|a, b| a.share.total_cmp(&b.share));
     if !report.matrix.is_empty() {
+        page.charts(charts::heat_map(
+            "The change across the culprit",
+            &report.matrix,
+        ));
         page.table(rows::table(
             "The culprit in every workload",
             ["before", "after"],
             &rows::in_brief(&report.matrix, report.metric.as_deref()),
         ));
     } else if largest.is_none() || plan.question.cell_names().len() > 1 {
+        page.charts(charts::heat_map(
+            "The change between the ends",
+            &report.scouting,
+        ));
         page.table(rows::table(
             "The two ends",
             [plan.name(0), plan.name(plan.bad())],
             &rows::in_brief(&report.scouting, report.metric.as_deref()),
         ));
     }
+    page.charts(report.curves.clone());
     other_leads(&mut page, report);
-    plots(&mut page, report, report);
+    plots(&mut page, report, report, true);
     untestable(&mut page, report);
     summary(&mut page, report, record);
     if let Some(hint) = &report.hint {
@@ -76,21 +89,41 @@ pub fn page(report: &RunReport, record: &Record) -> Page {
     let (purpose, line) = report.next_step(plan);
     page.command(purpose, line);
     page.lead = report.lead();
+    page.links = links(report, plan);
     page
 }
 
+/// The culprits that are one commit each, and then the ends.
+fn links(report: &RunReport, plan: &Plan) -> Vec<(String, String)> {
+    let culprit = |culprit: &Culprit| {
+        let [only] = &culprit.suspects[..] else {
+            return None;
+        };
+        let version = report.version(only)?;
+        Some((format!("culprit {}", version.short), version.url.clone()?))
+    };
+    let ends = [0, plan.bad()].map(|at| (plan.name(at), plan.versions[at].id.as_str()));
+    let culprits = report.culprits.iter().filter_map(culprit);
+    culprits
+        .chain(links_to_ends(plan.web.as_deref(), ends))
+        .collect()
+}
+
 /// `answer` is the outermost report, whose findings are marked in every plot.
-fn plots(page: &mut Page, report: &RunReport, answer: &RunReport) {
+fn plots(page: &mut Page, report: &RunReport, answer: &RunReport, is_outermost: bool) {
     if let Some(metric) = &report.metric {
-        let rows: Vec<plot::Row> = report
+        let tried = report
             .versions
             .iter()
-            .filter_map(|version| plotted(report, answer, version))
+            .filter_map(|version| Some((version, plotted(report, answer, version)?)))
             .collect();
-        page.verbatim(
-            format!("{metric} by version, from good to bad (a dot is a trial)"),
-            plot::dots(&rows),
-        );
+        page.charts(charts::of_search(
+            report,
+            answer,
+            metric,
+            is_outermost,
+            tried,
+        ));
     }
     for inner in &report.follow_ups {
         page.text(&inner.why);
@@ -103,6 +136,7 @@ fn plots(page: &mut Page, report: &RunReport, answer: &RunReport) {
             } else {
                 answer
             },
+            false,
         );
     }
 }

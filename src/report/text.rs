@@ -53,17 +53,21 @@ fn block(block: &Block) -> String {
         Block::Verbatim {
             title: heading,
             lines,
-        } => {
-            let indent = if heading.is_empty() { "" } else { "  " };
-            let lines = lines
-                .iter()
-                .map(|line| format!("{indent}{}\n", plain(line).trim_end()));
-            format!("{}{}", title(heading), lines.collect::<String>())
-        }
+        } => verbatim(heading, lines),
+        Block::Chart(chart) if chart.in_characters.is_empty() => String::new(),
+        Block::Chart(chart) => verbatim(&chart.title, &chart.in_characters),
         Block::Command { purpose, line } => {
             format!("{}  {}\n", title(&format!("{purpose}:")), plain(line))
         }
     }
+}
+
+fn verbatim(heading: &str, lines: &[String]) -> String {
+    let indent = if heading.is_empty() { "" } else { "  " };
+    let lines = lines
+        .iter()
+        .map(|line| format!("{indent}{}\n", plain(line).trim_end()));
+    format!("{}{}", title(heading), lines.collect::<String>())
 }
 
 fn title(text: &str) -> String {

@@ -27,4 +27,6 @@ fn the_demo_finds_its_planted_commit_and_says_that_it_is_simulated() {
         page.stdout.trim_start().starts_with("[simulated] Found"),
         "{page}"
     );
+    let html = world.perfbisect("report --format html").text().exits(0);
+    html.prints(&["Simulated: these timings", "Latency distributions"]);
 }

@@ -284,3 +284,25 @@ fn a_run_s_trials_stand_in_its_order_and_keep_its_flags() {
         .unwrap();
     world.perfbisect(command).json().blames(&["v9"]);
 }
+
+#[test]
+fn markdown_leads_with_the_change_for_the_worse_and_its_command() {
+    let world = World::new();
+    let row = |at: usize| format!("v{at},8,128,{}\n", [10, 12, 6][at / 6]);
+    write_table(&world, "nightly.csv", &(0..18).map(row).collect::<Vec<_>>());
+    let markdown = world
+        .perfbisect("history nightly.csv --format markdown")
+        .text()
+        .exits(0)
+        .stdout;
+    let (open, folded) = markdown.split_once("<details>").unwrap();
+    assert_mentions(
+        open.lines().nth(2).unwrap(),
+        &["tpot.median +20.0%", "between v5 and v6"],
+    );
+    assert_mentions(open, &["--good v5 --bad v6"]);
+    assert!(
+        !open.contains("v12") && folded.contains("--good v11 --bad v12"),
+        "{markdown}"
+    );
+}

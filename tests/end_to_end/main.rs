@@ -20,6 +20,7 @@ mod gate;
 mod gpus;
 mod history;
 mod housekeeping;
+mod html;
 mod images;
 mod leads;
 mod presets;

@@ -161,10 +161,13 @@ impl History {
         }
     }
 
-    /// The commit's page, where the remote is on GitHub or a site like it.
+    /// The project's page, where the remote is on GitHub or a site like it.
+    pub fn web_page(&self) -> Option<String> {
+        url::web_page(&self.mirror()?.source.upstream)
+    }
+
     pub fn commit_url(&self, version: &Version) -> Option<String> {
-        let site = url::web_page(&self.mirror()?.source.upstream)?;
-        Some(format!("{site}/commit/{}", version.id))
+        Some(format!("{}/commit/{}", self.web_page()?, version.id))
     }
 
     pub(crate) fn apply(

@@ -7,7 +7,8 @@ use metrics::{Change, WorkloadLabel};
 use serde::Serialize;
 use serde_json::json;
 
-use super::page::{Page, Table, Tone};
+use super::charts::{self, Chart, TwoSides};
+use super::page::{Page, Table, Tone, links_to_ends};
 use super::profile::Profile;
 use super::rows::{self, Row};
 use super::run::End;
@@ -81,6 +82,10 @@ pub struct Explanation {
     log: Option<String>,
     #[serde(skip)]
     warnings: Vec<String>,
+    #[serde(skip)]
+    curves: Vec<Chart>,
+    #[serde(skip)]
+    links: Vec<(String, String)>,
 }
 
 impl Explanation {
@@ -114,6 +119,14 @@ impl Explanation {
             next_is_for: "",
             names: plan.names().map(str::to_owned),
             log: None,
+            links: links_to_ends(
+                plan.question.web.as_deref(),
+                plan.sides
+                    .each_ref()
+                    .map(|side| (side.name.as_str(), side.version.as_str())),
+            ),
+            curves: TwoSides::measured(&assessment.ends, plan.names())
+                .curves(search.map(|search| &search.series.label)),
             warnings: [
                 plan.question.notes.clone(),
                 assessment.ends.warnings(),
@@ -152,6 +165,7 @@ impl Explanation {
         };
         let mut page = Page::default();
         page.headline(tone, format!("{lead}{}", self.reason));
+        page.links.clone_from(&self.links);
         let measured = self
             .gap
             .as_ref()
@@ -200,16 +214,29 @@ impl Explanation {
             note: if mix.untestable { "untestable" } else { "" }.to_owned(),
         };
         match &self.metric {
-            Some(metric) => page.verbatim(
-                format!("{metric} by mix (a dot is a trial)"),
-                plot::dots(&self.mixes.iter().map(row).collect::<Vec<_>>()),
-            ),
+            Some(metric) => {
+                let rows: Vec<plot::Row> = self.mixes.iter().map(row).collect();
+                let in_characters = plot::dots(&rows);
+                let title = format!("{metric} by mix (a dot is a trial)");
+                page.charts(Chart::strips(title, metric, rows).map(|chart| Chart {
+                    in_characters,
+                    ..chart
+                }));
+            }
             None => page.table(rows::table(
                 "The two sides",
                 self.names.each_ref().map(String::as_str),
                 &rows::in_brief(&self.rows, None),
             )),
         }
+        if self
+            .rows
+            .iter()
+            .any(|row| row.workload != self.rows[0].workload)
+        {
+            page.charts(charts::heat_map("The change between the sides", &self.rows));
+        }
+        page.charts(self.curves.clone());
         page.facts(vec![
             (
                 "workload",
