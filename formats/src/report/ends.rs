@@ -128,6 +128,19 @@ fn range(lead: &str, between: &str) -> Option<bool> {
     }
 }
 
+/// `Before (abc1234)` names the good side, where `before abc1234` blames that commit.
+fn side_named(before: &str) -> Option<i32> {
+    let heading = re!(
+        r"^[^a-z]*(before|after)(?: the (?:pr|change|upgrade|update|merge|regression))? *[(:][ (‵]*(?:commit|build|version)?[ :‵]*$"
+    );
+    let side = heading.captures(before)?;
+    Some(if &side[1] == "before" {
+        -LIKELY
+    } else {
+        LIKELY
+    })
+}
+
 fn is_blamed(before: &str, after: &str) -> bool {
     re!(
         r"\b(?:regression|culprit|offending|suspects?|suspected|first bad|since|after|before|due to|because of|revert\w*|blame|prior to|parent of)$",
@@ -184,6 +197,10 @@ impl Votes {
                     votes.add(good, -SURE);
                     votes.add(bad, SURE);
                 } else if ranged {
+                } else if let Some(weight) = side_named(before)
+                    && version.form != Form::PullRequest
+                {
+                    votes.add(version, weight);
                 } else if version.form != Form::Tip
                     && is_a_fix(before, after)
                     && version.is_a_change()

@@ -12,6 +12,9 @@ macro_rules! re {
     }};
 }
 
+mod below;
+mod captions;
+mod cases;
 mod columns;
 mod commands;
 mod ends;
@@ -29,6 +32,8 @@ mod shell;
 mod sides;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tests_of_blocks;
 mod verdict;
 mod versions;
 
@@ -98,10 +103,11 @@ pub fn read(text: &str) -> Report {
     let engine = facts::engine(&document, &commands);
     let mentions = versions::find(&document, engine.as_ref().map(|it| it.value.as_str()));
     let votes = ends::Votes::count(&document, &mentions);
-    readings::caption(&mut results, &document, &mentions, &commands);
+    captions::caption(&mut results, &document, &mentions, &commands);
+    cases::assign(&mut results);
     results.extend(prose::readings(&document, &mentions, &votes));
     results.extend(columns::readings(&document, &mentions));
-    readings::reconcile(&mut results, &votes);
+    captions::reconcile(&mut results, &votes);
     let sides = sides::settle(&mut results, &votes, &document, &commands);
     let [good, bad] = votes.ends(sides.versions(&results), &document, &mentions);
 

@@ -11,16 +11,31 @@ use super::shell::is_placeholder;
 
 const FAMILY: &str = r"(?i:llama|qwen|qwq|gpt-oss|deepseek|mi[sx]tral|gemma|phi|glm|kimi|minimax|nemotron|granite|olmo|falcon|internvl|whisper|vicuna|llava|devstral)";
 
+pub(super) fn of(command: &Command) -> Option<&str> {
+    let operand =
+        (command.operands.first()).filter(|it| command.tool == Tool::Server && !is_placeholder(it));
+    let value = command.value("model model-path m hf hf-repo");
+    value.or(operand.map(String::as_str))
+}
+
+fn is_a_draft(text: &str) -> bool {
+    re!(r"(?i)draft|eagle").is_match(text)
+}
+
+/// What stays the same however a model is spelled: `qwen 32b`. A draft model is not the one served.
+pub(super) fn family_and_size(text: &str) -> Option<String> {
+    let name = re!(r"(", FAMILY, r")[\w.-]*?[ _-](\d+(?:\.\d)?[bB])\b");
+    let parts = name.captures(text)?;
+    (!is_a_draft(text)).then(|| format!("{} {}", &parts[1], &parts[2]).to_ascii_lowercase())
+}
+
 fn in_commands(commands: &[Command], slow: Option<&Reading>) -> Option<Fact> {
     let own = slow.and_then(|it| it.command).map(|at| &commands[at]);
     let servers = commands.iter().filter(|it| it.starts_the_engine());
     let mut commands = own.into_iter().chain(servers).chain(commands);
     commands.find_map(|command| {
-        let operand = (command.operands.first())
-            .filter(|it| command.tool == Tool::Server && !is_placeholder(it));
-        let value = command.value("model model-path m hf hf-repo");
         Some(Fact {
-            value: value.or(operand.map(String::as_str))?.to_owned(),
+            value: of(command)?.to_owned(),
             line: command.line,
         })
     })
@@ -89,7 +104,7 @@ pub(super) fn find(
         .or_else(|| {
             [assigned, by_name]
                 .into_iter()
-                .find_map(|pattern| spoken(document, pattern).next())
+                .find_map(|pattern| spoken(document, pattern).find(|it| !is_a_draft(&it.value)))
         })
         .or(printed)
         .filter(|it| !it.value.starts_with('-') && !it.value.is_empty())

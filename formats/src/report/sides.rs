@@ -14,6 +14,8 @@ use super::versions::Version;
 
 /// Less than this between two single runs says nothing.
 const LEAST_CHANGE: f64 = 0.015;
+/// Further apart than this, two results of one side are no repeats.
+const REPEATS_DIFFER_BY: f64 = 0.05;
 /// The steadiest first. A later one speaks for a pair only if it moved far more.
 const METRICS: [&str; 15] = [
     "throughput",
@@ -61,6 +63,8 @@ pub(super) struct Sides {
     pub differences: Vec<Difference>,
     /// Two versions were measured alike, and the newer is no slower.
     pub shows_no_drop: bool,
+    /// The two sides were measured, but never alike.
+    pub is_confounded: bool,
     /// Two results differ, and nothing says which is which.
     pub is_unlabelled: bool,
 }
@@ -92,6 +96,9 @@ fn both_differ<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
 }
 
 pub(super) fn load_differs(one: &Reading, other: &Reading) -> bool {
+    if both_differ(one.model.as_ref(), other.model.as_ref()) {
+        return true;
+    }
     let [one, other] = [&one.result, &other.result];
     let (a, b) = (&one.workload, &other.workload);
     let far = |one: Option<u64>, other: Option<u64>| {
@@ -115,15 +122,17 @@ pub(super) fn load_differs(one: &Reading, other: &Reading) -> bool {
 
 fn settings_differ(one: &Reading, other: &Reading) -> bool {
     let mut settings = one.result.settings.iter();
-    settings.any(|(name, value)| {
-        name != "hardware" && both_differ(Some(value), other.result.settings.get(name))
-    })
+    both_differ(one.parallel.as_ref(), other.parallel.as_ref())
+        || settings.any(|(name, value)| {
+            name != "hardware" && both_differ(Some(value), other.result.settings.get(name))
+        })
 }
 
-fn is_alike(one: &Reading, other: &Reading) -> bool {
+pub(super) fn is_alike(one: &Reading, other: &Reading) -> bool {
     (one.result.tool == other.result.tool || one.in_prose || other.in_prose)
         && !load_differs(one, other)
         && !settings_differ(one, other)
+        && !both_differ(one.case.as_ref(), other.case.as_ref())
         && !both_differ(one.machine.as_ref(), other.machine.as_ref())
         && !both_differ(one.engine, other.engine)
 }
@@ -211,6 +220,8 @@ fn best_pair(readings: &[Reading], votes: &Votes) -> Option<[usize; 2]> {
                 } else {
                     0
                 }),
+                // A side's later results that the other lacks are experiments on its first.
+                good.turn == bad.turn || good.case.is_some() && good.case == bad.case,
                 lost,
             );
             if best.as_ref().is_none_or(|(top, _)| rank > *top) {
@@ -245,7 +256,11 @@ fn role_of(reading: &Reading, [good, bad]: [&Reading; 2], votes: &Votes) -> Opti
     let is_fix = reading.called == Some(Role::Fix)
         || (reading.version.iter()).any(|it| votes.fixes.iter().any(|fix| fix.is(it)));
     if is_fix {
-        return is_alike(reading, bad).then_some(Role::Fix);
+        let in_any_case = Reading {
+            case: None,
+            ..reading.clone()
+        };
+        return is_alike(&in_any_case, bad).then_some(Role::Fix);
     }
     if reading.in_prose
         || (reading.result.tool != bad.result.tool && reading.result.tool != good.result.tool)
@@ -258,7 +273,13 @@ fn role_of(reading: &Reading, [good, bad]: [&Reading; 2], votes: &Votes) -> Opti
             None if reading.called.is_some() => reading.called == side.called,
             None => reading.result.label.is_some() && reading.result.label == side.result.label,
         };
-        is_same && reading.switches == side.switches && !both_differ(reading.engine, side.engine)
+        let is_other_case = (reading.case != side.case || reading.turn != side.turn)
+            && !load_differs(reading, side)
+            && loss(side, reading).is_some_and(|it| it.1.abs() >= REPEATS_DIFFER_BY);
+        is_same
+            && !is_other_case
+            && reading.switches == side.switches
+            && !both_differ(reading.engine, side.engine)
     };
     match (is_on(good), is_on(bad)) {
         (true, false) => Some(Role::Good),
@@ -327,9 +348,11 @@ pub(super) fn settle(
             .filter(|&&at| readings[at].line() != readings[first].line() + 1);
         Some([first, *same_load.or(apart)?])
     });
-    let other_version = printed
-        .iter()
-        .find(|&&at| versions(&readings[printed[0]], &readings[at]).is_some_and(|(a, b)| !a.is(b)));
+    let other_version = (printed.iter())
+        .filter(|&&at| {
+            versions(&readings[printed[0]], &readings[at]).is_some_and(|(a, b)| !a.is(b))
+        })
+        .min_by_key(|&&at| !is_alike(&readings[printed[0]], &readings[at]));
     if let Some([one, other]) = pair
         .or(other_version.map(|&at| [printed[0], at]))
         .or(first_two)
@@ -337,6 +360,9 @@ pub(super) fn settle(
         sides.differences = differences(&readings[one], &readings[other], document, commands);
         let kinds: Vec<_> = sides.differences.iter().map(|it| it.kind).collect();
         let lost = loss(&readings[one], &readings[other]).map_or(0.0, |it| it.1);
+        sides.is_confounded = pair.is_none()
+            && !is_alike(&readings[one], &readings[other])
+            && (other_version.is_some() || readings.len() == 2);
         if kinds.contains(&"machine") {
             pair = None;
         } else if pair.is_none()

@@ -3,29 +3,29 @@ use proptest::prelude::*;
 use super::Role::{Bad, Control, Fix, Good};
 use super::*;
 
-fn block(concurrency: u32, throughput: f64) -> String {
+pub(super) fn block(concurrency: u32, throughput: f64) -> String {
     format!(
         "============ Serving Benchmark Result ============\nSuccessful requests: 100\nMaximum request concurrency: {concurrency}\n\
          Output token throughput (tok/s): {throughput:.2}\n==================================================\n"
     )
 }
 
-fn ends(report: &Report) -> [&str; 2] {
+pub(super) fn ends(report: &Report) -> [&str; 2] {
     [&report.good, &report.bad].map(|end| end.as_ref().map_or("", |it| &it.version))
 }
 
-fn roles(report: &Report) -> Vec<Option<Role>> {
+pub(super) fn roles(report: &Report) -> Vec<Option<Role>> {
     report.results.iter().map(|it| it.role).collect()
 }
 
-fn percent(report: &Report) -> Option<i32> {
+pub(super) fn percent(report: &Report) -> Option<i32> {
     report
         .size
         .as_ref()
         .map(|it| (it.change * 100.0).round() as i32)
 }
 
-fn kinds(report: &Report) -> Vec<&str> {
+pub(super) fn kinds(report: &Report) -> Vec<&str> {
     report.differences.iter().map(|it| it.kind).collect()
 }
 

@@ -143,10 +143,15 @@ fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'sta
             NotARegression,
             "It compares two engines, and not two versions of one.",
         )
-    } else if has_ends && differs_in("load") && report.results.len() == 2 {
+    } else if has_ends && differs_in("load") && (sides.is_confounded || report.results.len() == 2) {
         (
             NeedsInfo,
-            "Its two results differ in load, so they do not show what the version changed.",
+            "Its results differ in load or model, so they do not show what the version changed.",
+        )
+    } else if has_ends && differs_in("flags") && sides.is_confounded && !is_measured {
+        (
+            NeedsInfo,
+            "Its results differ in flags, so they do not show what the version changed.",
         )
     } else if has_ends && (is_measured || is_complaint) {
         (Bisectable, "It names a fast version and a slow one.")
@@ -229,7 +234,7 @@ fn questions(report: &Report, sides: &Sides, document: &Document) -> Vec<String>
         let (differ, alike) = match difference.kind {
             "machine" => ("come from different machines", "on one machine"),
             "engine" => ("come from different engines", "with one engine"),
-            "load" => ("differ in load", "under one load"),
+            "load" => ("differ in load or model", "under one load"),
             _ => ("differ in flags", "with the same flags"),
         };
         ask(
