@@ -211,6 +211,9 @@ fn versions_are_understood_as_people_spell_them() {
             "{name}"
         );
     }
+    let said = run.flag("--bad", "PR104^").exits(0).stderr.clone();
+    let meaning = "PR104^ is the parent of the commit that merged it (";
+    assert!(said.contains(meaning), "{said}");
     world.git(&format!("-C engine tag 2.0.0 {}", hashes[9]));
     run.args("--bad 2")
         .json()

@@ -67,11 +67,13 @@ pub(super) fn resolve(mirror: &Mirror, given: &str, stop: &AtomicBool) -> Result
             .iter()
             .filter_map(|full| full.strip_prefix("refs/tags/"));
         let note = is_loose.then(|| {
-            chosen(
-                given,
-                &format!("{meaning}{steps} ({})", version.short),
-                tags,
-            )
+            let meaning = match steps {
+                "" => meaning.to_owned(),
+                "^" | "^1" | "~" | "~1" => format!("the parent of {meaning}"),
+                _ if meaning.contains(' ') => format!("`{steps}` from {meaning}"),
+                _ => format!("{meaning}{steps}"),
+            };
+            chosen(given, &format!("{meaning} ({})", version.short), tags)
         });
         Resolved { version, note }
     };
