@@ -29,8 +29,9 @@ pub fn context<'a>(document: &'a Document, line: &[Mention], at: usize) -> (&'a 
     let mut before = before.unwrap_or_default();
     // Under a heading, or in wrapped text, the words that lead up to it are on the line above.
     if at == 0 && !re!(r"[a-z]").is_match(&text[..mention.span.start]) {
-        let mut above = document.lines[..mention.index].iter().rev().take(2);
-        let above = above.find(|line| line.kind != Kind::Form);
+        let mut above = document.lines[..mention.index].iter().rev().take(3);
+        let above =
+            above.find(|line| line.kind != Kind::Form && !line.lower.ends_with(" --version"));
         before = above.map_or(before, |line| &line.lower);
     }
     (before, after.unwrap_or_default())
@@ -104,6 +105,8 @@ fn cue(before: &str, after: &str) -> i32 {
         ),
     ) {
         LIKELY
+    } else if re!(r"^[^a-z]*compared (?:to|with)$").is_match(lead) {
+        -HINT
     } else if lead.ends_with("name and") {
         HINT
     } else {
@@ -141,9 +144,20 @@ fn side_named(before: &str) -> Option<i32> {
     })
 }
 
+/// Whether the range that follows is one in which nothing got slower.
+fn clears(before: &str) -> bool {
+    re!(r"(?:\b(?:no|not)|n['’]t) (?:\w+ ){0,3}(?:regression|slowdown|difference|drop|change|degradation)s? (?:between|from)$")
+        .is_match(lead(before))
+}
+
+fn is_acquitted(before: &str, after: &str) -> bool {
+    re!(r"(?:\bnot|n['’]t) (?:caused by|introduced (?:by|in)|due to|because of)$").is_match(lead(before))
+        || re!(r"^[ ‵)\]]*(?:\w+ )?(?:(?:is|was|does|did) ?n[o'’]t (?:the )?(?:caus|culprit|help|change)|ma(?:de|kes) no difference|ha[sd] no effect)").is_match(after)
+}
+
 fn is_blamed(before: &str, after: &str) -> bool {
     re!(
-        r"\b(?:regression|culprit|offending|suspects?|suspected|first bad|since|after|before|due to|because of|revert\w*|blame|prior to|parent of)$",
+        r"\b(?:regression(?: point)?|culprit|offending|suspects?|suspected|first bad|since|after|before|due to|because of|revert\w*|blame|prior to|parent of)$",
         r"|\b(?:caused|introduced|triggered) (?:by|in|with)$|\b(?:bisect\w*|traced|narrowed|tracked)\b.{0,40}\b(?:to|at|found)$|\b(?:drop\w*|regress\w*|slow\w*) (?:with|from|by)$"
     )
     .is_match(lead(before))
@@ -195,7 +209,7 @@ impl Votes {
                 });
                 if let Some([good, bad]) = range {
                     votes.add(good, -SURE);
-                    votes.add(bad, SURE);
+                    votes.add(bad, if clears(before) { -LIKELY } else { SURE });
                 } else if ranged {
                 } else if let Some(weight) = side_named(before)
                     && version.form != Form::PullRequest
@@ -208,6 +222,7 @@ impl Votes {
                     push_new(&mut votes.fixes, version);
                 } else if version.is_a_change()
                     && (is_blamed(before, after) || concludes_with(before))
+                    && !is_acquitted(before, after)
                 {
                     push_new(&mut votes.suspects, version);
                     if version.form != Form::PullRequest {

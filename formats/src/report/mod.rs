@@ -33,7 +33,7 @@ mod sides;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]
-mod tests_of_blocks;
+mod tests_of_sides;
 mod verdict;
 mod versions;
 

@@ -98,6 +98,7 @@ pub(super) fn find(
         FAMILY,
         r"(?:-?[A-Za-z]?\d[\w.-]*\w(?: \d+[bB]\b)?|[\d.]*(?:[ -][\w.]+){0,2}[ -]\d+(?:\.\d)?[bB]\b))"
     );
+    let by_generation = re!(r"\b(", FAMILY, r"(?:[ -][KMRV]|-)?\d(?:\.\d)?)\b");
     (in_commands(commands, slow).map(|it| downloadable(it, document)))
         .or_else(|| on_the_hub(document).next())
         .or(printed.clone().filter(|_| !is_one_of_several))
@@ -107,5 +108,6 @@ pub(super) fn find(
                 .find_map(|pattern| spoken(document, pattern).find(|it| !is_a_draft(&it.value)))
         })
         .or(printed)
+        .or_else(|| spoken(document, by_generation).next())
         .filter(|it| !it.value.starts_with('-') && !it.value.is_empty())
 }

@@ -401,9 +401,18 @@ pub(super) fn settle(
 
 impl Sides {
     pub fn versions(&self, readings: &[Reading]) -> [Option<Version>; 2] {
-        self.pair.map_or([None, None], |pair| {
-            pair.map(|at| readings[at].version.clone())
-        })
+        // One side alone still gives its end, where the tool printed the version.
+        let alone = |role: Role| {
+            let first = readings.first()?;
+            let is_its =
+                |it: &Reading| it.called == Some(role) && it.result.version == first.result.version;
+            (first.version.clone())
+                .filter(|_| first.result.version.is_some() && readings.iter().all(is_its))
+        };
+        match self.pair {
+            Some(pair) => pair.map(|at| readings[at].version.clone()),
+            None => [Role::Good, Role::Bad].map(alone),
+        }
     }
 
     pub fn size(&self, readings: &[Reading]) -> Option<Size> {

@@ -45,7 +45,7 @@ pub(super) fn is_about_speed(words: &str) -> bool {
 
 fn complains(words: &str) -> bool {
     let worse = re!(
-        r"\b(?:slow|regress|degrad|drop|decreas|worse|poor|bad\b|low\b|lower|high\b|higher|severe|spike|loss|lost|reduc(?:ed|tion|es? (?:the )?(?:throughput|perf|speed))|halved|deteriorat|downgrade|went down|longer|increased|issue|problem|fell|gap|laggy|abnormal|unexpected)",
+        r"\b(?:slow|regress|degrad|drop|decreas|worse|poor|bad\b|low\b|lower|high\b|higher|severe|spike|loss|lost|reduc(?:ed|tion|es? (?:the )?(?:throughput|perf|speed))|halved|deteriorat|downgrade|went down|longer|increased|increases (?:\w+ ){0,2}(?:ttft|tpot|itl|latency)|issue|problem|fell|gap|laggy|abnormal|unexpected)",
         r"|下降|降低|退化|劣化|回退|慢"
     );
     is_about_speed(words) && worse.is_match(words)
@@ -54,7 +54,7 @@ fn complains(words: &str) -> bool {
 /// Whether it says that something used to be better.
 pub(super) fn speaks_of_a_change(document: &Document) -> bool {
     let change = re!(
-        r"\b(?:regress|degrad|slower|slowdown|drop|decreas|worse|upgrad|downgrad|used to|no longer|lower than|deteriorat|went down|fell|higher latency|latency increase)|下降|退化|劣化|变慢|升级"
+        r"\b(?:regress|degrad|slower|slowdown|drop|decreas|worse|upgrad|downgrad|used to|no longer|lower than|deteriorat|went down|fell|higher latency|latency increase|increase[sd] (?:\w+ ){0,2}(?:ttft|tpot|itl|latency))|下降|退化|劣化|变慢|升级"
     );
     document.says(change).is_some()
 }

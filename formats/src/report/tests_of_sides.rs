@@ -1,4 +1,4 @@
-//! Reports with several pasted blocks, and the ways in which people caption them.
+//! How the two sides are told from captions and from the words around them.
 
 use super::Role::{Bad, Control, Good};
 use super::tests::{block, ends, kinds, percent, roles};
@@ -81,4 +81,38 @@ fn sides_on_other_models_or_more_gpus_show_no_drop() {
     }
     let respelled = "gemma-3-27b-it, v0.7.3{500}google/Gemma-3-27B, v0.8.1{400}";
     assert_a_fifth_lost(respelled, &[Good, Bad]);
+}
+
+#[test]
+fn what_is_ruled_out_is_not_blamed() {
+    let ranges =
+        report("There is no drop between 0.6.0 and 0.7.3. It lies between 0.8.0 and 0.8.1.");
+    assert_eq!(ends(&ranges), ["v0.8.0", "v0.8.1"]);
+    for body in [
+        "It is not caused by #4410.",
+        "Reverting #4410 did not help.",
+    ] {
+        let report = report(body);
+        assert_eq!(
+            (ends(&report), report.suspects.len()),
+            (["", ""], 0),
+            "{body}"
+        );
+    }
+}
+
+#[test]
+fn a_comparison_may_open_the_sentence() {
+    let report = read("vLLM\nCompared with v0.7.3, v0.8.1 increases TTFT on Kimi K2.");
+    assert_eq!(ends(&report), ["v0.7.3", "v0.8.1"]);
+    assert_eq!(report.model.unwrap().value, "Kimi K2");
+}
+
+#[test]
+fn one_table_and_the_form_each_give_an_end() {
+    let report = read(
+        "Misc. bug: slow generation\n### Name and Version\nllama-cli --version\nversion: 6200 (56ef78ab)\n\nBefore:\n\
+         | model | backend | test | t/s |\n| --- | --- | --- | --- |\n| llama 8B Q4_0 | CPU | tg128 | 9.10 ± 0.01 |\n\nbuild: 12ab34cd (6100)\n",
+    );
+    assert_eq!(ends(&report), ["12ab34cd", "56ef78ab"]);
 }
