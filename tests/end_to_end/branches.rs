@@ -211,7 +211,7 @@ fn versions_are_understood_as_people_spell_them() {
             "{name}"
         );
     }
-    let said = run.flag("--bad", "PR104^").exits(0).stderr.clone();
+    let said = run.flag("--bad", "PR104^").json().exits(0).to_string();
     let meaning = "PR104^ is the parent of the commit that merged it (";
     assert!(said.contains(meaning), "{said}");
     world.git(&format!("-C engine tag 2.0.0 {}", hashes[9]));
