@@ -30,5 +30,6 @@ pub use search::input::{Candidate, Mark, Trial};
 pub use search::output::{
     Decision, Finding, Kind, Narrowed, Outcome, Progress, Reason, Step, Verdict,
 };
+pub use search::parallel::{Assignment, Seat, Share, likely_next, share};
 pub use search::{search, verdict_so_far};
 pub use settings::{Find, Phase, Purpose, Settings};

@@ -113,9 +113,9 @@ pub(super) struct Design<'a> {
     pub rows: usize,
     /// The machine's log prior, less what its wider forecasts cost.
     pub log_weight: f64,
-    /// What the machine would add to each column in the next trial, and that trial's variance.
-    pub forecast: Vec<f64>,
-    pub forecast_variance: f64,
+    /// For each seat, what its machine would add to each column in the next trial, and that
+    /// trial's variance.
+    pub forecasts: Vec<(Vec<f64>, f64)>,
     squares: Vec<f64>,
     products: Vec<Vec<f64>>,
     /// The inner products of the knots' columns with each other, once a ramp is tried.
@@ -123,7 +123,7 @@ pub(super) struct Design<'a> {
 }
 
 impl<'a> Design<'a> {
-    pub fn new(layout: Layout<'a>, machine: Machine) -> Self {
+    pub fn new(layout: Layout<'a>, machine: Machine, seats: &[Group]) -> Self {
         let width = layout.width();
         let Machine { white, memory, .. } = machine;
         let wander = (1.0 - white) / (1.0 - memory);
@@ -136,21 +136,17 @@ impl<'a> Design<'a> {
             whitened: Vec::with_capacity(width * layout.observations.len()),
             rows: 0,
             log_weight: machine.prior.ln(),
-            forecast: vec![0.0; width],
-            forecast_variance: 1.0,
+            forecasts: Vec::new(),
             squares: vec![0.0; width],
             products: vec![Vec::new(); width],
             hinges: Vec::new(),
         };
         let mut filters: Vec<Filter> = Vec::new();
         let mut row = vec![0.0; width];
-        let mut latest = 0;
         for (index, observation) in layout.observations.iter().enumerate() {
             row.fill(0.0);
             layout.fill(index, &mut row);
-            let known = filters.iter().position(|f| f.group == observation.group);
-            latest = known.unwrap_or(filters.len());
-            let Some(filter) = filters.get_mut(latest) else {
+            let Some(filter) = filters.iter_mut().find(|f| f.group == observation.group) else {
                 filters.push(Filter {
                     group: observation.group,
                     level: row.clone(),
@@ -182,12 +178,19 @@ impl<'a> Design<'a> {
             design.rows += 1;
             design.log_weight -= variance.ln() / 2.0;
         }
-        if let Some(filter) = filters.get(latest) {
+        let forecast = |seat: &Group| {
+            let Some(filter) = filters.iter().find(|filter| filter.group == *seat) else {
+                // A seat without trials is read against one trial of the good end.
+                return (vec![0.0; width], 2.0);
+            };
             let estimates = filter.level.iter().zip(&filter.state);
-            design.forecast = estimates.map(|(l, s)| l + memory * s).collect();
             let [level, both, state] = advance(filter.covariance);
-            design.forecast_variance = level + 2.0 * both + state + white;
-        }
+            (
+                estimates.map(|(l, s)| l + memory * s).collect(),
+                level + 2.0 * both + state + white,
+            )
+        };
+        design.forecasts = seats.iter().map(forecast).collect();
         design
     }
 

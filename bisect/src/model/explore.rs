@@ -34,8 +34,8 @@ pub(super) struct Fit {
     pub score: f64,
     pub variance: f64,
     pub degrees: f64,
-    /// What the good end would measure in the next trial, and that trial's variance.
-    pub forecast: (f64, f64),
+    /// For each seat, what the good end would measure in the next trial, and that trial's variance.
+    pub forecasts: Vec<(f64, f64)>,
     visited: bool,
 }
 
@@ -83,7 +83,8 @@ fn with(terms: &[Term], term: Term) -> Vec<Term> {
 
 /// Never empty: the set without terms is always scored.
 pub(super) fn explore(setting: Setting, layout: Layout) -> Vec<Fit> {
-    let regressions = MACHINES.map(|machine| Regression::new(Design::new(layout, machine)));
+    let design = |machine| Design::new(layout, machine, setting.seats);
+    let regressions = MACHINES.map(|machine| Regression::new(design(machine)));
     let rows = regressions[0].design.rows;
     let most_terms = (rows * 2).div_ceil(3).min(MOST_TERMS);
     let mut explorer = Explorer {
@@ -112,6 +113,16 @@ pub(super) fn explore(setting: Setting, layout: Layout) -> Vec<Fit> {
     }
     let floor = explorer.best - KEEP;
     explorer.fits.retain(|fit| fit.score >= floor);
+    for fit in &mut explorer.fits {
+        let forecast = |(row, variance): &(Vec<f64>, f64)| {
+            let parts = fit.terms.iter().zip(&fit.sizes);
+            let explained = parts.map(|(&term, size)| size * layout.pick(term, row));
+            let level = row[layout.width() - 1] - explained.sum::<f64>();
+            (level, fit.variance * variance)
+        };
+        let seats = &explorer.regressions[fit.machine].design.forecasts;
+        fit.forecasts = seats.iter().map(forecast).collect();
+    }
     explorer.fits
 }
 
@@ -277,10 +288,6 @@ impl Explorer<'_> {
                 terms[place..].rotate_right(1);
                 sizes[place..].rotate_right(1);
             }
-            let parts = terms.iter().zip(&sizes);
-            let explained =
-                parts.map(|(&term, size)| size * self.layout.pick(term, &design.forecast));
-            let level = design.forecast[self.layout.width() - 1] - explained.sum::<f64>();
             let degrees = self.prior.degrees(terms.len());
             let variance = self.prior.squares(residual) / degrees;
             self.fits.push(Fit {
@@ -290,7 +297,7 @@ impl Explorer<'_> {
                 score,
                 variance,
                 degrees,
-                forecast: (level, variance * design.forecast_variance),
+                forecasts: Vec::new(),
                 visited: false,
             });
         }

@@ -34,6 +34,8 @@ pub(crate) struct Setting<'a> {
     pub min_effect: f64,
     /// The sign that a slow trial has on the scale of the values.
     pub slower: f64,
+    /// The groups whose next trial is forecast.
+    pub seats: &'a [Group],
 }
 
 /// A change of level after version `from`, complete at version `to`.
@@ -51,8 +53,8 @@ pub(crate) struct Shift {
 pub(crate) struct Explanation {
     pub probability: f64,
     pub shifts: Vec<Shift>,
-    /// What the good end would measure in the next trial.
-    pub forecast: f64,
+    /// For each seat, what the good end would measure in the next trial.
+    pub forecasts: Vec<f64>,
 }
 
 impl Explanation {
@@ -68,8 +70,8 @@ pub(crate) struct Posterior {
     /// The most probable first.
     pub explanations: Vec<Explanation>,
     pub noise: Borrowed,
-    /// Of the next trial, around an explanation's forecast.
-    pub forecast_variance: f64,
+    /// For each seat, that of the next trial around an explanation's forecast.
+    pub forecast_variances: Vec<f64>,
 }
 
 impl Posterior {
@@ -83,7 +85,7 @@ impl Posterior {
             measured: &measured,
             knots: &knots(setting.cumulative, &measured).unwrap_or_default(),
         };
-        Self::summarise(layout, &explore(setting, layout))
+        Self::summarise(layout, &explore(setting, layout), setting.seats.len())
     }
 
     /// Between two measured versions with nothing to try in between, no trial could ever tell a
@@ -119,12 +121,13 @@ impl Posterior {
             .sum()
     }
 
-    fn summarise(layout: Layout, fits: &[Fit]) -> Self {
+    fn summarise(layout: Layout, fits: &[Fit], seats: usize) -> Self {
         let best = fits.iter().map(|fit| fit.score).fold(f64::MIN, f64::max);
         let weights: Vec<f64> = fits.iter().map(|fit| (fit.score - best).exp()).collect();
         let total: f64 = weights.iter().sum();
         let mut merged: BTreeMap<u64, Explanation> = BTreeMap::new();
-        let (mut log_variance, mut degrees, mut outliers, mut log_forecast) = (0.0, 0.0, 0.0, 0.0);
+        let (mut log_variance, mut degrees, mut outliers) = (0.0, 0.0, 0.0);
+        let mut log_forecasts = vec![0.0; seats];
         for (fit, weight) in fits.iter().zip(weights) {
             let weight = weight / total;
             let first = (fit.terms).partition_point(|term| matches!(term, Term::Outlier(_)));
@@ -134,16 +137,19 @@ impl Posterior {
                     .entry(fingerprint(0, changes))
                     .or_insert_with(|| Explanation {
                         shifts: changes.iter().filter_map(|&t| shift(layout, t)).collect(),
-                        ..Explanation::default()
+                        forecasts: vec![0.0; seats],
+                        probability: 0.0,
                     });
             explanation.probability += weight;
             let share = weight / explanation.probability;
-            explanation.forecast += share * (fit.forecast.0 - explanation.forecast);
+            for (seat, (level, variance)) in fit.forecasts.iter().enumerate() {
+                explanation.forecasts[seat] += share * (level - explanation.forecasts[seat]);
+                log_forecasts[seat] += weight * variance.ln();
+            }
             for (shift, size) in explanation.shifts.iter_mut().zip(&fit.sizes[first..]) {
                 shift.size += share * (size - shift.size);
             }
             log_variance += weight * fit.variance.ln();
-            log_forecast += weight * fit.forecast.1.ln();
             degrees += weight * fit.degrees;
             outliers += weight * first as f64;
         }
@@ -159,7 +165,7 @@ impl Posterior {
                 outlier_rate: Prior::outlier_rate(outliers, layout.observations.len()),
                 change: None,
             },
-            forecast_variance: log_forecast.exp(),
+            forecast_variances: log_forecasts.into_iter().map(f64::exp).collect(),
         }
     }
 }

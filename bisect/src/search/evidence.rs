@@ -4,10 +4,10 @@ use metrics::median;
 
 use super::history::{Bracket, History};
 use super::input::Trial;
-use super::output::{Reason, Step};
-use crate::model::{Observation, Posterior, Setting};
+use super::output::Reason;
+use crate::model::{Explanation, Observation, Posterior, Setting, Shift};
 use crate::paired::{Borrowed, PairedTest};
-use crate::pairing::{Half, Pair, fresh_pair, later_side_first, pair_up};
+use crate::pairing::{Group, Half, Pair, fresh_pair, later_side_first, pair_up};
 use crate::scale::Scale;
 use crate::{Find, Purpose, Settings};
 
@@ -81,12 +81,21 @@ impl<'a> Evidence<'a> {
         })
     }
 
-    pub fn posterior(&self) -> Posterior {
-        self.posterior_of(MOST_OBSERVATIONS, self.usable.len())
+    /// With forecasts for these seats, or if there are none for that of the latest trial.
+    pub fn posterior(&self, seats: &[Group]) -> Posterior {
+        let latest = [self.usable.last().map_or((0, 0), |(_, seen)| seen.group)];
+        let seats = if seats.is_empty() { &latest } else { seats };
+        self.posterior_of(MOST_OBSERVATIONS, self.usable.len(), seats)
+    }
+
+    /// Whether the model sees a trial that tells this group's level.
+    pub fn knows(&self, group: Group) -> bool {
+        let mut seen = self.usable.iter().rev().take(MOST_OBSERVATIONS);
+        seen.any(|(_, seen)| seen.group == group)
     }
 
     /// From the last `count` usable trials before the one at `end`.
-    fn posterior_of(&self, count: usize, end: usize) -> Posterior {
+    fn posterior_of(&self, count: usize, end: usize, seats: &[Group]) -> Posterior {
         let seen = &self.usable[end.saturating_sub(count)..end];
         let observations: Vec<Observation> = seen.iter().map(|&(_, seen)| seen).collect();
         let setting = Setting {
@@ -97,6 +106,7 @@ impl<'a> Evidence<'a> {
             } else {
                 -1.0
             },
+            seats,
         };
         Posterior::new(setting, &observations)
     }
@@ -116,18 +126,21 @@ impl<'a> Evidence<'a> {
     }
 
     fn target_of(&self, trial: &Trial) -> Option<Target> {
+        (self.target((trial.version, trial.purpose))).filter(|_| !trial.reused)
+    }
+
+    pub fn target(&self, (version, purpose): (usize, Purpose)) -> Option<Target> {
         let ends = self.history.ends();
-        match trial.purpose {
-            _ if trial.reused => None,
+        match purpose {
             Purpose::Search => None,
             Purpose::Reproduce { .. } => {
-                ([ends.from, ends.to].contains(&trial.version)).then_some(Target::Ends)
+                ([ends.from, ends.to].contains(&version)).then_some(Target::Ends)
             }
             Purpose::Confirm { against, .. } => {
-                let other = trial.version.checked_add_signed(against as isize)?;
+                let other = version.checked_add_signed(against as isize)?;
                 let bracket = Bracket {
-                    from: trial.version.min(other),
-                    to: trial.version.max(other),
+                    from: version.min(other),
+                    to: version.max(other),
                 };
                 (against != 0 && self.history.testable(other)).then_some(Target::Suspect(bracket))
             }
@@ -164,6 +177,25 @@ impl<'a> Evidence<'a> {
         brackets
     }
 
+    /// The brackets whose confirmation began before this one's latest pair was asked for. Pairs
+    /// are numbered as they are asked for, and workers may end them in any order.
+    pub fn tried_before(&self, bracket: Bracket) -> Vec<Bracket> {
+        let numbered = self
+            .usable
+            .iter()
+            .filter_map(|(trial, _)| match self.target_of(trial)? {
+                Target::Suspect(other) => Some((other, trial.purpose.pair()?)),
+                Target::Ends => None,
+            });
+        let own = numbered.clone().filter(|&(other, _)| other == bracket);
+        let latest = own.map(|(_, pair)| pair).max();
+        let earlier = numbered.filter(|&(other, pair)| other != bracket && Some(pair) <= latest);
+        let mut earlier: Vec<Bracket> = earlier.map(|(other, _)| other).collect();
+        earlier.sort_unstable();
+        earlier.dedup();
+        earlier
+    }
+
     /// The test on the ends' pairs, by themselves.
     pub fn ends_test(&self) -> Option<PairedTest> {
         PairedTest::new(&self.pairs(Target::Ends), self.scale.min_effect, None)
@@ -176,9 +208,18 @@ impl<'a> Evidence<'a> {
         let pairs = Some(self.pairs(target)).filter(|pairs| pairs.len() >= least)?;
         let start = (self.usable.iter()).position(|(t, _)| self.target_of(t) == Some(target))?;
         let borrowed = (start > 0).then(|| {
-            let before = self.posterior_of(MOST_LENDERS, start);
+            let before = self.posterior_of(MOST_LENDERS, start, &[]);
             let rise = |e: &_| sign * super::reading::rise(e, bracket, &self.history.cumulative);
-            let chance = before.chance(|e| rise(e) > 0.0);
+            // A suspect that is tried early is one of several places for its step, and the bet is
+            // on the whole step.
+            let closed = self.history.is_closed(bracket);
+            let here = |e: &Explanation| {
+                let around =
+                    |s: &&Shift| !s.gradual && s.from <= bracket.from && bracket.to <= s.to;
+                let step = e.shifts.iter().find(around).filter(|_| closed);
+                step.map_or(1.0, |step| (rise(e) / step.size).abs().min(1.0))
+            };
+            let chance = before.expect(|e| if rise(e) > 0.0 { here(e) } else { 0.0 });
             let size = before.expect(|e| rise(e).max(0.0));
             Borrowed {
                 change: (chance > 0.0).then(|| sign * size / chance),
@@ -189,21 +230,33 @@ impl<'a> Evidence<'a> {
     }
 
     /// The other half of the pair that the latest trial opened.
-    pub fn finish_pair(&self) -> Option<Step> {
+    pub fn finish_pair(&self) -> Option<(usize, Purpose)> {
         let (latest, _) = self.usable.iter().rfind(|(trial, _)| !trial.reused)?;
         let target = self.target_of(latest)?;
         let open = self.halves(target).1?;
         Some(self.half(target, !open.later_side, open.pair))
     }
 
-    pub fn open_pair(&self, target: Target) -> Step {
+    /// Both halves of the pair that follows those done and those among the steps under way.
+    pub fn fresh_pair(
+        &self,
+        target: Target,
+        under_way: &[(usize, Purpose)],
+    ) -> [(usize, Purpose); 2] {
         let own = self.trials.iter().filter(|trial| !trial.reused);
-        let pair = fresh_pair(own.map(|trial| trial.purpose));
-        let later_side = later_side_first(self.settings.seed, self.pairs(target).len());
-        self.half(target, later_side, pair)
+        let purposes = own.map(|trial| trial.purpose);
+        let pair = fresh_pair(purposes.chain(under_way.iter().map(|&(_, purpose)| purpose)));
+        let before = self.pairs(target).len() + self.pairs_among(target, under_way);
+        let later_side = later_side_first(self.settings.seed, before);
+        [later_side, !later_side].map(|side| self.half(target, side, pair))
     }
 
-    fn half(&self, target: Target, later_side: bool, pair: u32) -> Step {
+    pub fn pairs_among(&self, target: Target, steps: &[(usize, Purpose)]) -> usize {
+        let ours = |step: &&(usize, Purpose)| self.target(**step) == Some(target);
+        steps.iter().filter(ours).count() / 2
+    }
+
+    fn half(&self, target: Target, later_side: bool, pair: u32) -> (usize, Purpose) {
         let Bracket { from, to } = self.bracket(target);
         let width = (to - from) as i32;
         let (version, against) = if later_side {
@@ -215,6 +268,6 @@ impl<'a> Evidence<'a> {
             Target::Ends => Purpose::Reproduce { pair },
             Target::Suspect(_) => Purpose::Confirm { pair, against },
         };
-        Step::Measure { version, purpose }
+        (version, purpose)
     }
 }

@@ -1,10 +1,13 @@
 //! The search of a history: reproduce the gap, narrow it down, confirm each suspect.
 
+mod ahead;
 mod assess;
 mod evidence;
 mod history;
 pub(crate) mod input;
+mod outlook;
 pub(crate) mod output;
+pub(crate) mod parallel;
 mod probe;
 mod reading;
 
@@ -14,6 +17,7 @@ use history::{Bracket, History};
 use input::{Candidate, Trial};
 use output::{Decision, Progress, Step, Verdict};
 
+use crate::pairing::Group;
 use crate::{Phase, Settings};
 
 /// The next step, given every trial so far. It sets no limit on trials: a caller that stops first
@@ -24,7 +28,7 @@ pub fn search(settings: &Settings, candidates: &[Candidate], trials: &[Trial]) -
         let progress = assessment.progress(&step);
         Decision { step, progress }
     };
-    assess(settings, candidates, trials, decide).unwrap_or_else(|verdict| Decision {
+    assess(settings, candidates, trials, &[], decide).unwrap_or_else(|verdict| Decision {
         step: Step::Done(verdict),
         progress: Progress {
             phase: Phase::Done,
@@ -38,7 +42,8 @@ pub fn search(settings: &Settings, candidates: &[Candidate], trials: &[Trial]) -
 /// The verdict if no more trials were to come: that of `search` if it is done, and otherwise
 /// inconclusive, with the narrowest honest range and whatever is already confirmed.
 pub fn verdict_so_far(settings: &Settings, candidates: &[Candidate], trials: &[Trial]) -> Verdict {
-    assess(settings, candidates, trials, |a| a.verdict_so_far()).unwrap_or_else(|verdict| *verdict)
+    assess(settings, candidates, trials, &[], |a| a.verdict_so_far())
+        .unwrap_or_else(|verdict| *verdict)
 }
 
 /// Fails with the verdict if no trial could help.
@@ -46,6 +51,7 @@ fn assess<T>(
     settings: &Settings,
     candidates: &[Candidate],
     trials: &[Trial],
+    seats: &[Group],
     read: impl FnOnce(&Assessment) -> T,
 ) -> Result<T, Box<Verdict>> {
     let history = History::new(candidates, trials).map_err(Verdict::bare)?;
@@ -53,7 +59,7 @@ fn assess<T>(
         given_up: history.given_up.clone(),
         ..Verdict::bare(reason)
     })?;
-    let mut posterior = evidence.posterior();
+    let mut posterior = evidence.posterior(seats);
     posterior.ramps_as_steps(|from, to| history.is_closed(Bracket { from, to }));
     Ok(read(&Assessment::new(&evidence, &posterior)))
 }

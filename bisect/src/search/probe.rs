@@ -5,14 +5,17 @@ use super::reading::reached;
 use crate::model::{Posterior, Shift};
 
 /// Explanations beyond these hardly move the choice.
-const MOST_EXPLANATIONS: usize = 48;
+pub(super) const MOST_EXPLANATIONS: usize = 48;
 /// However cheap, a trial must tell this share of what the best would: trials are limited too.
 const WORTHWHILE: f64 = 0.15;
+/// A step is cornered if it lies between two measured versions with this chance, and no trial
+/// there could split off this share of its prior.
+const CORNERED: (f64, f64) = (0.9, 0.2);
 
 /// The mutual information between the next trial and the explanation, if the trial is on a version
 /// where each step has happened with the chance that `reached` gives.
 fn information(posterior: &Posterior, reached: impl Fn(&Shift) -> f64) -> f64 {
-    let deviation = posterior.forecast_variance.sqrt();
+    let deviation = posterior.forecast_variances[0].sqrt();
     // Forecasts within a fraction of the noise are merged, which keeps the sum below short.
     let mut clusters: Vec<(f64, f64)> = Vec::with_capacity(16);
     let mut add = |value: f64, chance: f64| {
@@ -26,7 +29,7 @@ fn information(posterior: &Posterior, reached: impl Fn(&Shift) -> f64) -> f64 {
         }
     };
     for explanation in posterior.explanations.iter().take(MOST_EXPLANATIONS) {
-        let (mut level, mut undecided) = (explanation.forecast, None);
+        let (mut level, mut undecided) = (explanation.forecasts[0], None);
         for shift in &explanation.shifts {
             match reached(shift) {
                 share if !shift.gradual && share > 0.0 && share < 1.0 => {
@@ -71,7 +74,12 @@ fn information_by_version(history: &History, posterior: &Posterior) -> Vec<f64> 
             } else {
                 from + cumulative[from..to].partition_point(|&sum| sum < goal)
             };
-            if right > left {
+            // The information jumps at a version that holds much of the prior by itself.
+            let heavy = right > left && cumulative[right] - cumulative[right - 1] > mass / 8.0;
+            for right in [right - usize::from(heavy && parts > 1), right] {
+                if right <= left {
+                    continue;
+                }
                 let (start, end) = (values[left], at(right));
                 for (step, value) in values[left..=right].iter_mut().enumerate() {
                     *value = start + (end - start) * step as f64 / (right - left) as f64;
@@ -85,7 +93,7 @@ fn information_by_version(history: &History, posterior: &Posterior) -> Vec<f64> 
 
 /// The chance that each version builds. Failures come in stretches, and a stretch that is already
 /// long is likely to go on, so the search leaves it in growing jumps.
-fn build_chances(history: &History, measured: &[usize]) -> Vec<f64> {
+pub(super) fn build_chances(history: &History, measured: &[usize]) -> Vec<f64> {
     let mut chances = vec![1.0; history.status.len()];
     let mut sweep = |versions: &mut dyn Iterator<Item = usize>| {
         let mut stretch: Option<(usize, usize)> = None;
@@ -108,10 +116,41 @@ fn build_chances(history: &History, measured: &[usize]) -> Vec<f64> {
     chances
 }
 
+/// A stretch that must be looked into although that tells little: a suspect is confirmed only once
+/// its neighbours are measured, however sure the prior makes it.
+pub(super) fn cornered(history: &History, posterior: &Posterior) -> Option<Bracket> {
+    let steps = posterior.explanations.first()?.shifts.iter();
+    steps.filter(|step| !step.gradual).find_map(|step| {
+        let Shift { from, to, .. } = *step;
+        let same = |s: &Shift| !s.gradual && (s.from, s.to) == (from, to);
+        let lopsided = |version: usize| {
+            let share = reached(step, version, &history.cumulative);
+            share.min(1.0 - share) < CORNERED.1
+        };
+        let holds = posterior.chance(|e| e.shifts.iter().any(same)) >= CORNERED.0
+            && !history.is_closed(Bracket { from, to })
+            && (from + 1..to)
+                .filter(|&v| history.testable(v))
+                .all(lopsided);
+        holds.then_some(Bracket { from, to })
+    })
+}
+
 pub(super) fn choose(history: &History, posterior: &Posterior, trial_seconds: f64) -> usize {
     let information = information_by_version(history, posterior);
+    let versions = cornered(history, posterior).map_or(0..information.len(), |b| b.from + 1..b.to);
+    best_for_its_cost(history, posterior, &information, versions, trial_seconds)
+}
+
+pub(super) fn best_for_its_cost(
+    history: &History,
+    posterior: &Posterior,
+    information: &[f64],
+    versions: std::ops::Range<usize>,
+    trial_seconds: f64,
+) -> usize {
     let chances = build_chances(history, &posterior.measured);
-    let testable = (0..information.len()).filter(|&version| history.testable(version));
+    let testable = versions.filter(|&version| history.testable(version));
     let most = (testable.clone().map(|version| information[version])).fold(0.0, f64::max);
     let worth = |version: usize| {
         let crashes = match history.status[version] {

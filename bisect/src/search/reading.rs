@@ -206,8 +206,14 @@ impl<'a> Reading<'a> {
         self.major.iter().filter_map(largest).collect()
     }
 
-    /// The fewest neighbouring versions that hold `share` of the chance of these shifts.
-    pub fn narrow(&self, shifts: &[(f64, Shift)], share: f64) -> Option<Narrowed> {
+    /// Every shift that matters and is not among the settled suspects, with its chance.
+    pub fn open_shifts(&self, settled: &[Suspect]) -> Vec<(f64, Shift)> {
+        let open = |(_, s): &(f64, &Shift)| !settled.iter().any(|known| known.accounts_for(s));
+        self.shifts().filter(open).map(|(p, s)| (p, *s)).collect()
+    }
+
+    /// For each version, how much of the chance of these shifts lies at or before it.
+    pub fn suspicion(&self, shifts: &[(f64, Shift)]) -> Vec<f64> {
         let cumulative = &self.history.cumulative;
         // Changes in the factor on the prior: a shift spreads its chance as the prior does.
         let mut factors = vec![0.0; cumulative.len() + 1];
@@ -222,6 +228,12 @@ impl<'a> Reading<'a> {
             let prior = cumulative[version] - cumulative[version - 1];
             mass[version] = mass[version - 1] + factor.max(0.0) * prior;
         }
+        mass
+    }
+
+    /// The fewest neighbouring versions that hold `share` of the chance of these shifts.
+    pub fn narrow(&self, shifts: &[(f64, Shift)], share: f64) -> Option<Narrowed> {
+        let mass = self.suspicion(shifts);
         let needed = Some(share * mass.last()?).filter(|&needed| needed > 0.0)?;
         let mut from = 0;
         let windows = (1..mass.len()).filter_map(|to| {

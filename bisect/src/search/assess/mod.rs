@@ -1,6 +1,7 @@
 //! Where a search stands: what is confirmed, what is open, and what follows from that.
 
 mod progress;
+mod workers;
 
 use std::cell::OnceCell;
 
@@ -62,8 +63,8 @@ impl<'a> Assessment<'a> {
         for suspect in suspects {
             // Every suspect that fell before this one was another chance to be unlucky, and a
             // sign that the noise is worse than it looks.
-            let earlier = tried.iter().skip_while(|&&other| other != suspect.bracket);
-            let fallen = earlier.filter(|other| !standing.contains(other)).count();
+            let earlier = evidence.tried_before(suspect.bracket);
+            let fallen = (earlier.iter().filter(|other| !standing.contains(other))).count();
             let risk_share = 1.0 / ((fallen + 1) * (fallen + 1)) as f64;
             let sign = suspect.size.signum();
             let test = (suspect.probability >= 1.0 - risk)
@@ -156,22 +157,23 @@ impl<'a> Assessment<'a> {
         }
     }
 
-    pub fn step(&self) -> Step {
-        match self.next() {
-            Next::Finish(reason) => Step::Done(Box::new(self.verdict(reason))),
-            Next::Pair(target) => {
-                (self.evidence.finish_pair()).unwrap_or_else(|| self.evidence.open_pair(target))
-            }
-            Next::Probe => self.evidence.finish_pair().unwrap_or_else(|| {
-                let (history, posterior) = (self.evidence.history, self.posterior());
-                let version = match self.unseen {
-                    Some(stretch) => probe::split(history, posterior, stretch),
-                    None => probe::choose(history, posterior, self.evidence.trial_seconds()),
-                };
-                let purpose = Purpose::Search;
-                Step::Measure { version, purpose }
-            }),
+    /// The version that tells most if nothing else is under way.
+    fn probe(&self) -> usize {
+        let (history, posterior) = (self.evidence.history, self.posterior());
+        match self.unseen {
+            Some(stretch) => probe::split(history, posterior, stretch),
+            None => probe::choose(history, posterior, self.evidence.trial_seconds()),
         }
+    }
+
+    pub fn step(&self) -> Step {
+        let open = self.evidence.finish_pair();
+        let (version, purpose) = match self.next() {
+            Next::Finish(reason) => return Step::Done(Box::new(self.verdict(reason))),
+            Next::Pair(target) => open.unwrap_or_else(|| self.evidence.fresh_pair(target, &[])[0]),
+            Next::Probe => open.unwrap_or_else(|| (self.probe(), Purpose::Search)),
+        };
+        Step::Measure { version, purpose }
     }
 
     pub fn verdict_so_far(&self) -> Verdict {
