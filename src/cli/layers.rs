@@ -24,7 +24,7 @@ const ALTERNATIVES: [&[&str]; 2] = [
 ];
 
 /// These must work beside a config that is broken, or that belongs to another project.
-const WITHOUT_CONFIG: [&str; 3] = ["init", "demo", "sim"];
+const WITHOUT_CONFIG: [&str; 5] = ["init", "demo", "completions", "man", "sim"];
 
 pub enum Refusal {
     /// Also how clap hands over `--help` and `--version`.
@@ -108,8 +108,12 @@ pub fn parse(words: &[OsString]) -> Result<(Cli, Config), Refusal> {
     ))
 }
 
+pub fn variable_of(key: &Arg) -> String {
+    format!("PERFBISECT_{}", key.get_id().as_str().to_uppercase())
+}
+
 fn from_environment(arg: Arg) -> Arg {
-    let name = format!("PERFBISECT_{}", arg.get_id().as_str().to_uppercase());
+    let name = variable_of(&arg);
     // An empty variable is how a CI system spells "unset".
     if std::env::var_os(&name).is_none_or(|value| value.is_empty()) {
         return arg;

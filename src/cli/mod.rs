@@ -1,10 +1,13 @@
 //! The command line and the config file.
 
 pub mod carry;
+pub mod catalog;
 pub mod config;
 pub mod layers;
 pub mod load_options;
 pub mod options;
+#[cfg(test)]
+mod reference;
 pub mod values;
 
 use std::path::PathBuf;
@@ -102,6 +105,10 @@ pub enum Command {
     Workloads(workloads::Args),
     /// List the engines' presets, or print one
     Presets(presets::Args),
+    /// Print a shell's completion script
+    Completions(crate::commands::completions::Args),
+    /// Print the man page: read it with `perfbisect man | man -l -`
+    Man,
     /// The simulated engine
     #[command(hide = true)]
     Sim(sim::Args),

@@ -33,19 +33,26 @@ enum Action {
     /// List the baselines
     List,
     /// Show a baseline's numbers, and what they depend on
-    Show { name: String },
+    Show {
+        /// The baseline
+        name: String,
+    },
     /// Remove a baseline
-    Rm { name: String },
+    Rm {
+        /// The baseline
+        name: String,
+    },
     /// Write a baseline as one JSON file, for a repository or a CI cache
     Export {
+        /// The baseline
         name: String,
-        /// [default: stdout]
+        /// Where to write it [default: stdout]
         #[arg(value_hint = ValueHint::FilePath)]
         file: Option<PathBuf>,
     },
     /// Store a baseline from an exported file
     Import {
-        /// `-` is stdin
+        /// An exported baseline; - is stdin
         #[arg(value_hint = ValueHint::FilePath)]
         file: PathBuf,
         /// Store it under this name [default: its own]
@@ -59,9 +66,10 @@ enum Action {
 
 #[derive(clap::Args, Debug)]
 struct Save {
+    /// The name to keep it under
     #[arg(value_parser = baseline::name)]
     name: String,
-    /// [default: the engine as your commands find it, which `check` cannot measure again]
+    /// The version to measure [default: the engine as your commands find it, which `check` cannot measure again]
     version: Option<String>,
     /// Fresh starts for each workload
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(2..))]

@@ -6,12 +6,14 @@ pub mod bot;
 pub mod check;
 pub mod clean;
 pub mod compare;
+pub mod completions;
 pub mod demo;
 pub mod doctor;
 pub mod explain;
 pub mod history;
 pub mod import;
 pub mod init;
+pub mod man;
 pub mod mark;
 pub mod operands;
 pub mod presets;
@@ -128,6 +130,8 @@ pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> 
         Command::History(args) => history::run(&args, &invocation),
         Command::Workloads(args) => workloads::run(&args, &invocation),
         Command::Presets(args) => presets::run(&args, &invocation),
+        Command::Completions(args) => Ok(completions::run(&args)),
+        Command::Man => Ok(man::run()),
         Command::Sim(_) => unreachable!("main runs the simulated engine itself"),
     }
 }

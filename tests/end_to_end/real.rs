@@ -4,6 +4,7 @@
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use crate::manual::Page;
 use crate::world::{Call, World};
 
 fn releases_history() -> String {
@@ -64,6 +65,25 @@ fn the_planted_slowdown_of_llama_server_is_found() {
             .all(|entry| entry["version"] == hash("missing-release")),
         "{report:#}"
     );
+}
+
+#[test]
+#[ignore = "needs llama.cpp and a model from scripts/real/setup.sh"]
+fn the_manuals_own_preset_serves_llama_cpp() {
+    let world = World::new();
+    world.write(
+        "perfbisect.toml",
+        &Page::read("docs/extending.md").blocks("toml")[0],
+    );
+    let bench = world
+        .perfbisect("bench good --concurrency 1 --input-len 8 --output-len 8 --requests 2")
+        .flag("--repo", &releases_history())
+        .flag(
+            "--model",
+            &format!("{}/models/smollm2-q8_0.gguf", real_folder()),
+        );
+    let report = bench.json().exits(0).document();
+    assert_eq!(report["results"][0]["completed"], 2, "{report:#}");
 }
 
 #[test]

@@ -16,6 +16,7 @@ const PROGRAM: &str = env!("CARGO_BIN_EXE_perfbisect");
 #[derive(Clone)]
 pub struct Call<'w> {
     world: &'w World,
+    program: &'static str,
     args: Vec<String>,
     env: Vec<(String, String)>,
     patience: Duration,
@@ -25,9 +26,18 @@ impl<'w> Call<'w> {
     pub(super) fn new(world: &'w World) -> Self {
         Self {
             world,
+            program: PROGRAM,
             args: Vec::new(),
             env: Vec::new(),
             patience: PATIENCE,
+        }
+    }
+
+    /// Another program, in the surroundings that perfbisect would have.
+    pub(super) fn of(world: &'w World, program: &'static str) -> Self {
+        Self {
+            program,
+            ..Self::new(world)
         }
     }
 
@@ -95,7 +105,7 @@ impl<'w> Call<'w> {
                 .into_iter()
                 .chain(std::env::split_paths(&inherited)),
         );
-        let mut command = Command::new(PROGRAM);
+        let mut command = Command::new(self.program);
         self.world.isolate(&mut command);
         command
             .args(&self.args)

@@ -107,6 +107,10 @@ impl World {
         Call::new(self).args(line)
     }
 
+    pub fn shell(&self, script: &str) -> Call<'_> {
+        Call::of(self, "sh").flag("-c", script)
+    }
+
     /// What [`BENCH`] does on a version, as shell text.
     pub fn script(&self, version: &str, text: &str) {
         self.write(&format!("script/{version}"), text);
