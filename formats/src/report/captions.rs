@@ -112,6 +112,10 @@ pub(super) fn caption(
             describe(reading, &label, named.as_slice());
         }
         let mut index = document.index_of(line);
+        let own_line = document.lines.get(index);
+        if let Some(side) = own_line.and_then(|it| re!(r"^[a-z]+:").find(&it.lower)) {
+            reading.called = reading.called.or(role_claimed(side.as_str()));
+        }
         let is_row = |index: usize| document.lines[index].text.contains('|');
         while index > 0 && index < document.lines.len() && is_row(index) && is_row(index - 1) {
             index -= 1;
@@ -197,6 +201,7 @@ pub(super) fn reconcile(readings: &mut [Reading], votes: &Votes) {
                 && match reading.called {
                     Some(Role::Good) => is_suspect || votes.leaning(version) > 0,
                     Some(Role::Bad) => votes.leaning(version) < 0,
+                    None => is_suspect && version.form == Form::PullRequest,
                     _ => false,
                 }
         };

@@ -40,7 +40,7 @@ pub fn context<'a>(document: &'a Document, line: &[Mention], at: usize) -> (&'a 
 /// Takes off the words that only say that a version follows.
 pub fn lead(before: &str) -> &str {
     let filler = re!(
-        r"(?:[^a-z\x{80}-\x{10ffff}]|‵|\b(?:the|this|that|a|vllm|sglang|llama\.cpp|tensorrt.llm|trt.?llm|versions?|releases?|builds?|commits?|tag|docker|images?|is|was|pr|id|official|merge)\b)*$"
+        r"(?:[^a-z\x{80}-\x{10ffff}]|‵|\b(?:the|this|that|a|vllm|sglang|llama\.cpp|tensorrt.llm|trt.?llm|versions?|releases?|builds?|commits?|tag|docker|images?|is|was|pr|id|official|merge|rocm|cuda)\b)*$"
     );
     let start = before.floor_char_boundary(before.len().saturating_sub(200));
     let before = &before[start..];
@@ -116,7 +116,7 @@ fn cue(before: &str, after: &str) -> i32 {
 
 /// Whether the words between two versions make a range of them, and whether they order it.
 fn range(lead: &str, between: &str) -> Option<bool> {
-    let between = re!(r"\([^()]*\)|[()‵]").replace_all(between, " ");
+    let between = re!(r"^\.[x*]|\([^()]*\)|[()‵]").replace_all(between, " ");
     let link = match self::lead(&between).trim() {
         "" => between.trim(),
         words => words,
@@ -319,6 +319,15 @@ impl Votes {
                     bad = only(&|it| named.iter().any(|other| other.is_before(it)));
                 }
                 _ => {}
+            }
+        }
+        // `v0.9.x` sums up the `v0.9.2` that was run.
+        for end in [&mut good, &mut bad].into_iter().flatten() {
+            let series = format!("{}.", end.version);
+            if series.matches('.').count() == 2
+                && let Some(full) = only(&|it| it.version.starts_with(&series))
+            {
+                *end = full;
             }
         }
         if let [suspect] = &self.suspects[..] {

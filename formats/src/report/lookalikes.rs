@@ -13,6 +13,11 @@ pub(super) fn belongs_to_another(before: &str, after: &str, engine: Option<&str>
         return false;
     };
     let name = &owner[1];
+    // `vLLM ROCm v0.18.0` is the engine's build for that platform.
+    let built_for = re!(r"([\w.-]+) (?:rocm|cuda)[ ‵]+$").captures(before);
+    if let Some(named) = built_for.and_then(|it| engine_named(&it[1])) {
+        return engine.is_some_and(|own| own != named);
+    }
     if let Some(named) = engine_named(name) {
         let is_an_offshoot =
             re!(r"kernel|ascend|python|flash|omni|gaudi|router|stack|^ik_").is_match(name);

@@ -98,7 +98,11 @@ pub(super) fn find(
         FAMILY,
         r"(?:-?[A-Za-z]?\d[\w.-]*\w(?: \d+[bB]\b)?|[\d.]*(?:[ -][\w.]+){0,2}[ -]\d+(?:\.\d)?[bB]\b))"
     );
-    let by_generation = re!(r"\b(", FAMILY, r"(?:[ -][KMRV]|-)?\d(?:\.\d)?)\b");
+    let by_generation = re!(
+        r"\b(",
+        FAMILY,
+        r"(?:[ -][KMRV]|-|[ -](?i:small|medium|large)[ -])?\d(?:\.\d)?)\b"
+    );
     (in_commands(commands, slow).map(|it| downloadable(it, document)))
         .or_else(|| on_the_hub(document).next())
         .or(printed.clone().filter(|_| !is_one_of_several))

@@ -45,7 +45,7 @@ pub(super) fn is_about_speed(words: &str) -> bool {
 
 fn complains(words: &str) -> bool {
     let worse = re!(
-        r"\b(?:slow|regress|degrad|drop|decreas|worse|poor|bad\b|low\b|lower|high\b|higher|severe|spike|loss|lost|reduc(?:ed|tion|es? (?:the )?(?:throughput|perf|speed))|halved|deteriorat|downgrade|went down|longer|increased|increases (?:\w+ ){0,2}(?:ttft|tpot|itl|latency)|issue|problem|fell|gap|laggy|abnormal|unexpected)",
+        r"\b(?:slow|regress|degrad|drop|decreas|worse|poor|bad\b|low\b|lower|high\b|higher|severe|spike|surge|loss|lost|reduc(?:ed|tion|es? (?:the )?(?:throughput|perf|speed))|halved|deteriorat|downgrade|went down|longer|increased|increases (?:\w+ ){0,2}(?:ttft|tpot|itl|latency)|issue|problem|fell|gap|laggy|abnormal|unexpected)",
         r"|下降|降低|退化|劣化|回退|慢"
     );
     is_about_speed(words) && worse.is_match(words)

@@ -277,7 +277,8 @@ fn in_line(line: &Line, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
                 || before.ends_with("sha256:")
                 || after.starts_with(['-', '/']) && !after.starts_with("->");
             let has_length = hash.len() <= 12 || hash.len() == 40;
-            ((is_mixed || is_called) && !is_inside && has_length)
+            let is_a_date = re!(r"^d20\d{6}$").is_match(hash);
+            ((is_mixed || is_called) && !is_a_date && !is_inside && has_length)
                 .then(|| version(hash.to_owned(), Form::Commit, Some(hash)))
         } else {
             is_the_tip(&parts[0], before, after).then(|| version("TOT".to_owned(), Form::Tip, None))
