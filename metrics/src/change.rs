@@ -11,14 +11,3 @@ pub struct Change {
     pub low: Option<f64>,
     pub high: Option<f64>,
 }
-
-impl Change {
-    /// From `ln(later / earlier)` and its interval.
-    pub fn from_log_ratio(estimate: f64, interval: Option<(f64, f64)>) -> Self {
-        Self {
-            estimate: estimate.exp_m1(),
-            low: interval.map(|(low, _)| low.exp_m1()),
-            high: interval.map(|(_, high)| high.exp_m1()),
-        }
-    }
-}

@@ -8,6 +8,7 @@ use clap::ValueHint;
 use serde_json::{Value, json};
 
 use super::Invocation;
+use super::operands::open_lab_on;
 use crate::baseline::measure::{Order, measure};
 use crate::baseline::{self, Baseline};
 use crate::cli::load_options::LoadOptions;
@@ -15,8 +16,6 @@ use crate::cli::options::{DecisionOptions, EngineOptions, HistoryOptions};
 use crate::error::{Error, Exit, Result};
 use crate::evidence::groups::groups;
 use crate::evidence::series::standard_order;
-use crate::lab::project::Project;
-use crate::lab::{Lab, Task};
 use crate::report::page::{Page, Table, Tone};
 use crate::report::{Output, dry_run, words};
 
@@ -143,21 +142,14 @@ fn save(args: &Save, store: &Store, invocation: &Invocation) -> Result<Output> {
     if !args.force && store.baseline(&args.name)?.is_some() {
         return Err(taken(&args.name));
     }
-    let (project, version) = Project::with_version(
+    let (lab, version) = open_lab_on(
+        args.version.as_deref(),
         invocation,
         &args.history,
         &args.engine,
-        args.version.as_deref(),
+        &args.load,
+        args.dry_run,
     )?;
-    let task = Task {
-        project,
-        engine: &args.engine,
-        load: &args.load,
-        versions: std::slice::from_ref(&version),
-        fresh: false,
-        only_looking: args.dry_run,
-    };
-    let lab = Lab::open(invocation, task)?;
     if args.dry_run {
         return lab
             .dry_run(format!("on {}, {} times", version.short, args.trials))

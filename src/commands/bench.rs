@@ -8,6 +8,7 @@ use serde_json::json;
 use workload::Readiness;
 
 use super::Invocation;
+use super::operands::open_lab_on;
 use crate::cli::load_options::LoadOptions;
 use crate::cli::options::{DecisionOptions, EngineOptions, HistoryOptions};
 use crate::error::{Error, Exit, Kind, Result};
@@ -16,8 +17,7 @@ use crate::lab::cells::{Cell, Wish};
 use crate::lab::checks::unmeasured;
 use crate::lab::client::Client;
 use crate::lab::journal::{Journal, Step};
-use crate::lab::project::Project;
-use crate::lab::{Lab, Task, Variant};
+use crate::lab::{Lab, Variant};
 use crate::report::page::Page;
 use crate::report::{Output, dry_run, results, words};
 use crate::signals;
@@ -257,21 +257,14 @@ fn open<'a>(args: &Args, invocation: &'a Invocation) -> Result<(Lab<'a>, engine:
             "give --url of a running server, or a VERSION with --serve or --bench",
         ));
     }
-    let (project, version) = Project::with_version(
+    open_lab_on(
+        args.version.as_deref(),
         invocation,
         &args.history,
         &args.engine,
-        args.version.as_deref(),
-    )?;
-    let task = Task {
-        project,
-        engine: &args.engine,
-        load: &args.load,
-        versions: std::slice::from_ref(&version),
-        fresh: false,
-        only_looking: args.dry_run,
-    };
-    Ok((Lab::open(invocation, task)?, version))
+        &args.load,
+        args.dry_run,
+    )
 }
 
 fn own_server(lab: &Lab<'_>, version: &engine::Version) -> Result<Measured> {

@@ -19,7 +19,6 @@ use crate::duel::{self, KIND, Plan, PlannedSide};
 use crate::error::{Error, Result};
 use crate::evidence::question::Criteria;
 use crate::evidence::results::Paired;
-use crate::lab::{Lab, Task};
 use crate::report::compare::Comparison;
 use crate::report::{Output, dry_run, words};
 use crate::result_files;
@@ -45,10 +44,10 @@ pub struct Args {
     #[command(flatten)]
     gate: GateOptions,
     /// Measure again, even if this comparison has been made
-    #[arg(long)]
+    #[arg(long, help_heading = None)]
     fresh: bool,
     /// List what would be measured, and build nothing
-    #[arg(long)]
+    #[arg(long, help_heading = None)]
     dry_run: bool,
 }
 
@@ -215,23 +214,16 @@ fn measure(
         ));
     }
     let versions = &contest.versions();
+    let lab = contest.open_lab(
+        invocation,
+        &args.engine,
+        &args.load,
+        args.fresh,
+        args.dry_run,
+    )?;
     let Contest {
-        project,
-        contenders,
-        sides,
+        contenders, sides, ..
     } = contest;
-    let task = Task {
-        project,
-        engine: &args.engine,
-        load: &args.load,
-        versions,
-        fresh: args.fresh,
-        only_looking: args.dry_run,
-    };
-    let lab = Lab::open(invocation, task)?;
-    contenders
-        .iter()
-        .try_for_each(|contender| lab.check(&contender.variant))?;
     let mut subject = vec![
         json!(KIND),
         json!(

@@ -69,23 +69,16 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     }
     let contest = contest(args, &operands, invocation)?;
     let versions = &contest.versions();
+    let mut lab = contest.open_lab(
+        invocation,
+        &args.engine,
+        &args.load,
+        args.fresh,
+        args.dry_run,
+    )?;
     let Contest {
-        project,
-        contenders,
-        sides,
+        contenders, sides, ..
     } = contest;
-    let task = Task {
-        project,
-        engine: &args.engine,
-        load: &args.load,
-        versions,
-        fresh: args.fresh,
-        only_looking: args.dry_run,
-    };
-    let mut lab = Lab::open(invocation, task)?;
-    contenders
-        .iter()
-        .try_for_each(|contender| lab.check(&contender.variant))?;
     if args.dry_run {
         return Ok(explain::dry_run(
             &inquiry(args, &lab, &sides, &contenders).plan()?,

@@ -1,16 +1,17 @@
-//! The sides that `compare` and `explain` are given: files, versions, or arguments.
+//! What a command is given to measure: files, versions, or arguments.
 
 use std::path::{Path, PathBuf};
 
 use engine::History;
 
 use super::Invocation;
+use crate::cli::load_options::LoadOptions;
 use crate::cli::options::{EngineOptions, HistoryOptions, SideOptions};
 use crate::cli::values;
 use crate::duel::{Contender, PlannedSide};
 use crate::error::{Error, Result};
-use crate::lab::Variant;
 use crate::lab::project::Project;
+use crate::lab::{Lab, Task, Variant};
 use crate::report::words;
 
 /// A name with one of these endings that is no file is a slip in a path, and hardly a version.
@@ -166,6 +167,30 @@ impl Contest {
         })
     }
 
+    /// Refuses a side whose arguments the commands cannot take.
+    pub fn open_lab<'a>(
+        &self,
+        invocation: &'a Invocation,
+        engine: &EngineOptions,
+        load: &LoadOptions,
+        fresh: bool,
+        only_looking: bool,
+    ) -> Result<Lab<'a>> {
+        let task = Task {
+            project: self.project.clone(),
+            engine,
+            load,
+            versions: &self.versions(),
+            fresh,
+            only_looking,
+        };
+        let lab = Lab::open(invocation, task)?;
+        for contender in &self.contenders {
+            lab.check(&contender.variant)?;
+        }
+        Ok(lab)
+    }
+
     pub fn is_one_side(&self) -> bool {
         let [good, bad] = &self.contenders;
         good.version.id == bad.version.id && good.variant == bad.variant
@@ -176,6 +201,27 @@ impl Contest {
             .each_ref()
             .map(|contender| contender.version.clone())
     }
+}
+
+/// For a command that measures one version, or with none the engine as the commands find it.
+pub fn open_lab_on<'a>(
+    name: Option<&str>,
+    invocation: &'a Invocation,
+    history: &HistoryOptions,
+    engine: &EngineOptions,
+    load: &LoadOptions,
+    only_looking: bool,
+) -> Result<(Lab<'a>, engine::Version)> {
+    let (project, version) = Project::with_version(invocation, history, engine, name)?;
+    let task = Task {
+        project,
+        engine,
+        load,
+        versions: std::slice::from_ref(&version),
+        fresh: false,
+        only_looking,
+    };
+    Ok((Lab::open(invocation, task)?, version))
 }
 
 fn planned_sides(given: [&str; 2], contenders: &[Contender; 2]) -> [PlannedSide; 2] {

@@ -27,19 +27,19 @@ pub struct Args {
     #[command(flatten)]
     pub decision: DecisionOptions,
     /// Where a culprit moves a dependency, go on to search that dependency
-    #[arg(long, conflicts_with = "dependency")]
+    #[arg(long, help_heading = None, conflicts_with = "dependency")]
     pub descend: bool,
     /// Search this package's releases, or this pinned repository's commits: --good and --bad are then its versions
-    #[arg(long, value_name = "NAME", requires = "at")]
+    #[arg(long, help_heading = None, value_name = "NAME", requires = "at")]
     pub dependency: Option<String>,
     /// The engine's version, held fixed while --dependency is searched
-    #[arg(long, value_name = "VERSION", requires = "dependency")]
+    #[arg(long, help_heading = None, value_name = "VERSION", requires = "dependency")]
     pub at: Option<String>,
     /// Start a new run that reuses no trial, and try failed builds again
-    #[arg(long)]
+    #[arg(long, help_heading = None)]
     pub fresh: bool,
     /// List what would be measured, and build nothing
-    #[arg(long)]
+    #[arg(long, help_heading = None)]
     pub dry_run: bool,
 }
 

@@ -43,10 +43,10 @@ pub struct Args {
     #[command(flatten)]
     decision: DecisionOptions,
     /// Measure again, even if this fix has been verified
-    #[arg(long)]
+    #[arg(long, help_heading = None)]
     fresh: bool,
     /// Check that the fix applies, list what would be measured, and build nothing
-    #[arg(long)]
+    #[arg(long, help_heading = None)]
     dry_run: bool,
 }
 
