@@ -41,7 +41,8 @@ try() {
 }
 
 mkdir source
-git -C "$checkout" archive "$commit" | tar -x -C source
+# New times, so that cargo takes nothing in a shared target folder for this commit's.
+git -C "$checkout" archive "$commit" | tar -x --touch -C source
 (cd source && uvx maturin build --release --out "$work/wheels")
 rm -rf source
 wheel=$(echo "$work"/wheels/*.whl)
