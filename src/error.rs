@@ -61,7 +61,7 @@ impl Error {
     pub fn io(action: &str, path: &Path, cause: &std::io::Error) -> Self {
         Self::machine(
             format!("could not {action} {}: {cause}", path.display()),
-            "check the permissions and the free space there, or choose another place with --home",
+            engine::hint_for(cause),
         )
     }
 
@@ -97,9 +97,14 @@ impl From<baselines::StoreError> for Error {
     fn from(error: baselines::StoreError) -> Self {
         let hint = match error {
             baselines::StoreError::Newer { .. } => "upgrade perfbisect, or choose another --home",
-            _ => {
-                "check the free space and the permissions of the home folder; if store.sqlite in it is damaged, move it aside"
+            baselines::StoreError::Damaged(_) => {
+                "move store.sqlite in the home folder aside, and run again: it is then restored from store.copy.sqlite. If this message comes again, move both aside"
             }
+            baselines::StoreError::Full(_) => engine::FREE_DISK_HINT,
+            baselines::StoreError::Lock(ref cause) | baselines::StoreError::File(ref cause) => {
+                engine::hint_for(cause)
+            }
+            _ => "check the free space and the permissions of the home folder",
         };
         Self::machine(error.to_string(), hint)
     }

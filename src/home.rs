@@ -46,7 +46,13 @@ impl Home {
     }
 
     pub fn store(&self) -> Result<Store> {
-        Ok(Store::open(&self.root.join("store.sqlite"))?)
+        let store = Store::open(&self.root.join("store.sqlite"))?;
+        if store.was_restored() {
+            tracing::warn!(
+                "store.sqlite was missing or empty, and is restored from store.copy.sqlite"
+            );
+        }
+        Ok(store)
     }
 
     pub fn trial_logs(&self, run: &str) -> PathBuf {

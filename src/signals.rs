@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 use crate::error::{Error, Result};
 
@@ -21,6 +21,12 @@ pub fn catch() -> Result<()> {
         })?;
     }
     Ok(())
+}
+
+/// A write past `ulimit -f` then fails as on a full disk, and does not end the process with its server
+/// still running. A handler, unlike an ignored signal, is not passed on to children.
+pub fn outlive_the_file_size_limit() {
+    drop(signal_hook::flag::register(SIGXFSZ, Arc::default()));
 }
 
 /// A run started under `nohup` is meant to outlive its terminal.

@@ -5,6 +5,7 @@
 //! its trials again.
 
 mod conditions;
+mod copy;
 mod imports;
 mod json;
 mod named;

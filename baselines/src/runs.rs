@@ -83,7 +83,19 @@ impl Store {
              RETURNING {RUN_COLUMNS}"
         );
         let values = params![id, kind, key, now, reuse, Json(plan)];
-        Ok(self.connection.query_row(&insert, values, run)?)
+        // Only a statement that is stepped to its end reports a commit that failed.
+        let created = self.connection.query_one(&insert, values, run)?;
+        self.make_latest(&created.id)?;
+        Ok(created)
+    }
+
+    /// A run that seems to lie in the future was worked on before the clock went back. It is brought
+    /// to the present, or `report` and `mark` would go on taking it for the latest.
+    pub(crate) fn make_latest(&self, run: &str) -> rusqlite::Result<()> {
+        let update =
+            "UPDATE runs SET updated_at = ?2 - (id != ?1) WHERE id = ?1 OR updated_at >= ?2";
+        self.connection.execute(update, params![run, now_ms()])?;
+        Ok(())
     }
 
     /// The newest run that asked this question.
@@ -111,10 +123,9 @@ impl Store {
     }
 
     pub fn update_plan(&self, run: &str, plan: &impl Serialize) -> Result<(), StoreError> {
-        let update = "UPDATE runs SET plan = ?2, updated_at = ?3 WHERE id = ?1";
-        self.connection
-            .execute(update, params![run, Json(plan), now_ms()])?;
-        Ok(())
+        let update = "UPDATE runs SET plan = ?2 WHERE id = ?1";
+        self.connection.execute(update, params![run, Json(plan)])?;
+        Ok(self.make_latest(run)?)
     }
 
     /// Removes a run with its trials, builds and marks.

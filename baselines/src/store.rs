@@ -1,11 +1,15 @@
 //! Opening the database and bringing it to the current format.
 
+use std::cell::Cell;
 use std::fs::File;
-use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode, ffi};
 use rusqlite_migration::{M, Migrations};
+
+use crate::copy;
 
 /// The store's format is the number of these that it has had. Only ever append.
 const MIGRATIONS: &[M<'static>] = &[
@@ -21,26 +25,70 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 pub enum StoreError {
     #[error("the store has format {found}, and this perfbisect reads formats up to {supported}")]
     Newer { found: u32, supported: u32 },
+    #[error("the store is damaged: {0}")]
+    Damaged(String),
+    #[error("the store cannot be written, as the disk is full or failing: {0}")]
+    Full(rusqlite::Error),
     #[error("the store failed: {0}")]
-    Database(#[from] rusqlite::Error),
+    Database(rusqlite::Error),
     #[error("the store could not be brought to the current format: {0}")]
-    Migration(#[from] rusqlite_migration::Error),
+    Migration(rusqlite_migration::Error),
     #[error("the store could not be locked: {0}")]
-    Lock(#[from] std::io::Error),
+    Lock(io::Error),
+    #[error("the store failed: {0}")]
+    File(#[from] io::Error),
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, SqliteFailure};
+        match &error {
+            FromSqlConversionFailure(..) | InvalidColumnType(..) => {
+                Self::Damaged(error.to_string())
+            }
+            SqliteFailure(failure, _) => match failure.extended_code {
+                // A quota or a limit on the size of files shows as a failed write, and on NFS as a failed sync.
+                ffi::SQLITE_FULL | ffi::SQLITE_IOERR_WRITE | ffi::SQLITE_IOERR_FSYNC => {
+                    Self::Full(error)
+                }
+                _ if [ErrorCode::DatabaseCorrupt, ErrorCode::NotADatabase]
+                    .contains(&failure.code) =>
+                {
+                    Self::Damaged(error.to_string())
+                }
+                _ => Self::Database(error),
+            },
+            _ => Self::Database(error),
+        }
+    }
+}
+
+impl From<rusqlite_migration::Error> for StoreError {
+    fn from(error: rusqlite_migration::Error) -> Self {
+        match error {
+            rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
+            other => Self::Migration(other),
+        }
+    }
 }
 
 /// Any number of processes may have one store open.
 pub struct Store {
     pub(crate) connection: Connection,
+    pub(crate) path: PathBuf,
+    pub(crate) next_copy: Cell<Instant>,
+    pub(crate) changes_copied: Cell<u64>,
+    restored: bool,
 }
 
 impl Store {
-    /// Creates the store where there is none. It keeps SQLite's rollback journal, because a
-    /// write-ahead log is unsafe on a network file system.
+    /// Where there is no store, it is restored from its copy or else created. A damaged one is refused
+    /// and left as it is. It keeps SQLite's rollback journal, because a write-ahead log is unsafe on a
+    /// network file system.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         // Two first runs would otherwise both see an empty store and both migrate it.
-        let migrating = File::create(path.with_extension("lock"))?;
-        migrating.lock()?;
+        let _alone = lock(path)?;
+        let restored = copy::restore(path)?;
         let mut connection = Connection::open(path)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         let found: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
@@ -48,9 +96,43 @@ impl Store {
         if found > supported {
             return Err(StoreError::Newer { found, supported });
         }
+        // SQLite takes a file of one byte for a new database, and pads a last page that is cut short.
+        let page: u32 = connection.pragma_query_value(None, "page_size", |row| row.get(0))?;
+        if !std::fs::metadata(path)?.len().is_multiple_of(page.into()) {
+            return Err(StoreError::Damaged("it is cut short".to_owned()));
+        }
+        copy::check_pages(&connection)?;
         Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
+        copy::check_rows(&connection)?;
         connection.pragma_update(None, "foreign_keys", true)?;
-        Ok(Self { connection })
+        Ok(Self {
+            changes_copied: Cell::new(connection.total_changes()),
+            connection,
+            path: path.to_owned(),
+            next_copy: Cell::new(Instant::now()),
+            restored,
+        })
+    }
+
+    /// Opening found it missing or empty, and put its copy in its place.
+    pub fn was_restored(&self) -> bool {
+        self.restored
+    }
+}
+
+/// Held to open the store or to copy it.
+pub(crate) struct Lock(File);
+
+pub(crate) fn lock(store: &Path) -> Result<Lock, StoreError> {
+    let file = File::create(store.with_extension("lock"))?;
+    file.lock().map_err(StoreError::Lock)?;
+    Ok(Lock(file))
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough: a child between fork and exec shares the descriptor.
+        drop(self.0.unlock());
     }
 }
 

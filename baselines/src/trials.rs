@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::json::{Json, column};
-use crate::{Conditions, Store, StoreError, now_ms};
+use crate::{Conditions, Store, StoreError};
 
 /// `P` is the caller's account of why the trial was made and what it is paired with.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,6 +61,16 @@ pub struct Reading {
 impl Store {
     /// On return the trial is on disk, whole.
     pub fn add_trial(&self, trial: &Trial<impl Serialize>) -> Result<(), StoreError> {
+        match self.insert_trial(trial) {
+            // A measurement is worth more than the copy. A failure may itself be the full disk's doing.
+            Err(StoreError::Full(_)) if trial.failure.is_none() && self.give_up_copy() => {
+                self.insert_trial(trial)
+            }
+            inserted => inserted.and_then(|()| self.renew_copy_if_due()),
+        }
+    }
+
+    fn insert_trial(&self, trial: &Trial<impl Serialize>) -> Result<(), StoreError> {
         let transaction =
             Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
         transaction.execute(
@@ -101,10 +111,7 @@ impl Store {
                 ],
             )?;
         }
-        transaction.execute(
-            "UPDATE runs SET updated_at = ?2 WHERE id = ?1",
-            params![trial.run, now_ms()],
-        )?;
+        self.make_latest(&trial.run)?;
         Ok(transaction.commit()?)
     }
 

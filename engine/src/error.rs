@@ -4,6 +4,8 @@ use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use rustix::io::Errno;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,8 +43,27 @@ impl Error {
     }
 }
 
-pub(crate) const FREE_DISK_HINT: &str =
+pub const FREE_DISK_HINT: &str =
     "Free some disk (`perfbisect clean` removes cached builds), or point --home at a larger one.";
+
+/// The next step after an operation on a file in the home folder has failed.
+pub fn hint_for(error: &io::Error) -> &'static str {
+    use io::ErrorKind::{FileTooLarge, QuotaExceeded, StaleNetworkFileHandle, StorageFull};
+    let no_locks = [Errno::NOLCK, Errno::NOSYS, Errno::OPNOTSUPP];
+    match error.kind() {
+        StorageFull | QuotaExceeded => FREE_DISK_HINT,
+        FileTooLarge => {
+            "Raise the limit on the size of files (`ulimit -f`), or point --home at another disk."
+        }
+        StaleNetworkFileHandle => {
+            "The network file system lost track of the file. Run the same command again."
+        }
+        _ if Errno::from_io_error(error).is_some_and(|errno| no_locks.contains(&errno)) => {
+            "The home needs a file system with locks. Point --home at a local disk, or have this one mounted with locks (`-o flock` on Lustre)."
+        }
+        _ => "Check the permissions and the free space there, or choose another --home.",
+    }
+}
 
 pub(crate) fn check_stop(stop: &AtomicBool) -> Result<()> {
     if stop.load(Ordering::Relaxed) {
@@ -60,10 +81,7 @@ pub(crate) trait IoContext<T> {
 impl<T> IoContext<T> for io::Result<T> {
     fn cannot(self, verb: &str, path: &Path) -> Result<T> {
         self.map_err(|error| {
-            let hint = match error.kind() {
-                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => FREE_DISK_HINT,
-                _ => "Check the path and its permissions, or choose another --home.",
-            };
+            let hint = hint_for(&error);
             Error::machine(format!("cannot {verb} {}: {error}", path.display()), hint)
         })
     }

@@ -11,6 +11,8 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{IoContext, Result};
 
+const SET_ASIDE: &str = ".removed-";
+
 /// A name that is safe as a path whatever the parts hold: 80 bits of their hash.
 pub(crate) fn key_of<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
     let mut hash = Sha256::new();
@@ -64,7 +66,7 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
 }
 
 /// Visits `root` and all below it, each folder before its contents, without following links.
-fn walk(root: &Path, mut visit: impl FnMut(&Path, &Metadata)) {
+pub(crate) fn walk(root: &Path, mut visit: impl FnMut(&Path, &Metadata)) {
     let mut pending = vec![root.to_path_buf()];
     while let Some(path) = pending.pop() {
         let Ok(metadata) = path.symlink_metadata() else {
@@ -93,20 +95,59 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
     let Ok(metadata) = path.symlink_metadata() else {
         return Ok(());
     };
-    if !metadata.is_dir() {
-        return fs::remove_file(path).cannot("remove", path);
+    let removed = match metadata.is_dir() {
+        true => remove_tree(path).or_else(|error| set_aside(path, error)),
+        false => fs::remove_file(path),
+    };
+    match removed {
+        // Another process, perhaps on another host, was quicker.
+        Err(_) if path.symlink_metadata().is_err() => Ok(()),
+        removed => removed.cannot("remove", path),
     }
-    fs::remove_dir_all(path)
-        .or_else(|_| {
-            // Bazel and Go leave read-only folders behind.
-            walk(path, |dir, metadata| {
-                if metadata.is_dir() {
-                    let _ = fs::set_permissions(dir, Permissions::from_mode(0o700));
-                }
-            });
-            fs::remove_dir_all(path)
-        })
-        .cannot("remove", path)
+}
+
+fn remove_tree(path: &Path) -> io::Result<()> {
+    fs::remove_dir_all(path).or_else(|_| {
+        walk(path, |entry, metadata| {
+            // Bazel and Go leave read-only folders behind, and one busy file must not keep the rest.
+            let _ = match metadata.is_dir() {
+                true => fs::set_permissions(entry, Permissions::from_mode(0o700)),
+                false => fs::remove_file(entry),
+            };
+        });
+        fs::remove_dir_all(path)
+    })
+}
+
+/// NFS keeps a removed file under such a name for as long as a process has it open.
+pub(crate) fn is_held_by_nfs(path: &Path) -> bool {
+    name_starts_with(path, ".nfs")
+}
+
+fn name_starts_with(path: &Path, start: &str) -> bool {
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(start.as_bytes()))
+}
+
+/// Frees the name of a tree that a network file system will not let go of yet.
+fn set_aside(tree: &Path, error: io::Error) -> io::Result<()> {
+    use io::ErrorKind::{DirectoryNotEmpty, ResourceBusy, StaleNetworkFileHandle};
+    let may_pass =
+        [DirectoryNotEmpty, ResourceBusy, StaleNetworkFileHandle].contains(&error.kind());
+    let parent = tree.parent().filter(|_| may_pass).ok_or(error)?;
+    let place = tempfile::Builder::new()
+        .prefix(SET_ASIDE)
+        .tempdir_in(parent)?;
+    fs::rename(tree, place.keep())
+}
+
+/// Tries again to remove what was set aside in `dir`.
+pub(crate) fn sweep(dir: &Path) {
+    for tree in children(dir) {
+        if name_starts_with(&tree, SET_ASIDE) {
+            let _ = fs::remove_dir_all(tree);
+        }
+    }
 }
 
 /// Whether [`key_of`] could have made `name`. The home may hold folders that are not ours to remove.

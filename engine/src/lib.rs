@@ -17,6 +17,7 @@ pub mod flags;
 mod gpu;
 mod history;
 mod host;
+mod inventory;
 mod lock;
 mod log;
 mod preset;
@@ -33,7 +34,7 @@ pub use builds::{
 pub use choices::{ChoiceRule, log_start};
 pub use container::{Container, Image, check_docker, pin_image};
 pub use context::Context;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, FREE_DISK_HINT, Result, hint_for};
 pub use failure::{Failure, FailureKind};
 pub use gpu::{Device, DeviceLocks, Gpus, Load};
 pub use history::{Edit, is_patch};

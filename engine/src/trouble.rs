@@ -5,11 +5,17 @@
 
 use std::path::Path;
 
-use crate::error::{Error, FREE_DISK_HINT};
+use rustix::io::Errno;
+use rustix::process::Signal;
+
+use crate::error::{Error, FREE_DISK_HINT, hint_for};
 use crate::{Ending, Finished, find_program, free_disk};
 
 const NEARLY_FULL_BYTES: u64 = 4 << 20;
 const DISK: [&str; 2] = ["no space left on device", "disk quota exceeded"];
+const FILE_LIMIT: [&str; 2] = ["file size limit exceeded", "file too large"];
+const SIGXFSZ: i32 = Signal::XFSZ.as_raw();
+const NETWORK_DISK: [&str; 2] = ["stale file handle", "stale nfs file handle"];
 const COMPILER_MEMORY: [&str; 6] = [
     "killed signal terminated program",
     "internal compiler error: killed",
@@ -80,6 +86,8 @@ pub(crate) enum Stage {
 enum Cause {
     Version,
     Disk,
+    FileLimit,
+    NetworkDisk,
     Memory,
     Network,
     Docker,
@@ -92,8 +100,10 @@ pub(crate) fn diagnose(finished: &Finished, what: &str, stage: Stage) -> Option<
         return None;
     }
     let killed = matches!(finished.ending, Ending::Signal(9) | Ending::Exit(137));
-    let (cause, line) = if free_disk(&finished.dir).is_ok_and(|free| free < NEARLY_FULL_BYTES) {
+    let (cause, line) = if is_nearly_full(&finished.dir) {
         (Cause::Disk, "")
+    } else if [Ending::Signal(SIGXFSZ), Ending::Exit(128 + SIGXFSZ)].contains(&finished.ending) {
+        (Cause::FileLimit, "")
     } else if killed && (stage == Stage::Build || finished.memory_was_short) {
         // A server needs the kernel's word for it: some engines KILL themselves when a worker fails.
         (Cause::Memory, "")
@@ -103,6 +113,14 @@ pub(crate) fn diagnose(finished: &Finished, what: &str, stage: Stage) -> Option<
     let (cause, hint) = match cause {
         Cause::Version => return None,
         Cause::Disk => ("the disk is full".into(), FREE_DISK_HINT),
+        Cause::FileLimit => (
+            "a file grew past the limit on its size".into(),
+            hint_for(&Errno::FBIG.into()),
+        ),
+        Cause::NetworkDisk => (
+            "a network file system failed".into(),
+            hint_for(&Errno::STALE.into()),
+        ),
         Cause::Memory => (
             "it was killed or ran out of memory".into(),
             "Free some memory, or use less (fewer compile jobs, a smaller model), and run again.",
@@ -128,6 +146,21 @@ pub(crate) fn diagnose(finished: &Finished, what: &str, stage: Stage) -> Option<
         message += &format!("; see {}", finished.log.display());
     }
     Some(Error::machine(message, hint))
+}
+
+/// A script that ignores a failed write exits with 0, and leaves a build that lacks part of itself.
+pub(crate) fn require_room(finished: &Finished, what: &str) -> Result<(), Error> {
+    match is_nearly_full(&finished.dir) {
+        true => Err(Error::machine(
+            format!("{what} may be incomplete, because the disk is full"),
+            FREE_DISK_HINT,
+        )),
+        false => Ok(()),
+    }
+}
+
+fn is_nearly_full(dir: &Path) -> bool {
+    free_disk(dir).is_ok_and(|free| free < NEARLY_FULL_BYTES)
 }
 
 /// Whether a build or a download failed in a way that may pass.
@@ -182,6 +215,10 @@ fn cause_in(line: &str, stage: Stage) -> Option<Cause> {
         Some(Cause::Disk)
     } else if is_diagnostic || index_answered || has(&OWN_FAULT) {
         Some(Cause::Version)
+    } else if has(&FILE_LIMIT) {
+        Some(Cause::FileLimit)
+    } else if has(&NETWORK_DISK) {
+        Some(Cause::NetworkDisk)
     } else if stage == Stage::Build && has(&COMPILER_MEMORY) {
         Some(Cause::Memory)
     } else if has(&DOCKER) {
@@ -265,6 +302,16 @@ mod tests {
                 1,
                 "a.c:9:1: fatal error: error writing to /tmp/a.s: No space left on device",
                 Cause::Disk,
+            ),
+            (
+                1,
+                "cp: cannot stat 'a.h': Stale file handle",
+                Cause::NetworkDisk,
+            ),
+            (
+                1,
+                "collect2: fatal error: ld terminated with signal 25 [File size limit exceeded]",
+                Cause::FileLimit,
             ),
             (
                 1,

@@ -93,6 +93,7 @@ impl Invocation {
 
 pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> {
     crate::bot::end_with_the_bot();
+    crate::signals::outlive_the_file_size_limit();
     engine::mask_logs_with(secrets::mask);
     let config_values = config.flags.values().flatten();
     typed

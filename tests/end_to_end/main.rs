@@ -14,6 +14,7 @@ mod corners;
 mod demo;
 mod dependencies;
 mod explaining;
+mod faults;
 mod finding;
 mod following_on;
 mod gate;

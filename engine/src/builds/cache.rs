@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::lock::{Lock, Mode};
-use crate::{Failure, files};
+use crate::{Failure, files, inventory};
 
 /// The outcome of a build, written last. Its modification time is the last use.
 #[derive(Debug, Serialize, Deserialize)]
@@ -79,6 +79,7 @@ impl Cache {
         let bytes = files::disk_use(&entry.dir);
         // The mark goes first, so that a half-removed build never counts as done.
         files::remove(&entry.dir.with_extension("json"))?;
+        files::remove(&inventory::path_for(&entry.dir))?;
         files::remove(&entry.dir)?;
         Ok(Some(bytes))
     }
@@ -105,6 +106,7 @@ impl Cache {
 
     fn list(&self, shelf: &str) -> Vec<CacheEntry> {
         let dir = self.home.join(shelf);
+        files::sweep(&dir);
         let key_of = |path: &PathBuf| Some(path.file_stem()?.to_str()?.to_owned());
         let keys: BTreeSet<String> = files::children(&dir)
             .iter()

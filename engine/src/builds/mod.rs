@@ -3,11 +3,12 @@
 mod cache;
 mod order;
 mod packages;
+mod recipe;
 mod steps;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -16,36 +17,15 @@ pub use cache::{Cache, CacheEntry, EntryKind};
 
 pub use order::{Claim, Order, Provenance};
 pub use packages::{Mix, package_name};
+pub use recipe::Recipe;
+use recipe::recipe_key;
 
 use crate::error::Result;
 use crate::lock::{Lock, Mode};
 use crate::log::Log;
 use crate::{
-    Container, Context, Failure, FailureKind, History, Repin, Script, Supervisor, Version,
-    clean_up_orphans, files,
+    Context, Failure, FailureKind, History, Supervisor, Version, clean_up_orphans, files, inventory,
 };
-
-/// All that decides what a build of a version holds.
-#[derive(Debug, Clone, Default)]
-pub struct Recipe {
-    /// With none, a build is only the checkout.
-    pub command: Option<Script>,
-    /// Set for the command. Only a hash of the values is stored.
-    pub env: BTreeMap<String, String>,
-    /// A package needs no source, and source beside it could be imported in its place.
-    pub without_checkout: bool,
-    /// Names and texts. Each is applied to the checkouts that it fits.
-    pub patches: Vec<(String, String)>,
-    /// Written into the directory, by name.
-    pub files: BTreeMap<String, String>,
-    /// Prints `NAME==VERSION` lines after the build.
-    pub packages: Option<Script>,
-    /// The directory's folders that go first on `PATH`.
-    pub path: Vec<String>,
-    pub container: Option<Container>,
-    pub mix: Option<Mix>,
-    pub repins: Vec<Repin>,
-}
 
 #[derive(Debug, Clone)]
 pub struct BuildOptions {
@@ -80,6 +60,8 @@ pub struct Build {
     pub cached: bool,
     pub provenance: Provenance,
     context: Context,
+    /// Commands may have run in it.
+    used: AtomicBool,
     _in_use: Lock,
 }
 
@@ -90,7 +72,17 @@ impl Build {
 
     /// The build's directory, with `PB_VERSION`, `PB_DIR` and `PB_ROOT` set.
     pub fn context(&self) -> Context {
+        self.used.store(true, Ordering::Relaxed);
         self.context.clone()
+    }
+}
+
+impl Drop for Build {
+    fn drop(&mut self) {
+        if *self.used.get_mut() {
+            // Failing costs one more build at worst.
+            let _ = inventory::settle(self.dir());
+        }
     }
 }
 
@@ -189,7 +181,9 @@ impl Builder {
             .with("PB_DIR", &dir)
             .with("PB_ROOT", &self.options.root)
             .inside(&self.recipe.path, self.recipe.container.clone());
-        let known = self.valid_record(&key);
+        let known = self
+            .valid_record(&key)
+            .filter(|record| record.failure.is_some() || is_whole(&dir, version));
         let cached = known.is_some();
         let mut record = match known {
             Some(record) => record,
@@ -222,6 +216,7 @@ impl Builder {
             cached,
             provenance: record.provenance,
             context,
+            used: AtomicBool::new(false),
             _in_use: in_use,
         }))
     }
@@ -288,6 +283,9 @@ impl Builder {
         {
             seconds = self.options.timeout.as_secs_f64();
         }
+        if failure.is_none() {
+            inventory::take(dir, is_part_of_a_build)?;
+        }
         let record = Record {
             history: history.identity().to_owned(),
             version: version.id.clone(),
@@ -305,65 +303,20 @@ impl Builder {
     }
 }
 
-fn recipe_key(recipe: &Recipe, root: &Path) -> String {
-    let mut parts: Vec<Vec<u8>> = Vec::new();
-    if let Some(command) = &recipe.command {
-        parts.extend(
-            command
-                .argv()
-                .into_iter()
-                .map(|arg| arg.into_encoded_bytes()),
-        );
-        parts.extend(
-            recipe
-                .env
-                .iter()
-                .map(|(name, value)| format!("{name}={value}").into_bytes()),
-        );
-        if command.text().contains("PB_ROOT") {
-            parts.push(root.as_os_str().as_encoded_bytes().to_vec());
-        }
-        // Otherwise a corrected build script would meet the builds and failures of the old one.
-        parts.extend(
-            command
-                .script_files(root)
-                .iter()
-                .filter_map(|path| std::fs::read(path).ok()),
+fn is_whole(dir: &Path, version: &Version) -> bool {
+    let damage = inventory::damage(dir);
+    if let Some(damage) = &damage {
+        tracing::warn!(
+            "the build of {} is damaged ({damage}), and is made again",
+            version.short
         );
     }
-    parts.extend(
-        recipe
-            .patches
-            .iter()
-            .map(|(_, text)| text.clone().into_bytes()),
-    );
-    parts.extend(
-        recipe
-            .files
-            .iter()
-            .map(|(name, text)| format!("{name}={text}").into_bytes()),
-    );
-    parts.extend(
-        recipe
-            .container
-            .iter()
-            .map(|container| container.image.clone().into_bytes()),
-    );
-    parts.extend(
-        recipe
-            .without_checkout
-            .then(|| b"without checkout".to_vec()),
-    );
-    parts.extend(recipe.mix.iter().map(|mix| {
-        serde_json::json!(["mix", mix.packages, mix.command])
-            .to_string()
-            .into_bytes()
-    }));
-    parts.extend(
-        recipe
-            .repins
-            .iter()
-            .map(|pin| format!("{}@{}", pin.path, pin.commit).into_bytes()),
-    );
-    files::key_of(parts)
+    damage.is_none()
+}
+
+/// Git and Python rewrite their own files as they please.
+fn is_part_of_a_build(path: &str) -> bool {
+    !path
+        .split('/')
+        .any(|part| part == ".git" || part == "__pycache__")
 }

@@ -88,7 +88,7 @@ impl Steps<'_> {
             return Err(error);
         }
         let kind = match finished.ending {
-            Ending::Exit(0) => return Ok(None),
+            Ending::Exit(0) => return trouble::require_room(&finished, &subject).map(|()| None),
             Ending::TimedOut(_) => FailureKind::BuildTimeout,
             _ => FailureKind::Build,
         };

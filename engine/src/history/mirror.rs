@@ -11,7 +11,7 @@ use super::git::{Git, complaint, machine_trouble};
 use super::source::Source;
 use crate::error::{Error, Result};
 use crate::lock::{Lock, Mode};
-use crate::{Finished, Supervisor, clean_up_orphans, files};
+use crate::{Finished, Supervisor, clean_up_orphans, files, inventory};
 
 const HEAD_REF: &str = "refs/perfbisect/HEAD";
 const REFSPECS: [&str; 3] = [
@@ -43,7 +43,7 @@ impl Mirror {
 
         let dir = home.join("clones").join(&key);
         let done_mark = dir.with_extension("json");
-        let cloned = done_mark.exists() && open_repository(&dir).is_ok();
+        let cloned = done_mark.exists() && is_whole(&dir);
         if !cloned {
             tracing::info!(repo = source.identity, "cloning");
             files::remove(&done_mark)?;
@@ -56,6 +56,7 @@ impl Mirror {
         let fetched = fetch(&source, &dir, stop)?;
         let mut warning = None;
         if fetched.success() {
+            inventory::take(&dir, is_part_of_a_clone)?;
             files::write_json(&done_mark, &source.identity)?;
         } else if cloned && source.git_dir.is_none() {
             let (repo, why) = (&source.identity, complaint(&fetched));
@@ -108,6 +109,16 @@ impl Mirror {
     }
 }
 
+fn is_whole(dir: &Path) -> bool {
+    open_repository(dir).is_ok() && inventory::damage(dir).is_none()
+}
+
+/// Another run may be adding objects meanwhile, through temporary files.
+fn is_part_of_a_clone(path: &str) -> bool {
+    let is_temporary = path.contains("tmp_") || path.ends_with(".lock") || path.ends_with(".keep");
+    !is_temporary && (path.starts_with("objects/") || path.starts_with("refs/"))
+}
+
 /// Not `open_bare`, which ignores the boundary of a shallow clone.
 fn open_repository(dir: &Path) -> Result<Repository> {
     let flags = RepositoryOpenFlags::BARE | RepositoryOpenFlags::NO_SEARCH;
@@ -133,7 +144,19 @@ fn fetch(source: &Source, dir: &Path, stop: &AtomicBool) -> Result<Finished> {
     args.extend([depth, "--", &source.location]);
     args.extend(REFSPECS);
     args.push(&head);
-    let fetched = source.git.run(dir, &args, stop)?;
+    let mut fetched = source.git.run(dir, &args, stop)?;
+    if !fetched.success() && fetched.tail.contains(".lock': File exists") {
+        // A git that died with its machine left them. The caller keeps other fetches out.
+        files::walk(dir, |path, _| {
+            if path
+                .extension()
+                .is_some_and(|extension| extension == "lock")
+            {
+                drop(files::remove(path));
+            }
+        });
+        fetched = source.git.run(dir, &args, stop)?;
+    }
     if !fetched.tail.contains("couldn't find remote ref HEAD") {
         return Ok(fetched);
     }

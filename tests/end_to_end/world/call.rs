@@ -129,14 +129,21 @@ impl Running {
     /// Fails if perfbisect ends first.
     #[track_caller]
     pub fn wait_until(&mut self, mut happened: impl FnMut() -> bool) {
-        poll(self.patience, || happened() || self.has_ended());
+        self.wait_unless_it_ends(&mut happened);
         assert!(happened(), "waited in vain: {}", self.so_far());
+    }
+
+    pub fn wait_unless_it_ends(&mut self, mut happened: impl FnMut() -> bool) {
+        poll(self.patience, || happened() || self.has_ended());
     }
 
     /// Signals perfbisect alone, and none of its children.
     #[track_caller]
-    pub fn stop_with(self, signal: Signal) -> Outcome {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    pub fn stop_with(mut self, signal: Signal) -> Outcome {
+        // Once it is reaped, its id may be another's.
+        if !self.has_ended() {
+            kill_process(Pid::from_child(&self.child), signal).unwrap();
+        }
         self.finish()
     }
 

@@ -1,0 +1,93 @@
+//! The files that a finished build or clone had, by which later damage is noticed.
+//!
+//! Scratch file systems purge files by age, and a power cut leaves them short. Either could make a
+//! sound version fail, or run on a slower fallback. The list for `DIR` is `DIR.files`.
+
+use std::collections::BTreeMap;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::files;
+use crate::log::printable;
+
+#[derive(Serialize, Deserialize)]
+struct Inventory {
+    /// The files that the user's own commands change have been struck off.
+    settled: bool,
+    files: BTreeMap<String, Stamp>,
+}
+
+/// A length, and a modification time in seconds and nanoseconds.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Stamp(u64, i64, i64);
+
+impl Stamp {
+    fn of(metadata: &Metadata) -> Self {
+        Self(metadata.len(), metadata.mtime(), metadata.mtime_nsec())
+    }
+}
+
+pub(crate) fn path_for(dir: &Path) -> PathBuf {
+    dir.with_extension("files")
+}
+
+/// Lists the files under `dir` for whose relative paths `matters` holds.
+pub(crate) fn take(dir: &Path, matters: impl Fn(&str) -> bool) -> Result<()> {
+    let mut listed = BTreeMap::new();
+    files::walk(dir, |path, metadata| {
+        let name = path.strip_prefix(dir).ok().and_then(Path::to_str);
+        if let Some(name) = name.filter(|name| !metadata.is_dir() && matters(name))
+            && !files::is_held_by_nfs(path)
+        {
+            listed.insert(name.to_owned(), Stamp::of(metadata));
+        }
+    });
+    let inventory = Inventory {
+        settled: false,
+        files: listed,
+    };
+    files::write_json(&path_for(dir), &inventory)
+}
+
+/// The first sign of damage, as a clause. New and longer files are none, and times are not compared,
+/// so a home can be copied.
+pub(crate) fn damage(dir: &Path) -> Option<String> {
+    let Some(inventory) = files::read_json::<Inventory>(&path_for(dir)) else {
+        return Some("its list of files is lost".to_owned());
+    };
+    inventory
+        .files
+        .iter()
+        .find_map(|(name, Stamp(length, ..))| {
+            let harm = match dir.join(name).symlink_metadata() {
+                Ok(now) if now.len() >= *length => return None,
+                Ok(_) => "is cut short",
+                Err(_) => "is gone",
+            };
+            Some(format!("{} {harm}", printable(name)))
+        })
+}
+
+/// Call after commands have run in `dir`. What the first of them rewrote or removed, such as a result
+/// file, is theirs: otherwise every trial would cost a build.
+pub(crate) fn settle(dir: &Path) -> Result<()> {
+    let path = path_for(dir);
+    let Some(mut inventory) = files::read_json::<Inventory>(&path).filter(|it| !it.settled) else {
+        return Ok(());
+    };
+    let before = inventory.files.len();
+    inventory.files.retain(|name, stamp| {
+        let now = dir.join(name).symlink_metadata();
+        now.is_ok_and(|now| Stamp::of(&now) == *stamp)
+    });
+    // A folder that has lost everything was not tidied by a trial.
+    if before > 1 && inventory.files.is_empty() {
+        return Ok(());
+    }
+    inventory.settled = true;
+    files::write_json(&path, &inventory)
+}
