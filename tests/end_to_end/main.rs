@@ -29,6 +29,7 @@ mod presets;
 mod processes;
 mod profiles;
 mod real;
+mod released_stores;
 mod resuming;
 mod secrets;
 mod shapes;

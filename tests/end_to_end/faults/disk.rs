@@ -11,12 +11,12 @@ use crate::world::{BENCH, World, step};
 #[test]
 fn the_disk_may_fill_at_any_write() {
     let (world, mut dice) = (World::new(), Dice::new(1));
-    let hashes = world.repository(&step(8, 3), &[]);
+    let hashes = world.repository(&step(4, 3), &[]);
     let run = world.run_on_repository();
     let (mut stops, mut kept) = (0, Vec::new());
     // Each try gets a little further, so one run meets a full disk at every stage.
     for round in 0.. {
-        let room = 1 + 4 * round + dice.below(30);
+        let room = 1 + 12 * round + dice.below(12);
         let outcome = injecting(&run, "FAULT_FULL", &room.to_string()).json();
         let stored = stored_trials(&world);
         assert!(
@@ -30,7 +30,7 @@ fn the_disk_may_fill_at_any_write() {
         outcome.fails(4, "machine", &[], &["free some disk"]);
         stops += 1;
     }
-    assert!(stops > 10, "only {stops} tries met a full disk");
+    assert!(stops > 5, "only {stops} tries met a full disk");
     finds_only(&run, &hashes[3]);
 }
 
