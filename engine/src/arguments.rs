@@ -3,9 +3,14 @@
 //! `--a b`, `--a=b` and `--no-a` are one setting. So are `--c.d 1` and the key `d` of `--c '{"d": 1}'`,
 //! and each `KEY=VALUE` of a flag that takes those.
 
+use std::collections::{HashMap, HashSet};
+
 use serde_json::Value;
 
 use crate::flags::{flag_of, groups};
+
+/// Further dots stay in the last name, since a document is built and dropped by recursion.
+const DEEPEST_PATH: usize = 64;
 
 /// One setting that the sides do not share.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,7 +22,7 @@ pub struct Item {
     pub bad: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 struct Key {
     /// Without `no-`, and with `-` for `_`. Empty for words that come before any flag.
     flag: String,
@@ -31,15 +36,24 @@ struct Key {
 struct Setting {
     key: Key,
     value: Value,
+    /// The values of the flag's later uses.
+    repeats: Vec<Value>,
     /// How it was written, unless that was inside JSON.
     words: Vec<String>,
     /// The flag as it was spelled, for putting its JSON together again.
     spelled: String,
 }
 
+/// One setting a key, in the order of their first use.
+#[derive(Default)]
+struct Side {
+    settings: Vec<Setting>,
+    places: HashMap<Key, usize>,
+}
+
 pub struct Arguments {
     lines: [Vec<String>; 2],
-    sides: [Vec<Setting>; 2],
+    sides: [Side; 2],
     differing: Vec<Key>,
 }
 
@@ -47,11 +61,11 @@ impl Arguments {
     pub fn between(good: &[String], bad: &[String]) -> Self {
         let sides = [good, bad].map(settings);
         let mut differing: Vec<Key> = Vec::new();
-        for Setting { key, .. } in sides[1].iter().chain(&sides[0]) {
+        for key in keys(&sides) {
             let [good, bad] = sides
                 .each_ref()
-                .map(|side| find(side, key).map(|setting| &setting.value));
-            if good != bad && !differing.contains(key) {
+                .map(|side| find(side, key).map(|setting| (&setting.value, &setting.repeats)));
+            if good != bad {
                 differing.push(key.clone());
             }
         }
@@ -90,44 +104,37 @@ impl Arguments {
             count if count == self.differing.len() => return self.lines[1].clone(),
             _ => {}
         }
-        let side_of = |key: &Key| {
-            usize::from(
-                self.differing
-                    .iter()
-                    .position(|other| other == key)
-                    .is_none_or(&is_bad),
-            )
-        };
-        let mut chosen: Vec<&Setting> = Vec::new();
-        for Setting { key, .. } in self.sides[1].iter().chain(&self.sides[0]) {
-            if chosen.iter().all(|setting| setting.key != *key) {
-                chosen.extend(find(&self.sides[side_of(key)], key));
-            }
-        }
+        let from_good: HashSet<&Key> = (self.differing.iter().enumerate())
+            .filter_map(|(at, key)| (!is_bad(at)).then_some(key))
+            .collect();
+        let mut chosen: Vec<&Setting> = keys(&self.sides)
+            .filter_map(|key| find(&self.sides[usize::from(!from_good.contains(key))], key))
+            .collect();
         // What only the good side states may be another name for a flag of the bad side's, which must have the last word.
-        chosen.sort_by_key(|setting| {
+        chosen.sort_by_cached_key(|setting| {
             (
                 !setting.key.flag.is_empty(),
                 find(&self.sides[1], &setting.key).is_some(),
             )
         });
+        // A flag with a leaf that was written inside JSON gets all its leaves as one document.
+        let mut documents: HashMap<&str, Vec<&Setting>> = HashMap::new();
+        for leaf in chosen.iter().filter(|setting| !setting.key.path.is_empty()) {
+            documents.entry(&leaf.key.flag).or_default().push(leaf);
+        }
+        documents.retain(|_, leaves| leaves.iter().any(|leaf| leaf.words.is_empty()));
         let mut words = Vec::new();
-        for (at, setting) in chosen.iter().enumerate() {
-            let is_sibling = |other: &&&Setting| {
-                other.key.flag == setting.key.flag && !other.key.path.is_empty()
-            };
-            if setting.key.path.is_empty()
-                || chosen
-                    .iter()
-                    .filter(is_sibling)
-                    .all(|other| !other.words.is_empty())
-            {
-                words.extend(setting.words.iter().cloned());
-            } else if !chosen[..at].iter().any(|other| is_sibling(&other)) {
-                words.extend([
-                    setting.spelled.clone(),
-                    document(chosen.iter().filter(is_sibling).copied()).to_string(),
-                ]);
+        for setting in &chosen {
+            let leaves = documents.get_mut(setting.key.flag.as_str());
+            match leaves.filter(|_| !setting.key.path.is_empty()) {
+                None => words.extend(setting.words.iter().cloned()),
+                Some(leaves) if leaves.is_empty() => {}
+                Some(leaves) => {
+                    words.extend([
+                        setting.spelled.clone(),
+                        document(leaves.drain(..)).to_string(),
+                    ]);
+                }
             }
         }
         words
@@ -157,8 +164,14 @@ impl Setting {
     }
 }
 
-fn find<'a>(side: &'a [Setting], key: &Key) -> Option<&'a Setting> {
-    side.iter().find(|setting| setting.key == *key)
+fn find<'a>(side: &'a Side, key: &Key) -> Option<&'a Setting> {
+    side.places.get(key).map(|at| &side.settings[*at])
+}
+
+/// Each once: the bad side's, and then those that only the good side states.
+fn keys([good, bad]: &[Side; 2]) -> impl Iterator<Item = &Key> {
+    let only_good = (good.settings.iter()).filter(|setting| find(bad, &setting.key).is_none());
+    (bad.settings.iter().chain(only_good)).map(|setting| &setting.key)
 }
 
 fn document<'a>(leaves: impl Iterator<Item = &'a Setting>) -> Value {
@@ -194,29 +207,31 @@ fn leaves(key: &Key, spelled: &str, value: Value, into: &mut Vec<Setting>) {
         value => into.push(Setting {
             key: key.clone(),
             value,
+            repeats: Vec::new(),
             words: Vec::new(),
             spelled: spelled.to_owned(),
         }),
     }
 }
 
-fn settings(args: &[String]) -> Vec<Setting> {
-    let mut settings: Vec<Setting> = Vec::new();
+fn settings(args: &[String]) -> Side {
+    let Side {
+        mut settings,
+        mut places,
+    } = Side::default();
     for setting in groups(args).flat_map(read) {
+        let at = *places.entry(setting.key.clone()).or_insert(settings.len());
         // A flag that is given twice may add up or be overruled, so both uses stay together.
-        match settings
-            .iter_mut()
-            .find(|earlier| earlier.key == setting.key)
-        {
+        match settings.get_mut(at) {
             Some(earlier) if earlier.key.path.is_empty() => {
-                earlier.value = Value::Array(vec![earlier.value.take(), setting.value]);
+                earlier.repeats.push(setting.value);
                 earlier.words.extend(setting.words);
             }
             Some(earlier) => *earlier = setting,
             None => settings.push(setting),
         }
     }
-    settings
+    Side { settings, places }
 }
 
 /// `group` is one flag with its values.
@@ -226,6 +241,7 @@ fn read(group: &[String]) -> Vec<Setting> {
         vec![Setting {
             key,
             value,
+            repeats: Vec::new(),
             words: group.to_vec(),
             spelled: spelled.to_owned(),
         }]
@@ -238,7 +254,7 @@ fn read(group: &[String]) -> Vec<Setting> {
         .into_iter()
         .chain(group[1..].iter().map(String::as_str))
         .collect();
-    let mut parts = written.split('.').map(str::to_owned);
+    let mut parts = written.splitn(DEEPEST_PATH, '.').map(str::to_owned);
     let mut key = Key {
         flag: parts.next().unwrap_or_default().replace('_', "-"),
         path: parts.collect(),
@@ -288,6 +304,17 @@ mod tests {
         let [good, bad] =
             [good, bad].map(|line| line.split(' ').map(str::to_owned).collect::<Vec<_>>());
         Arguments::between(&good, &bad)
+    }
+
+    #[test]
+    fn long_lines_neither_overflow_the_stack_nor_take_quadratic_time() {
+        let repeated = between("--a 1", &["--a"; 100_000].join(" "));
+        assert_eq!(repeated.items().len(), 1);
+        let dotted = between(r#"--c {"x":1}"#, &format!("--c{}=1", ".a".repeat(100_000)));
+        assert_eq!(dotted.mix(|at| at == 0).len(), 2);
+        let distinct: Vec<String> = (0..50_000).map(|at| format!("--f{at}")).collect();
+        let distinct = Arguments::between(&[], &distinct);
+        assert_eq!(distinct.mix(|at| at % 2 == 0).len(), 25_000);
     }
 
     fn names(arguments: &Arguments) -> Vec<String> {

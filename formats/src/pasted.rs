@@ -36,6 +36,8 @@ use text::Text;
 
 /// A longer text is a file that a tool wrote, and nobody pasted.
 const MAX_BYTES: usize = 10_000_000;
+/// What is searched for printed results: as much as a bench command may print.
+const MAX_SEARCHED_BYTES: usize = 64 << 20;
 
 /// Without the quote marks and log prefixes that pasting puts on each line.
 pub(crate) fn bare(raw: &str) -> Option<String> {
@@ -54,6 +56,15 @@ pub(crate) fn bare(raw: &str) -> Option<String> {
 
 /// Every result that stands anywhere in the text. Text with none gives none.
 pub fn read_pasted(raw: &str) -> Results {
+    if raw.len() > MAX_SEARCHED_BYTES {
+        let limit = MAX_SEARCHED_BYTES >> 20;
+        return Results {
+            results: Vec::new(),
+            warnings: vec![format!(
+                "Text that is neither JSON nor a table is over the limit of {limit} MiB, and was not searched."
+            )],
+        };
+    }
     let text = Text::new(raw);
     let mut found = Found::default();
     offline::read(&text, &mut found);

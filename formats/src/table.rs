@@ -14,6 +14,8 @@ use crate::roles::key;
 use crate::structured::{Found, Lines, within_limit};
 
 const MOST_COLUMNS: usize = 2_000;
+/// Short rows are filled up, so a small file can stand for many.
+const MOST_CELLS: usize = 20_000_000;
 const WHOLE_FILE: &str = "give the whole file, with as many cells in each row as in the header";
 
 #[derive(Clone)]
@@ -29,6 +31,15 @@ impl Row {
             cause,
             hint: hint.to_owned(),
         }
+    }
+
+    /// Refuses a table that has grown too large with this row.
+    fn within_cells(&self, rows: usize, width: usize) -> Result<(), ReadError> {
+        if rows * width <= MOST_CELLS {
+            return Ok(());
+        }
+        let cause = format!("the table holds over {MOST_CELLS} cells");
+        Err(self.refuse(cause, "split it into several files"))
     }
 }
 
@@ -106,7 +117,7 @@ impl Candidate<'_> {
             .flexible(true)
             .from_reader(body.as_bytes());
         let (mut rows, mut lines, mut from) = (Vec::new(), Lines::new(&body), 0);
-        let mut record = csv::StringRecord::new();
+        let (mut record, mut width) = (csv::StringRecord::new(), 0);
         // A flexible reader of text in memory cannot fail.
         while let Ok(true) = reader.read_record(&mut record) {
             let to = reader.position().byte() as usize;
@@ -117,7 +128,7 @@ impl Candidate<'_> {
                     above + first,
                     above + first + raw.trim().matches('\n').count(),
                 ),
-                cells: record.iter().map(cell).collect(),
+                cells: record.iter().take(MOST_COLUMNS + 1).map(cell).collect(),
             };
             let opens_quote =
                 raw.trim_start().starts_with('"') || raw.contains(&format!("{delimiter}\""));
@@ -134,6 +145,8 @@ impl Candidate<'_> {
                 ));
             }
             within_limit(rows.len(), row.lines.0)?;
+            width = row.cells.len().max(width);
+            row.within_cells(rows.len(), width)?;
             if rows.is_empty() || raw.contains(char::is_alphanumeric) {
                 rows.push(row);
             }

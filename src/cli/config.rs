@@ -141,22 +141,27 @@ pub fn read_text(path: &Path, largest_bytes: u64, kind: Kind) -> Result<String> 
             hint,
         )
     };
+    let too_large = || {
+        let limit = bytesize::ByteSize(largest_bytes);
+        failed(
+            format!("it is over the limit of {limit}"),
+            "check that this is the file you meant",
+        )
+    };
     let mut bytes = Vec::new();
     let read = if path == Path::new("-") {
         std::io::stdin()
             .take(largest_bytes + 1)
             .read_to_end(&mut bytes)
+    } else if path.metadata().is_ok_and(|file| file.len() > largest_bytes) {
+        return Err(too_large());
     } else {
         std::fs::File::open(path)
             .and_then(|file| file.take(largest_bytes + 1).read_to_end(&mut bytes))
     };
     read.map_err(|cause| failed(cause.to_string(), "check the path"))?;
     if bytes.len() as u64 > largest_bytes {
-        let limit = bytesize::ByteSize(largest_bytes);
-        return Err(failed(
-            format!("it is over the limit of {limit}"),
-            "check that this is the file you meant",
-        ));
+        return Err(too_large());
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

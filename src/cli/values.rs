@@ -15,6 +15,10 @@ const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 pub struct Words(pub Vec<String>);
 
 pub fn words(text: &str) -> Result<Words, String> {
+    const LONGEST_BYTES: usize = 100_000;
+    if text.len() > LONGEST_BYTES {
+        return Err(format!("arguments may take {LONGEST_BYTES} bytes"));
+    }
     shlex::split(text)
         .map(Words)
         .ok_or_else(|| "a quote is left open, or the text ends in a backslash".to_owned())

@@ -260,9 +260,15 @@ impl<'p> Api<'p> {
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let mut body = Vec::new();
         response
-            .take(LARGEST_REPLY_BYTES)
+            .take(LARGEST_REPLY_BYTES + 1)
             .read_to_end(&mut body)
             .map_err(|error| unreached(&error))?;
+        if body.len() as u64 > LARGEST_REPLY_BYTES {
+            let (base, limit) = (&self.base, LARGEST_REPLY_BYTES >> 20);
+            return Err(Failure::Unsure(format!(
+                "a reply of {base} is over the limit of {limit} MiB"
+            )));
+        }
         let next = header(&headers, "link").and_then(next_page);
         if let (304, Some((_, reply))) = (status, known) {
             // The tag covers the body alone, and a page that is full may have gained a successor.

@@ -24,6 +24,7 @@ mod housekeeping;
 mod html;
 mod images;
 mod leads;
+mod limits;
 mod manual;
 mod presets;
 mod processes;

@@ -1,11 +1,13 @@
 //! Workloads by name: the built-in ones, the user's own, and the cells of a sweep.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use toml::{Table, Value};
 
 use crate::{Error, Prompts, Workload};
 
+const MOST_TABLES: usize = 1000;
 const BUILT_IN: &str = include_str!("../data/catalog.toml");
 /// Names the suite that is fitted to the server, which is no entry of the catalog.
 pub const QUICK: &str = "quick";
@@ -29,13 +31,17 @@ impl Catalog {
     /// Adds `[NAME]` tables. Each changes its `base`, or else the workload that has its name, or else
     /// the defaults. Prompt files are looked for from `folder`.
     pub fn define(&mut self, tables: &Table, folder: &Path) -> Result<(), Error> {
+        if tables.len() > MOST_TABLES {
+            return Err(Error::Invalid(format!(
+                "there are over {MOST_TABLES} workloads"
+            )));
+        }
         let mut waiting: Vec<(&String, &Value)> = tables.iter().collect();
+        let mut undefined: HashSet<&str> = tables.keys().map(String::as_str).collect();
         while !waiting.is_empty() {
             let awaits_its_base = |(name, table): &(&String, &Value)| {
                 let base = table.get("base").and_then(Value::as_str);
-                base.is_some_and(|base| {
-                    base != *name && waiting.iter().any(|(other, _)| *other == base)
-                })
+                base.is_some_and(|base| base != *name && undefined.contains(base))
             };
             let Some(ready) = waiting.iter().position(|entry| !awaits_its_base(entry)) else {
                 return Err(Error::Invalid(format!(
@@ -44,6 +50,7 @@ impl Catalog {
                 )));
             };
             let (name, table) = waiting.remove(ready);
+            undefined.remove(name.as_str());
             let workload = self
                 .merged(name, table, folder)
                 .map_err(|mistake| Error::Invalid(format!("workload `{name}`: {mistake}")))?;

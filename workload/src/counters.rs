@@ -55,6 +55,7 @@ impl Counters {
             (.., Some(steps)) if steps > 0.0 => Some(output_tokens as f64 / steps),
             _ => None,
         }
+        .filter(|length| length.is_finite())
     }
 
     pub fn preemptions(self) -> Option<u64> {
@@ -88,5 +89,7 @@ mod tests {
     fn verification_steps_give_tokens_a_step() {
         let counters = Counters::parse("sglang:spec_verify_calls_total{tp_rank=\"0\"} 40");
         assert_eq!(counters.acceptance_length(100), Some(2.5));
+        let absurd = Counters::parse("spec_verify_calls_total 1e-320");
+        assert_eq!(absurd.acceptance_length(100), None);
     }
 }

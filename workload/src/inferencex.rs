@@ -11,6 +11,10 @@ use serde_json::{Map, Value};
 use crate::{Error, Length, Workload};
 
 const MOST_CELLS: usize = 100_000;
+/// Each cell has its own copy of its entry's text.
+const MOST_CELL_BYTES: usize = 128 << 20;
+/// The parser's own budget.
+const YAML_LIMITS: &str = "250000 values, 50000 aliases, 64 MiB of text or nesting of 64";
 /// InferenceX's jobs draw lengths from this share of the stated length up to all of it.
 const RANGE_RATIO: f64 = 0.8;
 /// What its generator allows beyond the prompt and the reply.
@@ -46,18 +50,26 @@ pub fn read_sweeps(yaml: &str) -> Result<Sweeps, Error> {
     let not_a_sweep =
         |cause: &str| Error::Invalid(format!("this is no InferenceX master config: {cause}"));
     let keys: Value =
-        serde_saphyr::from_str(yaml).map_err(|error| not_a_sweep(&error.to_string()))?;
-    let mut sweeps = Sweeps::default();
+        serde_saphyr::from_str(yaml).map_err(|error| match is_past_a_limit(&error) {
+            true => Error::Invalid(format!(
+                "with its aliases written out, the YAML is past a limit: {YAML_LIMITS}"
+            )),
+            false => not_a_sweep(&error.to_string()),
+        })?;
+    let (mut sweeps, mut bytes) = (Sweeps::default(), 0);
     for (key, entry) in keys
         .as_object()
         .ok_or_else(|| not_a_sweep("it should map names to entries"))?
     {
-        match cells(key, entry) {
+        match cells(key, entry, &mut bytes) {
             Ok(cells) => sweeps.cells.extend(cells),
             Err(cause) => drop(sweeps.unusable.insert(key.clone(), cause)),
         }
         if sweeps.cells.len() > MOST_CELLS {
             return Err(not_a_sweep(&format!("it has more than {MOST_CELLS} cells")));
+        } else if bytes > MOST_CELL_BYTES {
+            let limit = MOST_CELL_BYTES >> 20;
+            return Err(not_a_sweep(&format!("its cells hold over {limit} MiB")));
         }
     }
     match sweeps.unusable.first_key_value() {
@@ -69,13 +81,21 @@ pub fn read_sweeps(yaml: &str) -> Result<Sweeps, Error> {
     }
 }
 
+fn is_past_a_limit(error: &serde_saphyr::Error) -> bool {
+    match error.without_snippet() {
+        serde_saphyr::Error::AliasError { error, .. } => is_past_a_limit(error),
+        other => matches!(other, serde_saphyr::Error::Budget { .. }),
+    }
+}
+
 fn text(value: &Value) -> String {
     value
         .as_str()
         .map_or_else(|| value.to_string(), str::to_owned)
 }
 
-fn cells(key: &str, entry: &Value) -> Result<Vec<Workload>, String> {
+/// Adds their size to `bytes`, and stops early past a limit.
+fn cells(key: &str, entry: &Value, bytes: &mut usize) -> Result<Vec<Workload>, String> {
     let listed = entry["scenarios"]
         .get("fixed-seq-len")
         .or(entry.get("seq-len-configs"));
@@ -138,6 +158,8 @@ fn cells(key: &str, entry: &Value) -> Result<Vec<Workload>, String> {
                 ];
                 env.extend(sizes.map(|(name, value)| (name.to_owned(), value.to_string())));
                 let name = format!("{key}/{}/{layout}/c{concurrency}", lengths_name(isl, osl));
+                let sizes = env.iter().map(|(name, value)| name.len() + value.len());
+                *bytes += name.len() + sizes.sum::<usize>();
                 let repeat = *seen
                     .entry(name.clone())
                     .and_modify(|count| *count += 1)
@@ -160,7 +182,7 @@ fn cells(key: &str, entry: &Value) -> Result<Vec<Workload>, String> {
                 };
                 cell.check_values().map_err(|error| error.to_string())?;
                 cells.push(cell);
-                if cells.len() > MOST_CELLS {
+                if cells.len() > MOST_CELLS || *bytes > MOST_CELL_BYTES {
                     return Ok(cells);
                 }
             }

@@ -310,9 +310,13 @@ impl Server {
             .map_err(|error| root_cause(&error))?;
         let status = response.status().as_u16();
         let mut body = Vec::new();
-        let read = response.take(MAX_REPLY_BYTES).read_to_end(&mut body);
-        read.map(|_| (status, body))
-            .map_err(|error| root_cause(&error))
+        match response.take(MAX_REPLY_BYTES + 1).read_to_end(&mut body) {
+            Ok(length) if length as u64 > MAX_REPLY_BYTES => {
+                Err(format!("the reply exceeds {} MiB", MAX_REPLY_BYTES >> 20))
+            }
+            Ok(_) => Ok((status, body)),
+            Err(error) => Err(root_cause(&error)),
+        }
     }
 }
 

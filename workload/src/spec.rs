@@ -14,6 +14,8 @@ use crate::{Error, Length};
 /// One client address has no more ports than this.
 const MAX_CONCURRENCY: u32 = 60_000;
 const MAX_REQUESTS: u32 = 5_000_000;
+/// The prompts in flight are in memory, at some six bytes a token.
+const MAX_TOKENS_IN_FLIGHT: u64 = 1_000_000_000;
 const MAX_SECONDS: f64 = 86_400.0;
 /// Request fields that the measurement depends on.
 const RESERVED_FIELDS: [&str; 7] = [
@@ -276,7 +278,15 @@ impl Workload {
         for length in [self.input_len, self.output_len] {
             Length::between(length.min(), length.max())?;
         }
-        Length::between(1, self.input_len.max().saturating_add(self.shared_prefix))?;
+        let prompt = Length::between(1, self.input_len.max().saturating_add(self.shared_prefix))?;
+        let streams = self
+            .concurrency
+            .min(self.request_count().max(self.warmup_count()));
+        if u64::from(streams) * u64::from(prompt.max()) > MAX_TOKENS_IN_FLIGHT {
+            return Err(format!(
+                "its prompts in flight hold over {MAX_TOKENS_IN_FLIGHT} tokens: lower concurrency or input_len"
+            ));
+        }
         if let Some(field) = RESERVED_FIELDS
             .iter()
             .find(|f| self.extra.contains_key(**f))

@@ -1,13 +1,16 @@
 //! The releases of any Python package, from the indexes that uv would ask.
 
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
 use pep440_rs::Version;
 use reqwest::{Method, Url};
 
-use super::web::Web;
+use super::page::{files_on, release_in};
+use super::web::{MAX_BODY_BYTES, Web, too_large};
 use crate::error::{Error, Result};
 use crate::log::printable;
 use crate::{files, package_name, without_credentials};
@@ -98,55 +101,18 @@ fn files_at(web: &Web, address: &str, stop: &AtomicBool) -> Result<Vec<String>> 
         .and_then(|url| url.to_file_path().ok());
     let path = from_url.as_deref().unwrap_or(Path::new(address));
     let name = |file: &std::path::PathBuf| Some(file.file_name()?.to_str()?.to_owned());
-    Ok(
-        match std::fs::read_to_string(path.join("index.html"))
-            .or_else(|_| std::fs::read_to_string(path))
-        {
-            Ok(page) => files_on(&page),
-            Err(_) => files::children(path).iter().filter_map(name).collect(),
-        },
-    )
-}
-
-/// PEP 691's JSON or PEP 503's HTML, without what is yanked.
-fn files_on(page: &str) -> Vec<String> {
-    if let Ok(json) = serde_json::from_str::<serde_json::Value>(page.trim_start_matches('\u{feff}'))
-    {
-        return (json["files"].as_array().into_iter().flatten())
-            .filter(|file| file["yanked"].is_null() || file["yanked"] == false)
-            .filter_map(|file| Some(file["filename"].as_str()?.to_owned()))
-            .collect();
+    let read = |path: &Path| {
+        let mut page = Vec::new();
+        File::open(path)?
+            .take(MAX_BODY_BYTES + 1)
+            .read_to_end(&mut page)?;
+        io::Result::Ok(page)
+    };
+    match read(&path.join("index.html")).or_else(|_| read(path)) {
+        Ok(page) if page.len() as u64 > MAX_BODY_BYTES => Err(too_large(address)),
+        Ok(page) => Ok(files_on(&String::from_utf8_lossy(&page))),
+        Err(_) => Ok(files::children(path).iter().filter_map(name).collect()),
     }
-    // An attribute may hold a bare `>`, as in `data-requires-python=">=3.9"`, so only `<` ends a tag here.
-    let file = |tag: &str| {
-        let address = tag.split_once("href")?.1.trim_start().strip_prefix('=')?;
-        let path = (address.trim_start().trim_start_matches(['"', '\'']))
-            .split(['"', '\'', '#', '?', '>', ' '])
-            .next()?;
-        Some(
-            path.rsplit('/')
-                .next()?
-                .replace("%2b", "+")
-                .replace("%21", "!"),
-        )
-    };
-    page.to_lowercase()
-        .split('<')
-        .filter(|tag| tag.split_whitespace().next() == Some("a") && !tag.contains("data-yanked"))
-        .filter_map(file)
-        .collect()
-}
-
-fn release_in(file: &str, package: &str) -> Option<Version> {
-    let (name, rest) = file.split_at_checked(package.len())?;
-    let rest = rest
-        .strip_prefix('-')
-        .filter(|_| package_name(name) == package)?;
-    let version = match rest.strip_suffix(".whl") {
-        Some(wheel) => wheel.split('-').next(),
-        None => rest.strip_suffix(".tar.gz").or(rest.strip_suffix(".zip")),
-    };
-    version?.parse().ok()
 }
 
 /// All are of the bad end's kind of build, such as `+cu129`, so that another kind cannot pass for a release's change.
@@ -186,19 +152,23 @@ fn between(published: &BTreeSet<Version>, [good, bad]: &[Version; 2]) -> Vec<Str
 mod tests {
     use super::*;
 
-    fn releases(page: &str) -> Vec<String> {
-        let files = files_on(page);
-        let found = files.iter().filter_map(|file| release_in(file, "fast-ops"));
-        found.map(|version| version.to_string()).collect()
-    }
-
     #[test]
-    fn both_kinds_of_page_list_the_same_releases() {
-        let html = "<html><A data-requires-python=\">=3.9\" HREF='../f/Fast_Ops-1.0%2Bcu129-py3-none-any.whl#sha256=0'>x</A>\r\n\
-            <a href=fast.ops-1.1.tar.gz>y</a><a\nhref=\"fast_ops-1.2.zip\" data-yanked>z</a><a href=\"fast_ops_extra-3.zip\">";
-        let json = r#"{"files": [{"filename": "fast_ops-1.0+cu129-py3-none-any.whl", "yanked": false},
-            {"filename": "fast-ops-1.1.tar.gz"}, {"filename": "fast_ops-1.2.zip", "yanked": "broken"}, {"filename": "fast-opé"}]}"#;
-        assert_eq!([releases(html), releases(json)], [["1.0+cu129", "1.1"]; 2]);
+    fn a_page_past_the_limit_is_refused_and_not_read_in_part() {
+        let (web, stop) = (Web::new().unwrap(), AtomicBool::new(false));
+        let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/", server.local_addr().unwrap());
+        std::thread::spawn(move || {
+            let (mut client, _) = server.accept()?;
+            let _ = client.read(&mut [0; 4096])?;
+            io::copy(
+                &mut b"HTTP/1.1 200 OK\r\n\r\n".chain(io::repeat(b' ')),
+                &mut client,
+            )
+        });
+        for address in [url.as_str(), "/dev/zero"] {
+            let error = files_at(&web, address, &stop).unwrap_err();
+            assert!(error.message.contains("limit of 64 MiB"), "{error}");
+        }
     }
 
     #[test]
@@ -216,13 +186,6 @@ mod tests {
                 between(&published, &ends.map(|end| end.parse().unwrap())).join(" "),
                 expected
             );
-        }
-    }
-
-    proptest::proptest! {
-        #[test]
-        fn no_page_panics(page in r#"(<a |href|=|"|fast_ops|-|1|\.whl|é|İ|/|>){0,30}"#) {
-            proptest::prop_assert!(releases(&page).len() <= page.matches("<a ").count());
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod index;
 mod model;
+mod page;
 mod releases;
 mod web;
 mod wheels;

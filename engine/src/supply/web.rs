@@ -15,7 +15,7 @@ const PAUSES: [Duration; 3] = [
     Duration::from_secs(1),
     Duration::from_secs(4),
 ];
-const MAX_BODY_BYTES: u64 = 64 << 20;
+pub(super) const MAX_BODY_BYTES: u64 = 64 << 20;
 
 pub(super) struct Web(Client);
 
@@ -51,7 +51,7 @@ impl Web {
                 200..300 => {
                     let mut body = Vec::new();
                     response
-                        .take(MAX_BODY_BYTES)
+                        .take(MAX_BODY_BYTES + 1)
                         .read_to_end(&mut body)
                         .map_err(|error| root_cause(&error))?;
                     Ok(Some(body))
@@ -76,6 +76,9 @@ impl Web {
             std::thread::sleep(pause);
             answer = once();
         }
+        if matches!(&answer, Ok(Some(body)) if body.len() as u64 > MAX_BODY_BYTES) {
+            return Err(too_large(url));
+        }
         answer.map_err(|cause| {
             Error::machine(
                 format!("cannot reach {}: {cause}", without_credentials(url)),
@@ -83,6 +86,15 @@ impl Web {
             )
         })
     }
+}
+
+/// Part of a page would pass for a shorter list of releases.
+pub(super) fn too_large(address: &str) -> Error {
+    let (address, limit) = (without_credentials(address), MAX_BODY_BYTES >> 20);
+    Error::machine(
+        format!("{address} is over the limit of {limit} MiB for an index's page"),
+        "Check the index's address.",
+    )
 }
 
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {

@@ -1,5 +1,6 @@
 //! Finds a table's header and delimiter among titles and log lines.
 
+use super::MOST_COLUMNS;
 use super::numbers::Number;
 use crate::names::metric_named;
 use crate::roles::{key, role};
@@ -38,12 +39,22 @@ impl Header {
             let cells = split(line, self.delimiter);
             cells.len() == width && cells.iter().any(|cell| is_number(cell))
         };
-        let (mut end, mut quoted) = (self.start, false);
+        let next_row = |from: usize| {
+            let mut at = from;
+            lines(from).take(LONGEST_GAP).find_map(|line| {
+                at += line.len();
+                is_row(line).then_some(at)
+            })
+        };
+        let (mut end, mut quoted, mut reach) = (self.start, false, 0);
         for line in lines(self.start) {
             let may_be_cut = !line.ends_with('\n') && !line.contains(' ');
             let belongs =
                 quoted || may_be_cut || line.contains(self.delimiter) || line.trim().is_empty();
-            if line.starts_with("```") || !(belongs || lines(end).take(LONGEST_GAP).any(is_row)) {
+            if !belongs && reach <= end {
+                reach = next_row(end).unwrap_or(0);
+            }
+            if line.starts_with("```") || !(belongs || reach > end) {
                 break;
             }
             quoted ^= line.matches('"').count() % 2 == 1;
@@ -60,6 +71,7 @@ fn split(line: &str, delimiter: char) -> Vec<&str> {
         letter == delimiter && !quoted
     });
     cells
+        .take(MOST_COLUMNS + 1)
         .map(|cell| cell.trim().trim_matches('"').trim())
         .collect()
 }
@@ -92,9 +104,11 @@ fn rank(line: &str, below: &[(usize, &str)], delimiter: char) -> Option<(bool, u
     if delimiter == '|' && below.first().is_some_and(|(_, rule)| is_rule(rule)) {
         return None;
     }
+    // Under AIPerf's header, rows may end before a column of remarks.
+    let is_aiperfs = of_metrics && key(headings[1]) == "avg";
     let is_row = |(_, line): &(usize, &str)| {
         let row = split(line, delimiter);
-        row.len() >= headings.len()
+        row.len() >= if is_aiperfs { 2 } else { headings.len() }
             && row.len() <= cells.len() + 1
             && row.iter().any(|cell| is_number(cell))
     };

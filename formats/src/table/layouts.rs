@@ -8,6 +8,7 @@ use super::numbers::{Marks, Number, is_missing};
 use super::{MOST_COLUMNS, Row, Table, wide};
 use crate::names::{metric_named, statistic, words};
 use crate::roles::{Role, key, role};
+use crate::structured::within_limit;
 use crate::tools::{self, Fields, Reader};
 use crate::{BenchResult, ReadError};
 
@@ -138,17 +139,14 @@ fn of_a_tool(table: &Table, keys: &[String]) -> Result<Option<Vec<BenchResult>>,
 
 /// The CSV of AIPerf and GenAI-Perf: a block of distributions, then one of single values.
 pub(super) fn aiperf(records: &[Row], delimiter: char) -> Result<Option<BenchResult>, ReadError> {
-    // The column of names, in a header whose other cells are all statistics.
+    let is_figure = |heading: &str| {
+        let key = key(heading);
+        statistic(&key).is_some() || ["value", "std", "sum", "count"].contains(&key.as_str())
+    };
+    // The column of names, in a header.
     let names_at = |row: &Row| {
-        let keys: Vec<String> = row.cells.iter().map(|cell| key(cell)).collect();
-        let known = |key: &String| {
-            statistic(key).is_some()
-                || ["metric", "value", "std", "sum", "count"].contains(&key.as_str())
-                || role(key) == Some(Role::Note)
-        };
-        keys.iter()
-            .position(|key| key == "metric")
-            .filter(|_| keys.iter().all(known))
+        let at = row.cells.iter().position(|cell| key(cell) == "metric")?;
+        row.cells.iter().any(|cell| is_figure(cell)).then_some(at)
     };
     let has = |row: &Row, start: &str| row.cells.iter().any(|cell| key(cell).starts_with(start));
     let Some((mut header, mut names)) = records
@@ -158,9 +156,15 @@ pub(super) fn aiperf(records: &[Row], delimiter: char) -> Result<Option<BenchRes
     else {
         return Ok(None);
     };
-    if !records
-        .iter()
-        .any(|row| has(row, "request_latency") || has(row, "inter_token_latency"))
+    // An unknown column may tell a long table's results apart. Beside the second block it is a remark.
+    let is_known = |cell: &String| {
+        is_figure(cell) || key(cell) == "metric" || role(&key(cell)) == Some(Role::Note)
+    };
+    let is_second_header = |row: &Row| has(row, "value") && names_at(row).is_some();
+    if !(header.cells.iter().all(is_known) || records[1..].iter().any(is_second_header))
+        || !records
+            .iter()
+            .any(|row| has(row, "request_latency") || has(row, "inter_token_latency"))
     {
         return Ok(None);
     }
@@ -174,18 +178,19 @@ pub(super) fn aiperf(records: &[Row], delimiter: char) -> Result<Option<BenchRes
     let (mut figures, mut last) = (Map::new(), header.lines.1);
     for row in records {
         if let Some(at) = names_at(row) {
+            // Telemetry follows, with a row for each device or server.
+            if has(row, "gpu") || has(row, "endpoint") {
+                break;
+            }
             (header, names) = (row, at);
             continue;
         }
-        // GPU telemetry follows, under other headers.
-        if has(row, "metric") {
-            break;
-        }
-        if row.cells.len() < header.cells.len() {
+        let last_figure = header.cells.iter().rposition(|cell| is_figure(cell));
+        let needed = last_figure.unwrap_or(0).max(names) + 1;
+        if row.cells.len() < needed {
             let cause = format!(
-                "the row has {} cells: expected {}, as in the header",
-                row.cells.len(),
-                header.cells.len()
+                "the row has {} cells: expected {needed}, as in the header",
+                row.cells.len()
             );
             return Err(row.refuse(cause, super::WHOLE_FILE));
         }
@@ -193,7 +198,9 @@ pub(super) fn aiperf(records: &[Row], delimiter: char) -> Result<Option<BenchRes
             .split_once('(')
             .unwrap_or((&row.cells[names], ""));
         let mut figure = Map::from_iter([("unit".to_owned(), unit.trim_end_matches(')').into())]);
-        for (heading, cell) in header.cells.iter().zip(&row.cells) {
+        for (heading, cell) in
+            (header.cells.iter().zip(&row.cells)).filter(|(heading, _)| is_figure(heading))
+        {
             figure.insert(
                 key(heading).replace("value", "avg"),
                 plain(cell, row, marks)?,
@@ -279,6 +286,8 @@ fn from_long(
             if column >= MOST_COLUMNS {
                 return Err(too_many(row));
             }
+            within_limit(rows.len(), row.lines.0)?;
+            row.within_cells(rows.len(), headings.len())?;
             let is_free = |&at: &usize| rows[at].cells.get(column).is_none_or(String::is_empty);
             let at = open
                 .get(&identity)

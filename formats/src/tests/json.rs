@@ -234,6 +234,37 @@ fn aiperf_and_genai_perf_are_read_in_the_units_that_they_state() {
 }
 
 #[test]
+fn remarks_in_aiperfs_csv_lose_no_block() {
+    for [first, second, remark] in [
+        [",Checked by", "", ""],
+        ["", ",Checked by", ",the night shift"],
+        [",Remark", ",Remark", ",metric looks low"],
+        [",Notes", ",Notes", ",12"],
+    ] {
+        let text = format!(
+            "Metric,avg,p99{first}\nInter Token Latency (ms),2.81,2.87{remark}\n\n\
+             Metric,Value{second}\nOutput Token Throughput (tokens/sec),598.78{remark}\n"
+        );
+        assert_eq!(
+            metrics(&one(&text)),
+            "throughput=598.78 tpot.mean=2.81 tpot.p99=2.87",
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_trailing_comma_is_named() {
+    for text in [
+        r#"{"mean_tpot_ms": 1, "completed": 3,}"#,
+        r#"{"mean_tpot_ms": 1, "errors": ["",]}"#,
+        "{\n  \"mean_tpot_ms\": 1,\n  \"completed\": 3,\n}\n",
+    ] {
+        assert!(refusal(text).contains("trailing comma"), "{text}");
+    }
+}
+
+#[test]
 fn an_excerpt_of_aiperfs_csv_keeps_its_meaning() {
     assert_eq!(
         metrics(&one("avg,Metric\n2.5,Inter Token Latency (ms)\n")),

@@ -1,6 +1,7 @@
 //! `read` on small files of each layout.
 
 mod json;
+mod limits;
 mod tables;
 
 use crate::{BenchResult, read};

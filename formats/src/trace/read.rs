@@ -16,6 +16,7 @@ use super::spool::{Span, Spool};
 use super::sweep::{self, Role};
 
 const MAX_NAMES: usize = 50_000;
+const MAX_KEYS: usize = 50_000;
 const MAX_LANES: usize = 50_000;
 const MAX_LANE_BYTES: usize = 200;
 /// Of the names as written, which are remembered only to save working them out again.
@@ -136,7 +137,15 @@ impl Reader {
             return Err(Fault::NoTrace("it is not JSON".to_owned()));
         }
         let (mut key, mut text) = (Vec::new(), Vec::new());
-        while !scanner.take(b'}')? {
+        for keys in 0.. {
+            if scanner.take(b'}')? {
+                break;
+            } else if stop.load(Relaxed) {
+                return Err(Fault::Interrupted);
+            } else if keys == MAX_KEYS {
+                let cause = format!("it has more than {MAX_KEYS} keys beside its events");
+                return Err(Fault::Limit(cause));
+            }
             scanner.value(Some(&mut key))?;
             match &key[..] {
                 br#""traceEvents""# if scanner.take(b'[')? => self.events(scanner, stop)?,

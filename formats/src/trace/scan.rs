@@ -13,6 +13,8 @@ use super::Fault;
 
 const MAX_DEPTH: usize = 128;
 const MAX_VALUE_BYTES: usize = 8 << 20;
+/// A value that is not kept takes no memory, but a small gzip can hold one that takes hours.
+const MAX_SKIPPED_BYTES: usize = 256 << 20;
 const BUFFER_BYTES: usize = 256 << 10;
 
 pub struct Scanner {
@@ -23,6 +25,16 @@ fn fault(error: io::Error) -> Fault {
     match error.kind() {
         ErrorKind::UnexpectedEof | ErrorKind::InvalidInput | ErrorKind::InvalidData => Fault::Cut,
         _ => Fault::Unreadable(error),
+    }
+}
+
+fn within(bytes: usize, most: usize, what: &str) -> Result<(), Fault> {
+    match bytes <= most {
+        true => Ok(()),
+        false => Err(Fault::Limit(format!(
+            "{what} is larger than {} MiB",
+            most >> 20
+        ))),
     }
 }
 
@@ -49,6 +61,7 @@ impl Scanner {
 
     /// The next byte that is neither a space nor a separator.
     pub fn peek(&mut self) -> Result<u8, Fault> {
+        let mut gap = 0;
         loop {
             let bytes = self.input.fill_buf().map_err(fault)?;
             let is_filler = |byte: &u8| byte.is_ascii_whitespace() || b",:".contains(byte);
@@ -58,8 +71,9 @@ impl Scanner {
             match next {
                 Some(byte) => return Ok(byte),
                 None if skipped == 0 => return Err(Fault::Cut),
-                None => {}
+                None => gap += skipped,
             }
+            within(gap, MAX_VALUE_BYTES, "a stretch of blanks")?;
         }
     }
 
@@ -78,7 +92,7 @@ impl Scanner {
             .map_err(fault)
     }
 
-    /// The next value's text replaces that of `kept`. A value that is not kept may be of any size.
+    /// The next value's text replaces that of `kept`.
     pub fn value(&mut self, mut kept: Option<&mut Vec<u8>>) -> Result<(), Fault> {
         if let Some(kept) = &mut kept {
             kept.clear();
@@ -90,6 +104,7 @@ impl Scanner {
                 ..Place::default()
             },
         };
+        let mut length = 0;
         loop {
             let bytes = self.input.fill_buf().map_err(fault)?;
             if bytes.is_empty() {
@@ -97,13 +112,10 @@ impl Scanner {
             }
             let end = place.end_in(bytes)?;
             let used = end.unwrap_or(bytes.len());
+            length += used;
+            within(length, MAX_SKIPPED_BYTES, "a value beside the events")?;
             if let Some(kept) = &mut kept {
-                if kept.len() + used > MAX_VALUE_BYTES {
-                    return Err(Fault::Limit(format!(
-                        "one event or string is larger than {} MiB",
-                        MAX_VALUE_BYTES >> 20
-                    )));
-                }
+                within(length, MAX_VALUE_BYTES, "one event or string")?;
                 kept.extend_from_slice(&bytes[..used]);
             }
             self.input.consume(used);

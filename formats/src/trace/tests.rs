@@ -341,6 +341,11 @@ fn other_files_and_those_past_a_limit_are_refused_by_cause() {
         (r#"{"median_tpot_ms": 12}"#.to_owned(), "no `traceEvents`"),
         ("[".repeat(1000), "nested"),
         (format!("[{{\"name\": \"{}", "x".repeat(9 << 20)), "8 MiB"),
+        (
+            format!("[{}", " ".repeat(9 << 20)),
+            "blanks is larger than 8 MiB",
+        ),
+        (format!("{{{}}}", r#""a":1,"#.repeat(50_001)), "50000 keys"),
         (format!("[{}]", many.join(",")), "50000 threads"),
     ];
     for (text, cause) in cases {

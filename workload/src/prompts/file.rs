@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::de::{Deserializer, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -13,6 +14,10 @@ use crate::{Error, Length};
 
 /// The whole ShareGPT set has 0.7 GB.
 const MAX_FILE_BYTES: u64 = 2 << 30;
+/// A record is parsed into a tree, which is many times its text.
+const MAX_RECORD_BYTES: usize = 64 << 20;
+/// As many as a workload can send.
+const MAX_RECORDS: usize = 5_000_000;
 const PROMPT_KEYS: [&str; 5] = ["prompt", "text", "question", "input", "instruction"];
 const OUTPUT_KEYS: [&str; 3] = ["output_tokens", "output_len", "max_tokens"];
 const USERS: [&str; 2] = ["human", "user"];
@@ -23,6 +28,26 @@ struct Row {
     /// Text, or chat messages.
     prompt: Value,
     output_len: Option<u32>,
+}
+
+/// Gathers an array's records, and keeps no more than one past the limit.
+struct Gather<'list, 'text>(&'list mut Vec<&'text RawValue>);
+
+impl<'text> Visitor<'text> for Gather<'_, 'text> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a list of records")
+    }
+
+    fn visit_seq<A: SeqAccess<'text>>(self, mut list: A) -> Result<(), A::Error> {
+        while let Some(record) = list.next_element()? {
+            if self.0.len() <= MAX_RECORDS {
+                self.0.push(record);
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Never empty. Requests take its prompts in order, and start again at the end.
@@ -41,7 +66,7 @@ impl PromptFile {
         Self::parse(&text).map_err(invalid)
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
         let malformed = |error| {
             format!("no JSON ({error}): write one object a line, such as {{\"prompt\": \"Hello\"}}")
         };
@@ -50,16 +75,23 @@ impl PromptFile {
         for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
             let value = value.map_err(malformed)?;
             if value.get().starts_with('[') {
-                records.extend(
-                    serde_json::from_str::<Vec<&RawValue>>(value.get()).map_err(malformed)?,
-                );
+                let mut array = serde_json::Deserializer::from_str(value.get());
+                array
+                    .deserialize_seq(Gather(&mut records))
+                    .map_err(malformed)?;
             } else {
                 records.push(value);
+            }
+            if records.len() > MAX_RECORDS {
+                return Err(format!("the file holds over {MAX_RECORDS} records"));
             }
         }
         let mut rows = Vec::new();
         for (index, record) in records.into_iter().enumerate() {
-            let parsed = serde_json::from_str(record.get()).map_err(|error| error.to_string());
+            let parsed = match record.get().len() <= MAX_RECORD_BYTES {
+                true => serde_json::from_str(record.get()).map_err(|error| error.to_string()),
+                false => Err(format!("it exceeds {} MiB", MAX_RECORD_BYTES >> 20)),
+            };
             let row = parsed.and_then(|record| row(&record));
             rows.extend(row.map_err(|cause| format!("record {}: {cause}", index + 1))?);
         }

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
+use super::file::read_text;
 use crate::Error;
+
+const MAX_FILE_BYTES: u64 = 256 << 20;
 
 pub struct LocalTokenizer(tokenizers::Tokenizer);
 
@@ -13,13 +16,14 @@ impl LocalTokenizer {
         } else {
             path.to_owned()
         };
-        let invalid = |error| {
+        let invalid = |error: tokenizers::Error| {
             Error::Invalid(format!(
                 "cannot read the tokenizer {} ({error}): give a model's tokenizer.json, or its folder",
                 file.display()
             ))
         };
-        let mut tokenizer = tokenizers::Tokenizer::from_file(&file).map_err(invalid)?;
+        let text = read_text(&file, MAX_FILE_BYTES).map_err(|cause| invalid(cause.into()))?;
+        let mut tokenizer = tokenizers::Tokenizer::from_bytes(text).map_err(invalid)?;
         // Either setting would make every long prompt count the same.
         tokenizer
             .with_padding(None)

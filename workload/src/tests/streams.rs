@@ -106,7 +106,7 @@ fn a_broken_reply_names_what_is_wrong() {
 fn heads_and_error_bodies_have_a_limit() {
     let long = "x".repeat(70_000);
     let head = response(&format!("HTTP/1.1 200 OK\r\nX: {long}\r\n\r\n{LAST}{DONE}"));
-    assert!(head.unwrap_err().message.contains("not HTTP"));
+    assert!(head.unwrap_err().message.contains("head exceeds 64 KiB"));
     let failure = response(&format!("HTTP/1.1 502 Bad Gateway\r\n\r\n{long}")).unwrap_err();
     assert_eq!(
         (failure.status, failure.message.len()),

@@ -6,6 +6,7 @@ use super::event::error_message;
 use super::reply::{Completed, Failure, Reply};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
+const MAX_HEADERS: usize = 100;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -101,11 +102,18 @@ impl Response {
     fn head(&mut self, bytes: &[u8]) -> Result<(usize, State), Failure> {
         let earlier = self.held.len();
         self.held.extend_from_slice(bytes);
-        let mut headers = [httparse::EMPTY_HEADER; 100];
+        let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
         let mut head = httparse::Response::new(&mut headers);
         let length = match head.parse(&self.held) {
             Ok(httparse::Status::Complete(length)) if length <= MAX_HEAD_BYTES => length,
             Ok(_) if self.held.len() <= MAX_HEAD_BYTES => return Ok((bytes.len(), State::Head)),
+            Ok(_) | Err(httparse::Error::TooManyHeaders) => {
+                let limit = MAX_HEAD_BYTES >> 10;
+                return Err(format!(
+                    "the reply's head exceeds {limit} KiB or {MAX_HEADERS} headers"
+                )
+                .into());
+            }
             _ => return Err("the reply is not HTTP: check the URL's scheme and port".into()),
         };
         let header = |name: &str| {

@@ -152,7 +152,7 @@ impl Reply {
         }
         self.partial.extend_from_slice(bytes);
         if self.partial.len() > MAX_LINE_BYTES {
-            return Err(format!("a line of the reply exceeds {MAX_LINE_BYTES} bytes").into());
+            return Err(format!("a line of the reply exceeds {} MiB", MAX_LINE_BYTES >> 20).into());
         }
         Ok(())
     }
