@@ -3,6 +3,7 @@
 mod causes;
 mod check;
 mod gate;
+mod parallel;
 mod peers;
 mod scenarios;
 mod tally;
@@ -18,9 +19,9 @@ use scenarios::Scenario;
 use tally::{RULES, Rule, Tally, middle, percent};
 
 const USAGE: &str = "usage: cargo bench -p perfbisect-bisect --bench table -- [--histories N] [--first-seed N] \
-[--scenario NAME,...] [--part peers,further,cost,gate,check,causes,timing]";
-const PARTS: [&str; 7] = [
-    "peers", "further", "cost", "gate", "check", "causes", "timing",
+[--scenario NAME,...] [--workers N,...] [--part peers,further,cost,parallel,gate,check,causes,timing]";
+const PARTS: [&str; 8] = [
+    "peers", "further", "cost", "parallel", "gate", "check", "causes", "timing",
 ];
 
 struct Options {
@@ -28,12 +29,14 @@ struct Options {
     /// Empty for all.
     scenarios: Vec<String>,
     parts: Vec<String>,
+    /// Empty for the whole curve.
+    workers: Vec<usize>,
 }
 
 impl Options {
     fn parse() -> Option<Self> {
         let (mut histories, mut first) = (1000, 1_000_000_u64);
-        let (mut scenarios, mut parts) = (Vec::new(), Vec::new());
+        let (mut scenarios, mut parts, mut workers) = (Vec::new(), Vec::new(), Vec::new());
         let mut arguments = std::env::args().skip(1).filter(|word| word != "--bench");
         while let Some(flag) = arguments.next() {
             let value = arguments.next()?;
@@ -42,6 +45,11 @@ impl Options {
                 "--first-seed" => first = value.parse().ok()?,
                 "--scenario" => scenarios.extend(value.split(',').map(String::from)),
                 "--part" => parts.extend(value.split(',').map(String::from)),
+                "--workers" => {
+                    for count in value.split(',') {
+                        workers.push(count.parse().ok().filter(|n| (1..=1024).contains(n))?);
+                    }
+                }
                 _ => return None,
             }
         }
@@ -59,6 +67,7 @@ impl Options {
             seeds,
             scenarios,
             parts,
+            workers,
         })
     }
 
@@ -155,6 +164,9 @@ fn main() -> ExitCode {
     let further = options.choose("further", scenarios::further());
     calibration(&score(&options, &further, &RULES[..1]));
     cost(&options);
+    if options.wants("parallel") {
+        parallel::print(&options);
+    }
     if options.wants("gate") {
         gate::print(options.seeds.clone());
     }

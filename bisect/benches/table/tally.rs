@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use bisect::{Kind, Outcome, Settings};
+use bisect::{Kind, Outcome, Settings, Verdict};
 use metrics::median;
 
 use crate::peers;
@@ -67,7 +67,6 @@ impl Tally {
         let mut settings = Settings::default();
         settings.min_effect = scenario.min_effect.unwrap_or(settings.min_effect);
         let verdict = world.search(&settings, MAX_TRIALS);
-        let mut named = Vec::new();
         for finding in verdict.culprits.iter().chain(&verdict.recoveries) {
             let (suspects, ramp) = (&finding.suspects, finding.kind == Kind::Ramp);
             let change =
@@ -77,13 +76,8 @@ impl Tally {
             self.promised += finding.probability;
             self.guilty += usize::from(truth.is_guilty(suspects, ramp));
             self.covered += usize::from(bounds.is_some_and(|(a, b)| (a..=b).contains(&change)));
-            named.push((suspects.clone(), ramp));
         }
-        match verdict.outcome {
-            Outcome::Found => Answer::Named(named),
-            Outcome::NoRegression => Answer::NoRegression,
-            Outcome::Inconclusive => Answer::Inconclusive(named),
-        }
+        answer(&verdict)
     }
 
     /// Percent right, percent wrong and median trials.
@@ -91,6 +85,16 @@ impl Tally {
         let [right, wrong] =
             [self.right, self.wrong].map(|count| percent(count, self.trials.len()));
         format!("{right} / {wrong} / {}", middle(&self.trials))
+    }
+}
+
+pub fn answer(verdict: &Verdict) -> Answer {
+    let findings = verdict.culprits.iter().chain(&verdict.recoveries);
+    let named = findings.map(|finding| (finding.suspects.clone(), finding.kind == Kind::Ramp));
+    match verdict.outcome {
+        Outcome::Found => Answer::Named(named.collect()),
+        Outcome::NoRegression => Answer::NoRegression,
+        Outcome::Inconclusive => Answer::Inconclusive(named.collect()),
     }
 }
 

@@ -19,6 +19,16 @@ struct Guess<'a> {
     shifts: Vec<Shift>,
 }
 
+/// A trial that is under way or considered.
+#[derive(Clone, Copy)]
+pub(super) struct Look {
+    pub seat: usize,
+    pub version: usize,
+    /// On a seat whose level is unknown, the version of the other trial that it is read against.
+    /// Otherwise the good end.
+    pub against: usize,
+}
+
 pub(super) struct Outlook<'a> {
     cumulative: &'a [f64],
     variances: &'a [f64],
@@ -78,12 +88,15 @@ impl<'a> Outlook<'a> {
     }
 
     /// How alike the guesses look in one trial: the distinct rows, and the row of each guess.
-    fn likeness(&self, seat: usize, version: usize) -> (Vec<Vec<f32>>, Vec<usize>) {
+    fn likeness(&self, look: Look) -> (Vec<Vec<f32>>, Vec<usize>) {
+        let seat = look.seat;
+        let by = |shift: &Shift, version: usize| reached(shift, version, self.cumulative);
         let grain = GRAIN * self.variances[seat].sqrt();
         let mut levels: Vec<f64> = Vec::new();
         let row_of = |guess: &Guess| {
             let shifts = guess.shifts.iter();
-            let rise = shifts.map(|shift| shift.size * reached(shift, version, self.cumulative));
+            let rise = shifts
+                .map(|shift| shift.size * (by(shift, look.version) - by(shift, look.against)));
             let level = (guess.forecasts[seat] + rise.sum::<f64>()) / grain;
             let near = levels.iter().position(|known| (known - level).abs() < 1.0);
             near.unwrap_or_else(|| {
@@ -102,8 +115,8 @@ impl<'a> Outlook<'a> {
     }
 
     /// Takes into account a trial that is under way.
-    pub fn expect(&mut self, seat: usize, version: usize) {
-        let (likeness, rows) = self.likeness(seat, version);
+    pub fn expect(&mut self, look: Look) {
+        let (likeness, rows) = self.likeness(look);
         for (alike, row) in self.alike.chunks_exact_mut(rows.len()).zip(rows) {
             for (alike, likeness) in alike.iter_mut().zip(&likeness[row]) {
                 *alike = (*alike * likeness).max(1e-20);
@@ -111,8 +124,8 @@ impl<'a> Outlook<'a> {
         }
     }
 
-    /// For every version, what a trial on the first seat would add, in nats.
-    pub fn information_by_version(&self) -> Vec<f64> {
+    /// For every version, what a trial on the first seat would add, in nats. `against` is as in `Look`.
+    pub fn information_by_version(&self, against: usize) -> Vec<f64> {
         let alike = || self.alike.chunks_exact(self.guesses.len());
         let ones = vec![1.0; self.guesses.len()];
         let before: Vec<f32> = alike().map(|alike| dot(alike, &ones)).collect();
@@ -120,7 +133,11 @@ impl<'a> Outlook<'a> {
         for (index, &from) in self.cuts.iter().enumerate() {
             let to = self.cuts.get(index + 1).copied().unwrap_or(values.len());
             let middle = usize::midpoint(from, to - 1);
-            let (likeness, rows) = self.likeness(0, middle);
+            let (likeness, rows) = self.likeness(Look {
+                seat: 0,
+                version: middle,
+                against,
+            });
             let gain = |(guess, alike): (usize, &[f32])| {
                 let after = dot(alike, &likeness[rows[guess]]);
                 self.guesses[guess].chance * (before[guess] / after).ln()

@@ -7,4 +7,5 @@ mod histories;
 mod properties;
 mod recovering;
 mod scouting;
+mod workers;
 mod world;

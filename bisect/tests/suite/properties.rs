@@ -1,15 +1,15 @@
 //! What holds for any history and any evidence.
 
 use bisect::{
-    Candidate, Kind, Mark, Outcome, PairedTrial, Phase, Purpose, Series, Settings, Side, Step,
-    Trial, compare, scout, search, verdict_so_far,
+    Assignment, Candidate, Kind, Mark, Outcome, PairedTrial, Phase, Purpose, Seat, Series,
+    Settings, Share, Side, Step, Trial, compare, likely_next, scout, search, share, verdict_so_far,
 };
 use metrics::Direction;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use proptest::{collection, option, sample};
 
-use crate::world::{Noise, World};
+use crate::world::{Cluster, Noise, World};
 
 fn seeded(cases: u32) -> Config {
     Config {
@@ -103,6 +103,69 @@ prop_compose! {
     }
 }
 
+prop_compose! {
+    /// One step and no noise, among weights that differ a lot and stretches that do not build.
+    fn weighted_history()(
+        weights in collection::vec(
+            prop_oneof![12 => sample::select(&[0.0, 0.01, 0.1][..]), 1 => 1.0..1e3], 2..300),
+        stretches in collection::vec((any::<sample::Index>(), 1..40_usize), 0..4),
+        place: sample::Index,
+        heavy in any::<bool>(),
+        build_cost in sample::select(&[0.0, 20.0][..]),
+    ) -> (Vec<f64>, Vec<bool>, usize, f64) {
+        let (mut weights, last) = (weights.clone(), weights.len() - 1);
+        let culprit = 1 + place.index(last);
+        if heavy {
+            weights[culprit] = 1e4;
+        }
+        let mut broken = vec![false; last + 1];
+        for (first, length) in stretches {
+            let first = 1 + first.index(last);
+            broken[first..(first + length).min(last)].fill(true);
+        }
+        (weights, broken, culprit, build_cost)
+    }
+}
+
+prop_compose! {
+    fn cluster()(
+        workers in 1..12_usize,
+        opens_with_pairs: bool,
+        deaths in sample::select(&[0.0, 0.2][..]),
+        odd_node in sample::select(&[0.0, 0.3][..]),
+        doubled: bool,
+    ) -> Cluster {
+        Cluster { workers, sequential: false, opens_with_pairs, deaths, odd_node, doubled }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(80))]
+
+    #[test]
+    fn without_noise_any_weights_and_broken_stretches_lead_to_the_culprit(
+        (weights, broken, culprit, build_cost) in weighted_history(),
+        cluster in cluster(),
+    ) {
+        let world = || {
+            let mut world = World::new(weights.len(), Noise::default(), 0);
+            world.plant(culprit..=culprit, 0.2);
+            (world.broken, world.build_cost) = (broken.clone(), build_cost);
+            for (candidate, &weight) in world.candidates.iter_mut().zip(&weights) {
+                candidate.weight = weight;
+            }
+            world
+        };
+        let alone = world().search(&Settings::default(), 30);
+        let together = cluster.run(&mut world(), &Settings::default());
+        prop_assert!(together.trials <= 40 + 15 * cluster.workers, "{}", together.trials);
+        for verdict in [alone, together.verdict] {
+            prop_assert_eq!((verdict.outcome, verdict.culprits.len()), (Outcome::Found, 1));
+            prop_assert!(verdict.culprits[0].suspects.contains(&culprit));
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(60))]
 
@@ -167,6 +230,44 @@ proptest! {
         if let Some(range) = verdict.narrowed {
             prop_assert!((0.0..1.0).contains(&range.probability));
             prop_assert!(*range.suspects.end() < candidates.len());
+        }
+    }
+
+    #[test]
+    fn any_evidence_and_any_work_under_way_give_a_valid_share(
+        candidates in collection::vec(odd_candidate(), 0..9),
+        mut trials in collection::vec(odd_trial(), 0..30),
+        odd_work in collection::vec(collection::vec((0..12_usize, purpose()), 0..3), 0..3),
+        answers in collection::vec((option::of(odd_number()), 0..4_u64), 0..16),
+        workers in sample::select(&[0, 1, 4, 64, usize::MAX][..]),
+    ) {
+        let settings = Settings::default();
+        let seat = |machine: u64| Seat { machine, sitting: 0 };
+        let odd = |steps| Assignment { seat: seat(1), steps };
+        let mut under_way: Vec<Assignment> = odd_work.into_iter().map(odd).collect();
+        for (answer, machine) in answers {
+            let ahead = likely_next(&settings, &candidates, &trials, &under_way, 3);
+            prop_assert!(ahead.len() <= 3);
+            for (index, version) in ahead.iter().enumerate() {
+                let Candidate { untestable, build_seconds, .. } = candidates[*version];
+                prop_assert!(!untestable && build_seconds > 0.0 && !ahead[..index].contains(version));
+            }
+            let next = share(&settings, &candidates, &trials, &under_way, seat(machine), workers);
+            let done = matches!(search(&settings, &candidates, &trials).step, Step::Done(_));
+            prop_assert_eq!(next == Share::Done, done);
+            prop_assert!(next != Share::Wait || !under_way.is_empty());
+            if let Share::Take(steps) = next {
+                prop_assert!(steps.iter().all(|&(version, _)| !candidates[version].untestable));
+                let phases: Vec<Phase> = steps.iter().map(|step| step.1.phase()).collect();
+                let whole = phases.len() == 2 && phases[0] == phases[1];
+                prop_assert!(whole || phases == [Phase::Search]);
+                under_way.push(Assignment { seat: seat(machine), steps });
+            }
+            if answer.is_some() && !under_way.is_empty() {
+                let Assignment { seat: Seat { machine, .. }, steps } = under_way.remove(0);
+                let trial = |(version, purpose)| Trial { machine, ..Trial::new(version, answer, purpose) };
+                trials.extend(steps.into_iter().map(trial));
+            }
         }
     }
 

@@ -30,6 +30,15 @@ const MINOR_SHARE: f64 = 0.25;
 /// A gap that looks smaller than the minimum effect is ruled out, if this many pairs will do.
 const CHEAP_PAIRS: f64 = 6.0;
 
+/// The fewest pairs and the risk for a suspect's test. Every suspect that fell before it was
+/// another chance to be unlucky, and a sign that the noise is worse than it looks.
+fn bar(fallen: usize, risk: f64) -> (usize, f64) {
+    (
+        2 + fallen.min(2),
+        risk / ((fallen + 1) * (fallen + 1)) as f64,
+    )
+}
+
 enum Next {
     Pair(Target),
     Probe,
@@ -61,16 +70,14 @@ impl<'a> Assessment<'a> {
         let standing: Vec<Bracket> = suspects.iter().map(|suspect| suspect.bracket).collect();
         let (mut confirmed, mut pending) = (Vec::new(), Vec::new());
         for suspect in suspects {
-            // Every suspect that fell before this one was another chance to be unlucky, and a
-            // sign that the noise is worse than it looks.
             let earlier = evidence.tried_before(suspect.bracket);
             let fallen = (earlier.iter().filter(|other| !standing.contains(other))).count();
-            let risk_share = 1.0 / ((fallen + 1) * (fallen + 1)) as f64;
+            let (least_pairs, own_risk) = bar(fallen, risk);
             let sign = suspect.size.signum();
             let test = (suspect.probability >= 1.0 - risk)
-                .then(|| evidence.confirmation(suspect.bracket, sign, 2 + fallen.min(2)))
+                .then(|| evidence.confirmation(suspect.bracket, sign, least_pairs))
                 .flatten()
-                .filter(|test| test.evidence_of_change(sign) >= -(risk * risk_share).ln());
+                .filter(|test| test.evidence_of_change(sign) >= -own_risk.ln());
             match test {
                 Some(test) => confirmed.push((suspect, test)),
                 None => pending.push(suspect),

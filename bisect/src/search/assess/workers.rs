@@ -7,24 +7,31 @@ use crate::paired::pairs_needed;
 use crate::search::ahead::versions_to_build;
 use crate::search::evidence::Target;
 use crate::search::history::Bracket;
-use crate::search::outlook::Outlook;
+use crate::search::outlook::{Look, Outlook};
 use crate::search::parallel::{Assignment, Seat, Share};
 use crate::search::probe;
 use crate::search::reading::Suspect;
 
 /// A suspect's pairs are planned for this share of its estimated size, which is biased upward.
 const PLANNED_SIZE: f64 = 0.8;
+/// For every so many workers a suspect gets a spare pair, in case one crashes or is an outlier.
+const WORKERS_PER_SPARE: usize = 8;
+const MOST_SPARES: usize = 3;
 /// A suspect is tested early once its chance, times the workers, reaches the first figure, and
 /// the chance itself the second.
 const EARLY: (f64, f64) = (2.4, 0.2);
-/// A trial that would add fewer nats than this to those under way is not run.
-const WORTH_A_TRIAL: f64 = 0.01;
+/// A trial that would add fewer nats than this to those under way is not run. The bar falls where
+/// the noise hides the gap, and every trial tells little.
+const WORTH_A_TRIAL: f64 = 0.02;
+/// A step that no noise hides, in standard deviations.
+const CLEAR_STEP: f64 = 6.0;
 
 /// The free worker, and what the others are doing.
 struct Crew<'a> {
     under_way: &'a [Assignment],
     /// Those of all assignments under way.
     steps: Vec<(usize, Purpose)>,
+    free: Seat,
     /// Whether a trial, done or under way, tells the level of the free worker's machine.
     anchored: bool,
     workers: usize,
@@ -38,25 +45,24 @@ fn steps_of(under_way: &[Assignment]) -> Vec<(usize, Purpose)> {
 impl Assessment<'_> {
     /// The posterior's seats must be the free one, and then that of each assignment.
     pub fn share(&self, under_way: &[Assignment], free: Seat, workers: usize) -> Share {
+        let shared = |other: &Assignment| other.seat == free && !other.steps.is_empty();
         let crew = Crew {
             under_way,
             steps: steps_of(under_way),
-            anchored: self.evidence.knows(free.group()) || under_way.iter().any(|a| a.seat == free),
+            free,
+            anchored: self.evidence.knows(free.group()) || under_way.iter().any(shared),
             workers,
         };
         let pair = |target: Target| self.evidence.fresh_pair(target, &crew.steps).to_vec();
-        let alone = |version: usize| {
-            let anchor = (!crew.anchored).then_some(0);
-            let versions = anchor.into_iter().chain([version]);
-            versions.map(|version| (version, Purpose::Search)).collect()
-        };
+        let probes =
+            |versions: Vec<usize>| versions.iter().map(|&v| (v, Purpose::Search)).collect();
         let steps = match self.next() {
             Next::Finish(_) => return Share::Done,
-            Next::Pair(Target::Ends) if self.ends_need_a_pair(&crew) => Some(pair(Target::Ends)),
-            Next::Pair(Target::Ends) => self.blind_probe(&crew).map(alone),
+            Next::Pair(Target::Ends) if self.ends_lack_pairs(&crew) => Some(pair(Target::Ends)),
+            Next::Pair(Target::Ends) => self.blind_probes(&crew).map(probes),
             Next::Pair(Target::Suspect(_)) | Next::Probe => (self.suspect_to_pair(&crew))
                 .map(|bracket| pair(Target::Suspect(bracket)))
-                .or_else(|| self.further_probe(&crew).map(alone)),
+                .or_else(|| self.further_probes(&crew).map(probes)),
         };
         steps.map_or(Share::Wait, Share::Take)
     }
@@ -86,23 +92,32 @@ impl Assessment<'_> {
         self.reading.open_shifts(&settled)
     }
 
-    fn ends_need_a_pair(&self, crew: &Crew) -> bool {
-        let done = self.evidence.pairs(Target::Ends).len();
-        let under_way = self.evidence.pairs_among(Target::Ends, &crew.steps);
-        if self.is_blind() {
-            return done + under_way < (crew.workers / 4).clamp(2, 8);
-        }
-        let (min_effect, risk) = (
-            self.evidence.scale.min_effect,
-            self.evidence.settings.risk(),
-        );
-        let margin = min_effect - self.gap().clamp(0.0, min_effect / 2.0);
-        let needed = pairs_needed(margin, self.posterior().noise.noise, risk).max(5.0);
-        (under_way as f64) < (needed - done as f64).max(done as f64 / 2.0)
+    /// Whether fewer pairs are under way than a test has left to run. One that has outlasted its
+    /// plan grows by half at a time.
+    fn lacks_pairs(&self, crew: &Crew, target: Target, planned: f64) -> bool {
+        let done = self.evidence.pairs(target).len() as f64;
+        let left = (planned - done).max(done / 2.0).max(1.0);
+        (self.evidence.pairs_among(target, &crew.steps) as f64) < left
     }
 
-    /// Before the ends have spoken, spare workers cut the prior as if there were one clear step.
-    fn blind_probe(&self, crew: &Crew) -> Option<usize> {
+    fn ends_lack_pairs(&self, crew: &Crew) -> bool {
+        let planned = if self.is_blind() {
+            (crew.workers / 4).clamp(2, 8) as f64
+        } else {
+            let min_effect = self.evidence.scale.min_effect;
+            let margin = min_effect - self.gap().clamp(0.0, min_effect / 2.0);
+            let (noise, risk) = (self.posterior().noise.noise, self.evidence.settings.risk());
+            pairs_needed(margin, noise, risk).max(5.0)
+        };
+        self.lacks_pairs(crew, Target::Ends, planned)
+    }
+
+    /// Until the ends have spoken, each spare worker cuts the prior once, as if there were one
+    /// clear step. A second cut would be overtaken by the first results.
+    fn blind_probes(&self, crew: &Crew) -> Option<Vec<usize>> {
+        if !self.is_blind() || self.evidence.knows(crew.free.group()) {
+            return None;
+        }
         let (ends, seats) = (self.evidence.history.ends(), crew.under_way.len() + 1);
         let one_step = Explanation {
             probability: 1.0,
@@ -110,17 +125,16 @@ impl Assessment<'_> {
                 from: ends.from,
                 to: ends.to,
                 gradual: false,
-                size: 6.0,
+                size: CLEAR_STEP,
             }],
             forecasts: vec![0.0; seats],
         };
-        (self.is_blind()).then(|| self.best_addition(crew, &[one_step], &vec![1.0; seats]))?
+        self.best_addition(crew, &[one_step], &vec![1.0; seats], WORTH_A_TRIAL)
     }
 
     /// The likeliest suspect that has fewer pairs, done or under way, than it will probably need.
     fn suspect_to_pair(&self, crew: &Crew) -> Option<Bracket> {
         let (noise, risk) = (self.posterior().noise.noise, self.evidence.settings.risk());
-        let pending = self.pending.map(|suspect| (suspect.bracket, suspect.size));
         let mut tried = self.evidence.tried_brackets();
         for &step in &crew.steps {
             if let Some(Target::Suspect(bracket)) = self.evidence.target(step)
@@ -130,16 +144,15 @@ impl Assessment<'_> {
             }
         }
         tried.retain(|&bracket| !self.confirmed.iter().any(|(s, _)| s.bracket == bracket));
+        let spares = (crew.workers / WORKERS_PER_SPARE).min(MOST_SPARES);
         let lacks_pairs = |&(bracket, size): &(Bracket, f64)| {
-            let target = Target::Suspect(bracket);
-            let done = self.evidence.pairs(target).len() as f64;
+            // If this one is guilty its rivals will fall, and raise its bar.
             let rivals = tried.iter().filter(|&&other| other != bracket).count();
-            let risk = risk / ((rivals + 1) * (rivals + 1)) as f64;
-            let needed =
-                pairs_needed(size * PLANNED_SIZE, noise, risk).max(2.0 + rivals.min(2) as f64);
-            let left = (needed - done).max(done / 2.0).max(1.0);
-            (self.evidence.pairs_among(target, &crew.steps) as f64) < left
+            let (least, risk) = super::bar(rivals, risk);
+            let planned = pairs_needed(size * PLANNED_SIZE, noise, risk).max(least as f64);
+            self.lacks_pairs(crew, Target::Suspect(bracket), planned + spares as f64)
         };
+        let pending = self.pending.map(|suspect| (suspect.bracket, suspect.size));
         let mut suspects = pending.into_iter().chain(self.early_suspects(crew));
         suspects.find(lacks_pairs).map(|(bracket, _)| bracket)
     }
@@ -156,63 +169,84 @@ impl Assessment<'_> {
         steps.retain(|(_, shift)| !shift.gradual);
         let suspicion = self.reading.suspicion(&steps);
         let chance = |bracket: &Bracket| suspicion[bracket.to] - suspicion[bracket.from];
-        let testable: Vec<usize> = (0..suspicion.len())
-            .filter(|&v| history.testable(v))
-            .collect();
+        let testable = (0..suspicion.len()).filter(|&version| history.testable(version));
         let seconds = self.evidence.trial_seconds();
         let at_hand = |version: usize| history.candidates[version].build_seconds <= seconds;
-        let mut brackets: Vec<Bracket> = (testable.windows(2))
-            .map(|pair| Bracket {
-                from: pair[0],
-                to: pair[1],
-            })
+        let mut brackets: Vec<Bracket> = (testable.clone().zip(testable.skip(1)))
+            .map(|(from, to)| Bracket { from, to })
             .filter(|bracket| chance(bracket) >= least)
             .filter(|bracket| at_hand(bracket.from) && at_hand(bracket.to))
             .collect();
         brackets.sort_by(|a, b| chance(b).total_cmp(&chance(a)));
+        let around = |bracket: Bracket| {
+            (steps.iter()).filter(move |(_, s)| s.from <= bracket.from && bracket.to <= s.to)
+        };
         let sized = |bracket: Bracket| {
-            let around =
-                (steps.iter()).filter(|(_, s)| s.from <= bracket.from && bracket.to <= s.to);
-            let total: f64 = around.clone().map(|(chance, _)| chance).sum();
-            let sizes = around.map(|(chance, step)| chance * step.size.abs());
+            let total: f64 = around(bracket).map(|(chance, _)| chance).sum();
+            let sizes = around(bracket).map(|(chance, step)| chance * step.size.abs());
             (bracket, sizes.sum::<f64>() / total)
         };
         brackets.into_iter().map(sized).collect()
     }
 
-    fn further_probe(&self, crew: &Crew) -> Option<usize> {
+    fn further_probes(&self, crew: &Crew) -> Option<Vec<usize>> {
         let (history, posterior) = (self.evidence.history, self.posterior());
         let unattended = |Bracket { from, to }: Bracket| {
             !(crew.steps.iter()).any(|(version, _)| (from + 1..to).contains(version))
         };
         let urgent = self.unseen.or_else(|| probe::cornered(history, posterior));
         if crew.steps.is_empty() || urgent.is_some_and(unattended) {
-            return Some(self.probe());
+            let anchor = (!crew.anchored).then_some(history.ends().from);
+            return Some(anchor.into_iter().chain([self.probe()]).collect());
         }
-        self.best_addition(crew, &posterior.explanations, &posterior.forecast_variances)
+        let signal = self.gap().max(self.evidence.scale.min_effect) / posterior.noise.noise;
+        let least = WORTH_A_TRIAL * (signal * signal / 4.0).min(1.0);
+        let variances = &posterior.forecast_variances;
+        self.best_addition(crew, &posterior.explanations, variances, least)
     }
 
-    /// The version that adds most to the trials under way, unless that is next to nothing.
+    /// The version that adds most to the trials under way, if that is `least` or more. A machine
+    /// of unknown level gets two versions, since only their difference tells anything.
     fn best_addition(
         &self,
         crew: &Crew,
         explanations: &[Explanation],
         variances: &[f64],
-    ) -> Option<usize> {
-        let history = self.evidence.history;
-        let guesses = (4 * crew.workers.min(32)).max(48);
+        least: f64,
+    ) -> Option<Vec<usize>> {
+        let (history, posterior) = (self.evidence.history, self.posterior());
+        let guesses = 4 * crew.workers.clamp(12, 32);
         let mut outlook = Outlook::new(explanations, variances, &history.cumulative, guesses);
-        for (index, assignment) in crew.under_way.iter().enumerate() {
-            let testable = assignment
-                .steps
-                .iter()
-                .filter(|step| history.testable(step.0));
-            testable.for_each(|&(version, _)| outlook.expect(index + 1, version));
+        for (seat, assignment) in (1..).zip(crew.under_way) {
+            let versions: Vec<usize> = assignment.steps.iter().map(|step| step.0).collect();
+            let (against, rest) = match versions[..] {
+                // It is about to be dropped.
+                _ if !versions.iter().all(|&version| history.testable(version)) => continue,
+                [first, _, ..] if !self.evidence.knows(assignment.seat.group()) => {
+                    (first, &versions[1..])
+                }
+                _ => (history.ends().from, &versions[..]),
+            };
+            for &version in rest {
+                outlook.expect(Look {
+                    seat,
+                    version,
+                    against,
+                });
+            }
         }
-        let information = outlook.information_by_version();
-        let (versions, seconds) = (0..information.len(), self.evidence.trial_seconds());
-        let best =
-            probe::best_for_its_cost(history, self.posterior(), &information, versions, seconds);
-        (information[best] >= WORTH_A_TRIAL).then_some(best)
+        let seconds = self.evidence.trial_seconds();
+        let best = |against: usize| {
+            let information = outlook.information_by_version(against);
+            let all = 0..information.len();
+            let best = probe::best_for_its_cost(history, posterior, &information, all, seconds);
+            (best, information[best])
+        };
+        let (version, information) = best(history.ends().from);
+        if crew.anchored {
+            return (information >= least).then(|| vec![version]);
+        }
+        let (other, information) = best(version);
+        (information >= least).then(|| vec![other, version])
     }
 }

@@ -1,6 +1,7 @@
 //! Simulated histories with a known truth, for the tests and the benchmark.
 
 mod check;
+mod cluster;
 pub mod mixes;
 mod noise;
 
@@ -11,6 +12,7 @@ use bisect::{
     Verdict, compare, compare_so_far, search, verdict_so_far,
 };
 pub use check::Check;
+pub use cluster::Cluster;
 pub use noise::{Machine, Noise};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -35,6 +37,7 @@ pub struct World {
     pub trials: Vec<Trial>,
     pub seconds: f64,
     built: Vec<bool>,
+    noise: Noise,
     machine: Machine,
 }
 
@@ -52,6 +55,7 @@ impl World {
             trials: Vec::new(),
             seconds: 0.0,
             built: vec![false; versions],
+            noise,
             machine: Machine::new(noise, &mut random),
             random,
         }
@@ -75,15 +79,19 @@ impl World {
         !self.broken[version]
     }
 
+    fn value(&mut self, version: usize, slower: f64) -> Option<f64> {
+        let crashed = self.random.random_bool(self.crashes);
+        let value = (!crashed).then(|| (self.levels[version] + slower).exp());
+        value.map(|value| if self.rounded { value.round() } else { value })
+    }
+
     pub fn measure(&mut self, version: usize, purpose: Purpose) -> Option<f64> {
         if !self.build(version) {
             return None;
         }
         let machine = self.random.random_range(0..self.machines.len());
         let slower = self.machines[machine] + self.machine.draw(&mut self.random);
-        let crashed = self.random.random_bool(self.crashes);
-        let value = (!crashed).then(|| (self.levels[version] + slower).exp());
-        let value = value.map(|value| if self.rounded { value.round() } else { value });
+        let value = self.value(version, slower);
         self.seconds += TRIAL_SECONDS;
         self.trials.push(Trial {
             seconds: TRIAL_SECONDS,
@@ -93,8 +101,7 @@ impl World {
         value
     }
 
-    /// Searches until there is a verdict or the trials number `limit`.
-    pub fn search(&mut self, settings: &Settings, limit: usize) -> Verdict {
+    fn price_builds(&mut self) {
         for (candidate, &built) in self.candidates.iter_mut().zip(&self.built) {
             candidate.build_seconds = if built {
                 0.0
@@ -102,6 +109,11 @@ impl World {
                 self.build_cost * TRIAL_SECONDS
             };
         }
+    }
+
+    /// Searches until there is a verdict or the trials number `limit`.
+    pub fn search(&mut self, settings: &Settings, limit: usize) -> Verdict {
+        self.price_builds();
         while self.trials.len() < limit {
             match search(settings, &self.candidates, &self.trials).step {
                 Step::Done(verdict) => return *verdict,
