@@ -10,6 +10,8 @@ use super::shell::{self, Flag};
 
 const MOST_COMMANDS: usize = 200;
 const MOST_LINES: usize = 200;
+/// In one line. Each has the rest of the line split anew.
+const MOST_PROGRAMS: usize = 12;
 /// Stands for a program that only the image names.
 const ENTRYPOINT: &str = "ENTRYPOINT";
 
@@ -195,7 +197,10 @@ pub(super) fn find(document: &mut Document) -> Vec<Command> {
 fn read(text: &str, line: usize) -> Vec<Command> {
     let lower = text.to_ascii_lowercase();
     let (mut commands, mut from) = (Vec::new(), 0);
-    while let Some((span, tool, engine)) = program(&lower[from..]) {
+    for _ in 0..MOST_PROGRAMS {
+        let Some((span, tool, engine)) = program(&lower[from..]) else {
+            break;
+        };
         let (start, end) = (from + span.start, from + span.end);
         let (operands, flags) = shell::flags(&shell::split(&text[end..]));
         let before = text[from..end].rsplit(TICK).next().unwrap_or_default();

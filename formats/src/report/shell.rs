@@ -5,6 +5,9 @@ use std::collections::HashMap;
 
 use super::lines::{MASKED, TICK};
 
+/// In one command, which each may lengthen by hundreds of bytes.
+const MOST_VARIABLES: usize = 100;
+
 /// The words up to a pipe, a redirection, a comment or the end of inline code.
 pub fn split(text: &str) -> Vec<String> {
     let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
@@ -40,14 +43,15 @@ pub fn split(text: &str) -> Vec<String> {
 
 /// Puts in the values that the report itself assigns.
 pub fn substitute(text: &str, variables: &HashMap<String, String>) -> String {
-    let replaced = re!(r"\$\{?(\w+)\}?(--)?").replace_all(text, |found: &regex::Captures| {
-        match variables.get(&found[1]) {
-            // Pasting drops the space in `$MODEL --flag` often enough.
-            Some(value) if found.get(2).is_some() => format!("{value} --"),
-            Some(value) => value.clone(),
-            None => found[0].to_owned(),
-        }
-    });
+    let replaced =
+        re!(r"\$\{?(\w+)\}?(--)?").replacen(text, MOST_VARIABLES, |found: &regex::Captures| {
+            match variables.get(&found[1]) {
+                // Pasting drops the space in `$MODEL --flag` often enough.
+                Some(value) if found.get(2).is_some() => format!("{value} --"),
+                Some(value) => value.clone(),
+                None => found[0].to_owned(),
+            }
+        });
     replaced.into_owned()
 }
 

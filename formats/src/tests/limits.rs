@@ -18,3 +18,13 @@ fn a_text_past_the_limit_is_not_searched() {
     let read = read_pasted(&"tpot=1\n".repeat(10_000_000));
     assert!(read.results.is_empty() && read.warnings[0].contains("limit of 64 MiB"));
 }
+
+#[test]
+fn a_command_that_names_a_program_on_and_on_is_not_split_for_each() {
+    let line = "vllm serve m ".repeat(4000) + "\\\n";
+    let text = format!(
+        "Slower\nvllm serve org/m --port 1\n{}--port 2",
+        line.repeat(3)
+    );
+    assert_eq!(crate::report::read(&text).commands.len(), 1);
+}
