@@ -17,7 +17,7 @@ pub enum Exit {
     Interrupted = 130,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// The command line or the input is wrong.
@@ -32,7 +32,7 @@ pub enum Kind {
 }
 
 /// What went wrong and what to do next.
-#[derive(Debug, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, thiserror::Error, serde::Deserialize)]
 #[error("{message}")]
 pub struct Error {
     pub kind: Kind,

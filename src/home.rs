@@ -59,6 +59,11 @@ impl Home {
         self.root.join("runs").join(run)
     }
 
+    /// The desks and logs of a run's workers.
+    pub fn jobs(&self, run: &str) -> PathBuf {
+        self.trial_logs(run).join("jobs")
+    }
+
     /// Runs that ask different questions have different keys, and go on side by side.
     pub fn lock_run(&self, key: &str) -> Result<RunLock> {
         let path = self.root.join("run-locks").join(key);

@@ -4,6 +4,7 @@ mod baseline;
 mod bot;
 mod cli;
 mod commands;
+mod crew;
 mod differences;
 mod duel;
 mod error;

@@ -3,24 +3,48 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 use crate::error::{Error, Result};
 
 static STOP: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static CTRL_C: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static RESUMED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// Call before the first child process is started. Until then a signal simply ends the process.
 pub fn catch() -> Result<()> {
     let hangup = (!hangup_is_ignored()).then_some(SIGHUP);
-    for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
-        signal_hook::flag::register(signal, Arc::clone(&STOP)).map_err(|cause| {
-            Error::machine(
-                format!("could not catch signal {signal}: {cause}"),
-                "run perfbisect where it may handle signals",
-            )
-        })?;
-    }
-    Ok(())
+    register(SIGINT, &CTRL_C)?;
+    let mut signals = [SIGINT, SIGTERM].into_iter().chain(hangup);
+    signals.try_for_each(|signal| register(signal, &STOP))
+}
+
+fn register(signal: i32, flag: &Arc<AtomicBool>) -> Result<()> {
+    let registered = signal_hook::flag::register(signal, Arc::clone(flag));
+    registered.map(drop).map_err(|cause| {
+        Error::machine(
+            format!("could not catch signal {signal}: {cause}"),
+            "run perfbisect where it may handle signals",
+        )
+    })
+}
+
+pub fn notice_resumes() -> Result<()> {
+    register(SIGCONT, &RESUMED)
+}
+
+/// Whether this process has been suspended since this was last asked.
+pub fn was_resumed() -> bool {
+    RESUMED.swap(false, Ordering::Relaxed)
+}
+
+/// A lost terminal or a restart of the login node is no wish to end the cluster's jobs. Ctrl-C is.
+pub fn asks_only_this_process_to_stop() -> bool {
+    STOP.load(Ordering::Relaxed) && !CTRL_C.load(Ordering::Relaxed)
+}
+
+pub fn stop() {
+    STOP.store(true, Ordering::Relaxed);
 }
 
 /// A write past `ulimit -f` then fails as on a full disk, and does not end the process with its server

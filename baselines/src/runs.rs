@@ -22,7 +22,7 @@ pub struct Run {
     pub updated_at: i64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct BuildRecord {
     pub version: String,
     /// `None` where the outcome came from the cache.

@@ -48,7 +48,7 @@ pub enum FailureKind {
 }
 
 /// One workload's outcome in one trial.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Reading {
     pub cell: String,
     pub conditions: Conditions,

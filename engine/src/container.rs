@@ -24,7 +24,7 @@ const NO_SUCH_IMAGE: [&str; 4] = [
     ": not found",
 ];
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Container {
     /// A digest, so that a tag which moves changes nothing.
     pub image: String,

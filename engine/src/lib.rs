@@ -37,7 +37,7 @@ pub use context::Context;
 pub use error::{Error, ErrorKind, FREE_DISK_HINT, Result, hint_for};
 pub use failure::{Failure, FailureKind};
 pub use gpu::{Device, DeviceLocks, Gpus, Load};
-pub use history::{Edit, is_patch};
+pub use history::{Bookmark, Edit, is_patch};
 pub use history::{
     History, Places, Range, Repin, Resolved, Version, names_a_revision, pull_request_named,
     spelling::release_of, without_credentials,

@@ -151,7 +151,8 @@ impl Drop for Child {
     fn drop(&mut self) {
         // Until it is waited for, the id can be nobody else's.
         if self.status().is_none() {
-            let _ = kill_process(Pid::from_child(&self.process), Signal::TERM);
+            // As for Ctrl-C, so that its Slurm jobs end with it.
+            let _ = kill_process(Pid::from_child(&self.process), Signal::INT);
         }
         let begun = Instant::now();
         while self.status().is_none() && begun.elapsed() < GRACE {

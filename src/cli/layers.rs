@@ -24,7 +24,7 @@ const ALTERNATIVES: [&[&str]; 2] = [
 ];
 
 /// These must work beside a config that is broken, or that belongs to another project.
-const WITHOUT_CONFIG: [&str; 5] = ["init", "demo", "completions", "man", "sim"];
+const WITHOUT_CONFIG: [&str; 6] = ["worker", "init", "demo", "completions", "man", "sim"];
 
 pub enum Refusal {
     /// Also how clap hands over `--help` and `--version`.

@@ -2,6 +2,7 @@
 
 pub mod carry;
 pub mod catalog;
+pub mod cluster_options;
 pub mod config;
 pub mod layers;
 pub mod load_options;
@@ -79,6 +80,8 @@ pub enum Command {
     Report(report::Args),
     /// Overrule one version of a run
     Mark(mark::Args),
+    /// End a run's Slurm jobs, whether or not the run's own command still runs
+    Cancel(crate::commands::cancel::Args),
     /// Free disk
     Clean(clean::Args),
     /// Measure a running server, or start a version and measure it
@@ -109,6 +112,9 @@ pub enum Command {
     Completions(crate::commands::completions::Args),
     /// Print the man page: read it with `perfbisect man | man -l -`
     Man,
+    /// Build and measure for a controller
+    #[command(hide = true)]
+    Worker(crate::commands::worker::Args),
     /// The simulated engine
     #[command(hide = true)]
     Sim(sim::Args),

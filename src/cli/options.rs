@@ -9,6 +9,7 @@ use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueP
 use clap::{Args, ValueHint};
 use metrics::Metric;
 
+use super::cluster_options::ClusterOptions;
 use super::values::{self, Words};
 use crate::error::{Error, Result};
 use crate::evidence::cost::Cost;
@@ -75,7 +76,7 @@ pub enum Method {
     Release,
 }
 
-#[derive(Args, Clone, Debug)]
+#[derive(Args, Clone, Debug, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Engine")]
 pub struct EngineOptions {
     /// A preset: vllm, sglang, llama.cpp or trtllm [default: the checkout's engine, unless your own commands do the whole job]
@@ -135,6 +136,8 @@ pub struct EngineOptions {
     /// The disk that cached builds may take; the least recently used go first
     #[arg(long, value_name = "SIZE", default_value = "100GB", value_parser = values::size)]
     pub disk_limit: u64,
+    #[command(flatten)]
+    pub cluster: ClusterOptions,
 }
 
 #[derive(Args, Clone, Debug, Default)]

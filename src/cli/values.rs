@@ -11,7 +11,7 @@ use crate::error::nearest;
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
 /// Arguments given as one word, split as a shell would split it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Words(pub Vec<String>);
 
 pub fn words(text: &str) -> Result<Words, String> {

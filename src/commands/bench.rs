@@ -295,6 +295,13 @@ fn own_server(lab: &Lab<'_>, version: &engine::Version) -> Result<Measured> {
         journal.take(&step, &mut question, &trials)?;
         journal.save_plan(&plan(question.clone()))?;
         trials = journal.store.trials(&journal.run.id)?;
+        // A step whose worker was lost halfway has been made again.
+        let whole = crate::evidence::round::rounds(&trials);
+        trials = whole
+            .iter()
+            .flat_map(|round| round.trials())
+            .cloned()
+            .collect();
         if trials.iter().all(|trial| trial.readings.is_empty())
             && let Some((failure, log)) = trials
                 .iter()

@@ -105,6 +105,14 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     }
     let home = home(invocation, &mut exam.warnings);
     if exam.record("home", home).is_some() {
+        let cluster = &args.engine.cluster;
+        if cluster.on_slurm() {
+            let accepted = crate::crew::machine::check_slurm(&invocation.open_home()?, cluster);
+            exam.record(
+                "slurm",
+                accepted.map(|()| ((), "it would take the jobs".to_owned())),
+            );
+        }
         let history = history(args, invocation, &mut exam);
         commands(args, invocation, history, &mut exam)?;
     }

@@ -3,6 +3,7 @@
 pub mod baseline;
 pub mod bench;
 pub mod bot;
+pub mod cancel;
 pub mod check;
 pub mod clean;
 pub mod compare;
@@ -22,6 +23,7 @@ pub mod run;
 pub mod status;
 pub mod triage;
 pub mod verify;
+pub mod worker;
 pub mod workloads;
 
 use std::path::{Path, PathBuf};
@@ -118,6 +120,8 @@ pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> 
         Command::Status(args) => status::run(&args, &invocation),
         Command::Report(args) => report::run(&args, &invocation),
         Command::Mark(args) => mark::run(&args, &invocation),
+        Command::Cancel(args) => cancel::run(&args, &invocation),
+        Command::Worker(args) => worker::run(&args, &invocation),
         Command::Clean(args) => clean::run(&args, &invocation),
         Command::Bench(args) => bench::run(&args, &invocation),
         Command::Compare(args) => compare::run(&args, &invocation),

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use baselines::{FailureKind, Reading};
-use bisect::{Purpose, Side};
+use bisect::{Purpose, Seat, Side};
 use serde::{Deserialize, Serialize};
 
 use super::series::SeriesId;
@@ -89,6 +89,23 @@ fn in_sittings<'a>(steps: impl Iterator<Item = &'a [Trial]>) -> Vec<Round<'a>> {
     rounds
 }
 
+/// The level that a trial of one workload, made there now, would share with these rounds.
+pub fn seat(rounds: &[Round<'_>], host: &str, device: &str) -> Seat {
+    let is_recent =
+        |last: &&Round<'_>| (baselines::now_ms() - last.ended_at()).abs() <= LONGEST_PAUSE_MS;
+    Seat {
+        machine: setting(identity((host, device)), Some(&[])),
+        sitting: rounds
+            .last()
+            .filter(is_recent)
+            .map_or(0, |last| last.sitting),
+    }
+}
+
+fn setting(machine: u64, earlier_cells: Option<&[String]>) -> u64 {
+    identity((machine, earlier_cells))
+}
+
 /// Only ever compared for equality, within one process.
 fn identity(of: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -122,8 +139,8 @@ impl<'a> Round<'a> {
     pub fn setting_of(&self, cell: &str) -> u64 {
         let earlier = self
             .trial_of(cell)
-            .map(|trial| trial.cells.split(|name| name == cell).next());
-        identity((self.machine(), earlier))
+            .and_then(|trial| trial.cells.split(|name| name == cell).next());
+        setting(self.machine(), earlier)
     }
 
     fn ended_at(&self) -> i64 {

@@ -60,6 +60,8 @@ pub struct Assessment<'a> {
     pub mismatches: Vec<Mismatch>,
     /// Every workload and metric, across the largest culprit.
     pub matrix: Option<Sides<'a>>,
+    /// The two versions of that matrix.
+    pub around_the_culprit: Option<[usize; 2]>,
     /// Series that scouting picked and in which the search then ruled a gap out.
     pub cleared: Vec<(SeriesId, Verdict)>,
 }
@@ -81,6 +83,7 @@ pub fn assess<'a>(record: &'a Record, build_seconds: &[f64]) -> Assessment<'a> {
         mismatches: all_on_ends.mismatches.clone(),
         ends: all_on_ends,
         matrix: None,
+        around_the_culprit: None,
         cleared: Vec::new(),
     };
     let failed = record.failed_builds();
@@ -345,6 +348,7 @@ impl<'a> Assessor<'a> {
             });
         }
         assessment.matrix = Some(matrix);
+        assessment.around_the_culprit = Some([before, after]);
     }
 }
 

@@ -2,12 +2,14 @@
 
 use engine::{BuildState, Version};
 
-use super::assess::{Assessment, Standing, assess};
+use super::assess::{Assessment, Request, Standing, assess};
 use super::conclusion::LESS_NOISE;
 use super::forecast::{Forecast, typical_build_seconds};
+use super::plan::Plan;
 use super::record::Record;
 use crate::cli::options::DecisionOptions;
 use crate::error::Result;
+use crate::evidence::series::SeriesId;
 use crate::lab::Variant;
 use crate::lab::checks::check_metrics;
 use crate::lab::journal::{Journal, Step};
@@ -24,8 +26,10 @@ pub fn drive(
     versions: &[Version],
     limits: &DecisionOptions,
 ) -> Result<Record> {
-    let mut forecast_given = false;
-    let mut focus_given = None;
+    if journal.has_workers() {
+        return super::parallel::drive(journal, versions, limits);
+    }
+    let (mut narrator, plain) = (Narrator::default(), Variant::default());
     loop {
         // Read afresh each time, so that a mark made meanwhile takes effect.
         let record = Record::load(&journal.store, journal.run.clone())?;
@@ -36,17 +40,7 @@ pub fn drive(
             drop(assessment);
             return Ok(record);
         };
-        let forecast = Forecast::of(&record, &assessment, next);
-        let step = Step {
-            version: &versions[next.version],
-            name: plan.name(next.version),
-            variant: &Variant::default(),
-            cells: &next.cells,
-            stage: next.stage.clone(),
-            purpose: next.purpose,
-            side: None,
-            standing: forecast.in_words(),
-        };
+        let mut step = step_of(next, plan, versions, &plain);
         let mut plan = plan.clone();
         plan.question.stopped =
             journal.limit_before(&step, &plan.question, record.cost(), limits)?;
@@ -60,24 +54,7 @@ pub fn drive(
         {
             continue;
         }
-        if let Standing::Searching { trail, .. } = &assessment.standing
-            && assessment.ends.series.len() > 1
-            && focus_given.replace(trail.series.clone()).as_ref() != Some(&trail.series)
-        {
-            let (metric, workload) = (
-                trail.series.metric.name(),
-                words::workload(&trail.series.label),
-            );
-            journal.lab.progress.say(&format!(
-                "The gap shows most cheaply in {metric}, at {workload}."
-            ));
-        }
-        if !forecast_given
-            && let Some(line) = early_forecast(&record, &assessment, &forecast, limits)
-        {
-            journal.lab.progress.say(&line);
-            forecast_given = true;
-        }
+        step.standing = narrator.narrate(journal, &record, &assessment, next, limits);
         journal.take(&step, &mut plan.question, &record.trials)?;
         if record.plan.question.awaits_survey() {
             journal.save_plan(&plan)?;
@@ -85,7 +62,72 @@ pub fn drive(
     }
 }
 
-fn build_seconds(journal: &Journal<'_>, record: &Record, versions: &[Version]) -> Vec<f64> {
+pub(super) fn step_of<'a>(
+    request: &'a Request,
+    plan: &'a Plan,
+    versions: &'a [Version],
+    variant: &'a Variant,
+) -> Step<'a> {
+    Step {
+        version: &versions[request.version],
+        name: plan.name(request.version),
+        variant,
+        cells: &request.cells,
+        stage: request.stage.clone(),
+        purpose: request.purpose,
+        side: None,
+        standing: String::new(),
+    }
+}
+
+/// Says, once each, what the search is on and what it will cost.
+#[derive(Default)]
+pub(super) struct Narrator {
+    focus: Option<SeriesId>,
+    has_forecast: bool,
+}
+
+impl Narrator {
+    /// Returns where the run stands, in a few words.
+    pub fn narrate(
+        &mut self,
+        journal: &Journal<'_>,
+        record: &Record,
+        assessment: &Assessment<'_>,
+        next: &Request,
+        limits: &DecisionOptions,
+    ) -> String {
+        let (progress, mut forecast) =
+            (journal.lab.progress, Forecast::of(record, assessment, next));
+        // The forecast is for one trial after another.
+        if journal.has_workers() && journal.crew().options().jobs > 1 {
+            forecast.trials_left = None;
+        }
+        if let Standing::Searching { trail, .. } = &assessment.standing
+            && assessment.ends.series.len() > 1
+            && self.focus.replace(trail.series.clone()).as_ref() != Some(&trail.series)
+        {
+            progress.say(&format!(
+                "The gap shows most cheaply in {}, at {}.",
+                trail.series.metric.name(),
+                words::workload(&trail.series.label)
+            ));
+        }
+        if !self.has_forecast
+            && let Some(line) = early_forecast(record, assessment, &forecast, limits)
+        {
+            progress.say(&line);
+            self.has_forecast = true;
+        }
+        forecast.in_words()
+    }
+}
+
+pub(super) fn build_seconds(
+    journal: &Journal<'_>,
+    record: &Record,
+    versions: &[Version],
+) -> Vec<f64> {
     let typical = typical_build_seconds(record)
         .or(journal.pinned_build_seconds())
         .unwrap_or(0.0);

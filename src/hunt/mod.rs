@@ -8,6 +8,7 @@ mod follow;
 pub mod forecast;
 pub mod leads;
 pub mod outlook;
+mod parallel;
 mod pins;
 pub mod plan;
 pub mod record;

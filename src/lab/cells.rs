@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::evidence::question::Survey;
 
 /// The workloads as the user asked for them, before any server has been seen.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Wish {
     workloads: Vec<Workload>,
     /// All but the sizes of the quick suite, where it is wanted.

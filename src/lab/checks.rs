@@ -1,6 +1,8 @@
-//! Mistakes in a question that only its first trial can show.
+//! Mistakes in a question that no flag shows by itself.
 
 use super::own_bench::NO_NUMBER;
+use super::project::Project;
+use crate::cli::options::{EngineOptions, Method};
 use crate::error::{Error, Kind, Result};
 use crate::evidence::question::Question;
 use crate::evidence::round::Trial;
@@ -23,6 +25,24 @@ pub(super) fn no_number(trial: &Trial, name: &str) -> Error {
         format!("on {name}, {reason}. {printed}"),
         "make it print a line such as tpot=12.5, or anything that `perfbisect import` reads, on stdout, or exit 125 for a version that it cannot measure",
     )
+}
+
+/// What a cluster's nodes cannot do.
+pub(super) fn check_cluster(options: &EngineOptions, project: &Project) -> Result<()> {
+    let cluster = &options.cluster;
+    if cluster.on_slurm() && (options.image.is_some() || project.method == Method::Image) {
+        return Err(Error::usage(
+            "--image and --from image need Docker, which is not used through Slurm",
+            "for one fixed image use --container-image; for a list of images, let --serve call `srun --container-image=\"$PB_VERSION\"`",
+        ));
+    }
+    if cluster.container().is_some() && cluster.nodes > 1 && !cluster.has_builders() {
+        return Err(Error::usage(
+            "with several nodes the trials' job stays outside the container, so it cannot build in it",
+            "add --build-partition",
+        ));
+    }
+    Ok(())
 }
 
 pub fn unmeasured(version: &engine::Version, cause: &str, log: &str) -> Error {

@@ -15,6 +15,7 @@ use crate::progress::Progress;
 use crate::{secrets, signals};
 
 /// How to talk to a server, whichever one it is.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Client {
     model: Option<String>,
     api_key: Option<String>,
@@ -25,15 +26,21 @@ pub struct Client {
 
 impl Client {
     pub fn new(model: Option<&str>, load: &LoadOptions) -> Self {
-        let api_key = std::env::var(&load.api_key_env).ok();
-        api_key.iter().for_each(|key| secrets::remember(key.trim()));
-        Self {
+        let client = Self {
             model: model.map(str::to_owned),
-            api_key,
+            api_key: std::env::var(&load.api_key_env).ok(),
             tokenizer: load.tokenizer.clone(),
             counters: None,
             seed: load.seed,
-        }
+        };
+        client.remember_its_key();
+        client
+    }
+
+    pub fn remember_its_key(&self) {
+        self.api_key
+            .iter()
+            .for_each(|key| secrets::remember(key.trim()));
     }
 
     pub fn with_counters_at(self, route: Option<String>) -> Self {

@@ -68,11 +68,17 @@ impl Commands {
     }
 
     /// Each command parses, and the programs that it is sure to need are installed.
-    pub fn check(&self, supply: &Supply, root: &Path, sets_path: bool) -> Result<()> {
+    pub fn check(
+        &self,
+        supply: &Supply,
+        root: &Path,
+        sets_path: bool,
+        runs_elsewhere: bool,
+    ) -> Result<()> {
         for script in supply.command().into_iter().chain(self.for_trials()) {
             script.check_syntax()?;
         }
-        if supply.in_a_container() {
+        if runs_elsewhere || supply.in_a_container() {
             return Ok(());
         }
         // A build may install what the trials run.

@@ -78,6 +78,11 @@ impl Lab<'_> {
         set("build recipe", self.supply.recipe_key());
         let image = variant.image.as_ref().or(self.options.image.as_ref());
         set("image", image.map_or("", String::as_str));
+        let cluster = &self.options.cluster;
+        set("container", cluster.container().unwrap_or_default());
+        if cluster.nodes > 1 {
+            set("nodes", &cluster.nodes.to_string());
+        }
         for (name, version) in &variant.packages {
             set(
                 &format!("package.{name}"),

@@ -20,6 +20,7 @@ pub struct Held {
     pub(super) pin: Option<GitPin>,
 }
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct GitPin {
     pub paths: Vec<String>,
     /// The repository and the revision as those files have them. Absent for a submodule.

@@ -1,7 +1,6 @@
 //! Builds and trials made for one run, each committed to the store as it ends.
 
 use std::collections::HashMap;
-use std::time::Instant;
 
 use baselines::{Run, Store};
 use bisect::{Purpose, Side};
@@ -10,11 +9,14 @@ use serde::Serialize;
 
 use super::cells::Cell;
 use super::checks::no_number;
+use super::dispatch::Orders;
+use super::errands::Measured;
 use super::own_bench::{NO_NUMBER, keep_labels};
 use super::trial::{Order, Outcome};
 use super::watch::Watch;
 use super::{Lab, Variant};
 use crate::cli::options::{DecisionOptions, Method};
+use crate::crew::Crew;
 use crate::error::{Error, Result};
 use crate::evidence::cost::Cost;
 use crate::evidence::question::Question;
@@ -38,6 +40,20 @@ pub struct Step<'a> {
     pub standing: String,
 }
 
+/// Where in a run a trial belongs.
+pub(super) struct Entry<'a> {
+    pub version: &'a str,
+    pub name: &'a str,
+    pub step: u32,
+    pub pairing: &'a Pairing,
+    pub cells: Vec<String>,
+    pub log: String,
+    /// The host and the device.
+    pub place: [&'a str; 2],
+    /// Leads the progress line.
+    pub activity: String,
+}
+
 pub struct Journal<'a> {
     pub lab: &'a Lab<'a>,
     pub store: Store,
@@ -47,6 +63,13 @@ pub struct Journal<'a> {
     /// Builds that must stay in the cache while the run lasts.
     pub(super) pinned: HashMap<String, Build>,
     pub(super) watch: Watch,
+    /// Absent where this process builds and measures by itself.
+    pub(super) crew: Option<Crew<'a>>,
+    pub(super) orders: Orders,
+    /// How many of the workers' measuring errands have come to their end.
+    pub(super) finished_errands: usize,
+    /// Ends each progress line, where no terminal shows it.
+    pub(super) standing: Option<String>,
     _lock: RunLock,
 }
 
@@ -73,7 +96,17 @@ impl<'a> Journal<'a> {
                 !fresh && lab.supply.method != Method::Image,
             )?,
         };
+        let (cluster, jobs) = (&lab.options.cluster, lab.home.jobs(&run.id));
+        let mut crew = None;
+        if cluster.has_workers() || Crew::was_left_in(&jobs) {
+            let crew = crew.insert(Crew::open(&lab.home, &jobs, cluster, lab.progress)?);
+            (crew.expected, crew.shares) = (Some(lab.host.clone()), lab.shares.clone());
+        }
         Ok(Self {
+            crew,
+            orders: Orders::default(),
+            finished_errands: 0,
+            standing: None,
             lab,
             store,
             run,
@@ -92,6 +125,7 @@ impl<'a> Journal<'a> {
     pub fn step_aside(&mut self) {
         self.watch = Watch::new();
         self.pinned.clear();
+        self.crew.iter_mut().for_each(Crew::disband);
     }
 
     /// Why the step must not be started, where a limit says so.
@@ -102,8 +136,7 @@ impl<'a> Journal<'a> {
         cost: Cost,
         limits: &DecisionOptions,
     ) -> Result<Option<String>> {
-        let matrix = self.lab.wish.cells(question.survey.as_ref())?;
-        if cost.trials + self.starts(step, &matrix).len() > limits.max_trials {
+        if cost.trials + self.count_starts(step, question)? > limits.max_trials {
             return Ok(Some(format!(
                 "The limit of {} is reached",
                 words::count(limits.max_trials, "trial")
@@ -128,19 +161,18 @@ impl<'a> Journal<'a> {
         }
     }
 
-    /// Makes the step's trials, but for those that `earlier` shows an interrupted invocation to have
-    /// made. A survey's answer goes into `question`, which the caller then saves.
-    pub fn take(
-        &mut self,
-        step: &Step<'_>,
-        question: &mut Question,
-        earlier: &[Trial],
-    ) -> Result<()> {
-        signals::check()?;
-        self.check_flags()?;
-        let standing = self.lab.progress.standing(&step.standing);
+    pub fn count_starts(&self, step: &Step<'_>, question: &Question) -> Result<usize> {
         let matrix = self.lab.wish.cells(question.survey.as_ref())?;
-        let starts = self.starts(step, &matrix);
+        Ok(self.starts(step, &matrix).len())
+    }
+
+    /// The workloads of each of the step's trials, and what is stored with them all.
+    pub(super) fn lay_out<'c>(
+        &self,
+        step: &Step<'_>,
+        matrix: &'c [Cell],
+    ) -> Result<(Pairing, Vec<Vec<&'c Cell>>)> {
+        let starts = self.starts(step, matrix);
         if starts.is_empty() {
             return Err(Error::usage(
                 "this run's workloads are not the ones that it began with",
@@ -153,15 +185,37 @@ impl<'a> Journal<'a> {
             side: step.side,
             starts: starts.len(),
         };
+        Ok((pairing, starts))
+    }
+
+    /// Makes the step's trials, but for those that `earlier` shows an interrupted invocation to have
+    /// made. A survey's answer goes into `question`, which the caller then saves.
+    pub fn take(
+        &mut self,
+        step: &Step<'_>,
+        question: &mut Question,
+        earlier: &[Trial],
+    ) -> Result<()> {
+        signals::check()?;
+        self.check_flags()?;
+        self.stand_at(step.standing.clone());
+        if self.has_workers() {
+            return self.take_by_a_worker(step, question);
+        }
+        let matrix = self.lab.wish.cells(question.survey.as_ref())?;
+        let (pairing, starts) = self.lay_out(step, &matrix)?;
+        let (host, device) = (&self.lab.host.name, self.lab.host.device_ids());
         let version = secrets::mask(&step.version.id);
         let last_step = earlier
             .chunk_by(|a, b| a.step == b.step)
             .last()
             .unwrap_or_default();
         let goes_on = last_step.len() < starts.len()
-            && last_step
-                .first()
-                .is_some_and(|trial| trial.version == version && trial.pairing == pairing);
+            && last_step.first().is_some_and(|trial| {
+                trial.version == version
+                    && trial.pairing == pairing
+                    && (&trial.host, &trial.device) == (host, &device)
+            });
         let number = last_step
             .first()
             .map_or(0, |trial| trial.step + u32::from(!goes_on));
@@ -171,10 +225,8 @@ impl<'a> Journal<'a> {
             return Ok(());
         };
         for (count, cells) in (earlier.len() + 1..).zip(&starts[done..]) {
-            let logs = self.lab.home.trial_logs(&self.run.id);
-            std::fs::create_dir_all(&logs).map_err(|cause| Error::io("create", &logs, &cause))?;
-            let log = logs.join(format!("trial-{count:03}.log"));
-            std::fs::write(&log, "").map_err(|cause| Error::io("write", &log, &cause))?;
+            let log =
+                (self.lab.home.trial_logs(&self.run.id)).join(format!("trial-{count:03}.log"));
             let activity = format!("trial {count}, {}", step.name);
             let order = Order {
                 build: &build,
@@ -186,70 +238,74 @@ impl<'a> Journal<'a> {
                 log: &log,
                 activity: &activity,
             };
-            let (started_at, begun) = (baselines::now_ms(), Instant::now());
-            let outcome = self.watch.trial(self.lab, &order);
-
-            let Outcome {
-                mut readings,
-                mut failure,
-                survey,
-                ..
-            } = outcome?;
-
-            if question.own_bench {
-                keep_labels(&mut readings, earlier);
-            }
-            failure
-                .iter_mut()
-                .for_each(|failure| failure.reason = secrets::mask(&failure.reason));
-            for measurement in readings.iter_mut().map(|reading| &mut reading.measurement) {
-                measurement
-                    .warnings
-                    .iter_mut()
-                    .chain(&mut measurement.work.first_error)
-                    .for_each(|text| *text = secrets::mask(text));
-            }
-            let trial = Trial {
-                run: self.run.id.clone(),
-                version: version.clone(),
+            let measured = self.watch.measure(self.lab, &order)?;
+            let entry = Entry {
+                version: &version,
+                name: step.name,
                 step: number,
-                pairing: pairing.clone(),
+                pairing: &pairing,
                 cells: cells.iter().map(|cell| cell.name.clone()).collect(),
-                started_at,
-                seconds: begun.elapsed().as_secs_f64(),
-                host: self.lab.host.name.clone(),
-                device: self.lab.host.device_ids(),
                 log: log.display().to_string(),
-                failure,
-                readings,
+                place: [host, &device],
+                activity,
             };
-            let is_first_result = earlier.iter().all(|trial| trial.readings.is_empty());
-            if is_first_result
-                && trial
-                    .failure
-                    .as_ref()
-                    .is_some_and(|failure| failure.reason.starts_with(NO_NUMBER))
-            {
-                return Err(no_number(&trial, step.name));
-            }
-            self.store.add_trial(&trial)?;
-            self.check_flags()?;
-            let standing = standing
-                .as_ref()
-                .map(|standing| format!("  [{standing}]"))
-                .unwrap_or_default();
-            self.lab.progress.say(&format!(
-                "{activity}: {} in {}{standing}",
-                in_brief(&trial, question),
-                words::duration(trial.seconds)
-            ));
-            if let Some(survey) = survey {
-                question.cells = self.lab.plan_cells(Some(&survey))?;
-                question.notes.extend(survey.notes.iter().cloned());
-                question.survey = Some(survey);
-            }
+            self.commit(entry, measured, question, earlier)?;
         }
         Ok(())
+    }
+
+    pub(super) fn commit(
+        &self,
+        entry: Entry<'_>,
+        measured: Measured,
+        question: &mut Question,
+        earlier: &[Trial],
+    ) -> Result<Trial> {
+        let Outcome {
+            mut readings,
+            failure,
+            survey,
+            ..
+        } = measured.outcome;
+        if question.own_bench {
+            keep_labels(&mut readings, earlier);
+        }
+        let trial = Trial {
+            run: self.run.id.clone(),
+            version: entry.version.to_owned(),
+            step: entry.step,
+            pairing: entry.pairing.clone(),
+            cells: entry.cells,
+            started_at: measured.started_at,
+            seconds: measured.seconds,
+            host: entry.place[0].to_owned(),
+            device: entry.place[1].to_owned(),
+            log: entry.log,
+            failure,
+            readings,
+        };
+        let is_first_result = earlier.iter().all(|trial| trial.readings.is_empty());
+        if is_first_result
+            && (trial.failure.as_ref()).is_some_and(|failure| failure.reason.starts_with(NO_NUMBER))
+        {
+            return Err(no_number(&trial, entry.name));
+        }
+        self.store.add_trial(&trial)?;
+        self.check_flags()?;
+        let standing = (self.standing.as_ref()).map(|standing| format!("  [{standing}]"));
+        self.lab.progress.say(&format!(
+            "{}: {} in {}{}",
+            entry.activity,
+            in_brief(&trial, question),
+            words::duration(trial.seconds),
+            standing.unwrap_or_default()
+        ));
+        if let Some(survey) = survey {
+            question.cells = self.lab.plan_cells(Some(&survey))?;
+            question.notes.extend(survey.notes.iter().cloned());
+            question.survey = Some(survey);
+        }
+        Ok(trial)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Where versions are built and measured: a project and its commands, on this machine.
 
+mod blueprint;
 mod builds;
 pub mod cells;
 pub mod checks;
@@ -7,6 +8,9 @@ pub mod choice;
 pub mod client;
 mod commands;
 mod conditions;
+mod dispatch;
+mod errands;
+mod gather;
 mod held;
 pub mod journal;
 mod logged;
@@ -32,26 +36,29 @@ use crate::cli::load_options::LoadOptions;
 use crate::cli::options::EngineOptions;
 use crate::cli::values;
 use crate::commands::Invocation;
+use crate::crew::machine::{Asking, Machine};
 use crate::error::{Error, Result};
 use crate::home::Home;
 use crate::progress::Progress;
 use crate::report::words;
 use crate::{secrets, signals};
+pub use blueprint::{Blueprint, Seat};
 use cells::{Cell, Wish};
 use client::Client;
 use commands::Commands;
+pub use errands::{Measured, Station};
 use model::Model;
 use project::Project;
 use supply::Supply;
 use translation::Settings;
 
 /// What one side of a comparison adds to every trial.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Variant {
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
     /// Versions that are put into a build of its own. `None` takes a package out.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub packages: BTreeMap<String, Option<String>>,
     /// A digest, in place of the lab's `--image`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -107,6 +114,18 @@ pub struct Lab<'a> {
     inherited: BTreeMap<String, String>,
     /// Where perfbisect was started.
     root: PathBuf,
+    /// The GPUs of each local worker.
+    shares: Vec<String>,
+    seat: Seat,
+}
+
+pub fn current_folder() -> Result<PathBuf> {
+    std::env::current_dir().map_err(|cause| {
+        Error::machine(
+            format!("the current folder is gone: {cause}"),
+            "change to one that exists",
+        )
+    })
 }
 
 fn given_env<'a>(
@@ -144,12 +163,7 @@ impl<'a> Lab<'a> {
             ..
         } = &task;
         let (history, preset) = (&project.history, project.preset.as_deref());
-        let root = std::env::current_dir().map_err(|cause| {
-            Error::machine(
-                format!("the current folder is gone: {cause}"),
-                "change to one that exists",
-            )
-        })?;
+        let root = current_folder()?;
         let commands = Commands::new(options, preset, &root)?;
         let serving = preset.filter(|_| commands.serve.is_some() && options.serve.is_none());
         let usual_spec = serving
@@ -197,7 +211,19 @@ impl<'a> Lab<'a> {
             .with_counters_at(preset.and_then(|preset| preset.counters.clone()));
         client.aim_at("http://127.0.0.1")?;
 
-        let gpus = Gpus::detect(visible_devices(invocation, options).as_deref());
+        checks::check_cluster(options, project)?;
+        let asking = match (task.only_looking, task.fresh) {
+            (true, _) => Asking::Never,
+            (false, true) => Asking::Afresh,
+            (false, false) => Asking::IfUnknown,
+        };
+        let Machine {
+            gpus,
+            host,
+            shares,
+            notes: remarks,
+        } = Machine::find(invocation, options, asking)?;
+        notes.extend(remarks);
         let inherited = conditions::steering_variables();
         let request = supply::Request {
             project: project.clone(),
@@ -232,6 +258,7 @@ impl<'a> Lab<'a> {
             &supply,
             &root,
             common.env.iter().any(|(name, _)| name == "PATH"),
+            options.cluster.on_slurm(),
         )?;
         notes.extend(supply.notes.iter().cloned());
         let most_gpus = wish
@@ -246,7 +273,6 @@ impl<'a> Lab<'a> {
                 gpus.devices.len()
             ));
         }
-        let host = Host::detect(gpus.devices.clone());
         let lab = Self {
             progress: &invocation.progress,
             options: (*options).clone(),
@@ -264,6 +290,8 @@ impl<'a> Lab<'a> {
             common,
             inherited,
             root,
+            shares,
+            seat: Seat::default(),
         };
         lab.check(&Variant::default())?;
         Ok(lab)

@@ -8,11 +8,15 @@ use crate::error::Result;
 use crate::progress::Progress;
 use crate::signals;
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Model {
     name: Option<String>,
     /// A preset's engine loads it. For the user's own server it is only a name.
     is_fetched: bool,
+    #[serde(skip)]
     fetched: OnceCell<String>,
+    /// In a worker, what the controller fetched.
+    given: Option<String>,
 }
 
 impl Model {
@@ -35,6 +39,15 @@ impl Model {
             name,
             is_fetched: preset.is_some(),
             fetched: OnceCell::new(),
+            given: None,
+        })
+    }
+
+    /// Downloads it if need be, since a node may have no network.
+    pub fn for_a_worker(&self, supervisor: &Supervisor, progress: &Progress) -> Result<Self> {
+        Ok(Self {
+            given: Some(self.fetch(supervisor, progress)?.to_owned()),
+            ..self.clone()
         })
     }
 
@@ -53,7 +66,7 @@ impl Model {
         if !self.is_fetched || name.is_empty() || name.starts_with('/') {
             return Ok(name);
         }
-        if let Some(fetched) = self.fetched.get() {
+        if let Some(fetched) = self.given.as_ref().or(self.fetched.get()) {
             return Ok(fetched);
         }
         progress.starting(&format!("getting the model {name}"));

@@ -13,6 +13,8 @@ use crate::error::{Error, Result};
 
 /// A refusal comes before the usage text's end, or is the last thing said.
 const REFUSAL_LINES: usize = 600;
+/// Enough for a router with prefill and decode servers, and their side channels.
+const SPARE_PORTS: usize = 8;
 
 pub fn hub_home() -> PathBuf {
     let under = |variable: &str, rest: &str| {
@@ -155,12 +157,20 @@ impl Lab<'_> {
         if let Some(folder) = order.traces {
             context = context.with_mount(folder);
         }
-        context = context.with_all(&settings.env);
+        let ports = (0..SPARE_PORTS).map(|_| Ok(engine::fresh_port()?.to_string()));
+        let granted = self.seat.visible_devices.iter();
+        context = context
+            .with("PB_PORTS", ports.collect::<Result<Vec<_>>>()?.join(","))
+            .with_all([("PB_WORKER", "0"), ("PB_NODES", &self.host.name)])
+            .with_all(self.seat.variables.clone())
+            .with_all(&settings.env)
+            .with_all(granted.map(|devices| ("CUDA_VISIBLE_DEVICES", devices)));
         if !self.gpus.devices.is_empty() {
             // NVML counts in this order, and CUDA otherwise in its own.
             context = context.with("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
             let devices = self.devices_for(std::slice::from_ref(first)).iter();
-            let own_choice = first.workload.env.get("CUDA_VISIBLE_DEVICES");
+            let own_choice = (first.workload.env.get("CUDA_VISIBLE_DEVICES"))
+                .filter(|_| self.seat.visible_devices.is_none());
             if first.workload.gpus.is_some() && own_choice.is_none() {
                 let indices: Vec<String> = devices
                     .clone()

@@ -29,8 +29,11 @@ const ROUTE_TIMEOUT: Duration = Duration::from_secs(1800);
 const PATIENCE: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Capture {
-    traces: Traces,
+    /// A worker leaves them in their folder.
+    #[serde(skip)]
+    traces: Option<Traces>,
     /// Unknown where `--bench` sends the load.
     tokens: Option<u64>,
     /// What may have disturbed it.
@@ -76,53 +79,70 @@ impl Journal<'_> {
         let folders = ["profile-good", "profile-bad"].map(|name| logs.join(name));
         let mut captures = Vec::new();
         for ((contender, name), folder) in contenders.iter().zip(names).zip(&folders) {
-            match self.capture(contender, name, cell, &matrix, folder)? {
+            match self.capture((contender, name), cell, question, folder)? {
                 Ok(capture) => captures.push(capture),
                 Err(why) => return none(&format!("at {name}, {why}")),
             }
         }
-        let tokens = captures[0].tokens.zip(captures[1].tokens).map(Into::into);
+        let tokens = captures[0]
+            .1
+            .tokens
+            .zip(captures[1].1.tokens)
+            .map(Into::into);
         let (profile, mut warnings) = Profile::of(
             folders.each_ref().map(PathBuf::as_path),
-            [0, 1].map(|side| &captures[side].traces),
+            [0, 1].map(|side| &captures[side].0),
             tokens,
         );
-        warnings.extend(captures.into_iter().flat_map(|capture| capture.warnings));
+        warnings.extend(
+            captures
+                .into_iter()
+                .flat_map(|(_, capture)| capture.warnings),
+        );
         Ok((Some(profile), warnings))
     }
 
     fn capture(
         &mut self,
-        contender: &Contender,
-        name: &str,
+        (contender, name): (&Contender, &str),
         cell: &Cell,
-        matrix: &[Cell],
+        question: &Question,
         folder: &Path,
-    ) -> Taken<Capture> {
+    ) -> Taken<(Traces, Capture)> {
         signals::check()?;
-        let Some(build) = self.build(&contender.version, name, &contender.variant)? else {
+        let (version, variant, log) = (
+            &contender.version,
+            &contender.variant,
+            folder.with_extension("log"),
+        );
+        let (activity, begun) = (format!("profile, {name}"), Instant::now());
+        let outcome = if self.has_workers() {
+            self.trace_by_a_worker(
+                (version, name, variant),
+                &cell.name,
+                question,
+                [folder, &log],
+            )?
+        } else if let Some(build) = self.build(version, name, variant)? {
+            empty(folder)?;
+            let order = Order {
+                build: &build,
+                variant,
+                cells: &[cell],
+                matrix: &self.lab.wish.cells(question.survey.as_ref())?,
+                survey: false,
+                traces: Some(folder),
+                log: &log,
+                activity: &activity,
+            };
+            Some(self.watch.measure(self.lab, &order)?.outcome)
+        } else {
+            None
+        };
+        let Some(outcome) = outcome else {
             return Ok(Err("the engine does not build".to_owned()));
         };
-        // What an interrupted capture left would be added to this one.
-        if folder.exists() {
-            std::fs::remove_dir_all(folder).map_err(|cause| Error::io("empty", folder, &cause))?;
-        }
-        std::fs::create_dir_all(folder).map_err(|cause| Error::io("create", folder, &cause))?;
-        let log = folder.with_extension("log");
-        std::fs::write(&log, "").map_err(|cause| Error::io("write", &log, &cause))?;
-        let (activity, begun) = (format!("profile, {name}"), Instant::now());
-        let order = Order {
-            build: &build,
-            variant: &contender.variant,
-            cells: &[cell],
-            matrix,
-            survey: false,
-            traces: Some(folder),
-            log: &log,
-            activity: &activity,
-        };
-        let outcome = self.watch.trial(self.lab, &order)?;
-        let Some(capture) = outcome.capture else {
+        let Some(mut capture) = outcome.capture else {
             let reason = outcome
                 .failure
                 .map(|failure| failure.reason)
@@ -133,8 +153,20 @@ impl Journal<'_> {
         self.lab
             .progress
             .say(&format!("{activity}: traced in {took}"));
-        Ok(Ok(capture))
+        let traces = match capture.traces.take() {
+            Some(traces) => Ok(traces),
+            None => self.lab.written(folder)?,
+        };
+        Ok(traces.map(|traces| (traces, capture)))
     }
+}
+
+/// What an interrupted capture left would be added to the next.
+pub(super) fn empty(folder: &Path) -> Result<()> {
+    if folder.exists() {
+        std::fs::remove_dir_all(folder).map_err(|cause| Error::io("empty", folder, &cause))?;
+    }
+    std::fs::create_dir_all(folder).map_err(|cause| Error::io("create", folder, &cause))
 }
 
 /// One wave of the same batch and prompts, with short replies and no warm-up of its own.
@@ -186,7 +218,7 @@ impl Lab<'_> {
     ) -> Result<()> {
         let captured = match self.traced_load(server, target, order, folder)? {
             Ok(tokens) => self.written(folder)?.map(|traces| Capture {
-                traces,
+                traces: Some(traces),
                 tokens,
                 warnings: Vec::new(),
             }),

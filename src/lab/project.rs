@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use engine::{Gpus, History, Preset, Release, Resolved, Supervisor};
+use engine::{History, Preset, Registry, Release, Resolved, Supervisor};
 
 use super::held::Held;
 use super::supply;
 use crate::cli::options::{EngineOptions, HistoryOptions, Method};
 use crate::commands::Invocation;
+use crate::crew::machine::{Asking, Machine};
 use crate::error::{Error, Result, nearest};
 use crate::signals;
 
@@ -250,7 +251,12 @@ fn list_releases(
     invocation
         .progress
         .doing(&format!("listing the releases of {}", preset.package));
-    let devices = Gpus::detect(super::visible_devices(invocation, engine).as_deref()).devices;
+    // Only conda-forge lists other builds for other machines.
+    let asking = match registry != Registry::Pypi && engine.variant.is_none() {
+        true => Asking::IfUnknown,
+        false => Asking::Never,
+    };
+    let devices = Machine::find(invocation, engine, asking)?.gpus.devices;
     let variant = engine
         .variant
         .clone()

@@ -36,7 +36,7 @@ pub struct Order<'a> {
     pub activity: &'a str,
 }
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Outcome {
     pub readings: Vec<Reading>,
     pub failure: Option<Failure>,

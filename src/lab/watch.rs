@@ -38,7 +38,7 @@ impl Watch {
     }
 
     /// The trial, with a warning on its readings if the machine may have disturbed it.
-    pub fn trial(&mut self, lab: &Lab<'_>, order: &Order<'_>) -> Result<Outcome> {
+    pub(super) fn trial(&mut self, lab: &Lab<'_>, order: &Order<'_>) -> Result<Outcome> {
         if self.locks.is_none() {
             self.locks = Some(Gpus::lock(lab.devices_for(order.matrix))?);
         }

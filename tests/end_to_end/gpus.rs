@@ -80,3 +80,24 @@ fn two_runs_never_share_a_device() {
     world.release_trial(1);
     first.finish().exits(0);
 }
+
+#[test]
+fn workers_get_a_device_each() {
+    let world = World::new();
+    let bench = format!(r#"echo "$PB_WORKER $CUDA_VISIBLE_DEVICES" >>"$WORLD/seen"; {BENCH}"#);
+    let run = on_gpu_1(&world, &world.run_on_list(&step(6, 3))).flag("--bench", &bench);
+    run.args("--jobs 2")
+        .json()
+        .fails(2, "usage", &["--jobs 2"], &["CUDA_VISIBLE_DEVICES"]);
+
+    let both = run.args("--jobs 2 --env CUDA_VISIBLE_DEVICES=1,0");
+    let mut running = world.hold_trial(1, &both.as_json());
+    running.wait_until(|| world.lines("seen").len() > 1);
+    world.release_trial(1);
+    let report = running.finish().blames(&["v3"]);
+    assert_eq!(report["host"]["devices"].as_array().unwrap().len(), 1);
+    let mut seen = world.lines("seen");
+    seen.sort();
+    seen.dedup();
+    assert_eq!(seen, ["0 1", "1 0"]);
+}

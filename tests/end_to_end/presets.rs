@@ -169,7 +169,7 @@ fn flags_are_translated_for_each_version_and_the_report_says_so() {
     run.args("--server-args --tpyo").json().fails(
         2,
         "usage",
-        &["does not know --tpyo at either end"],
+        &["at either end, the engine does not know --tpyo"],
         &["--server-args"],
     );
 }

@@ -1,5 +1,5 @@
 //! Real `llama-server` and a real model. Run `scripts/real/setup.sh`, then
-//! `cargo test --test end_to_end -- --ignored --test-threads 1`.
+//! `cargo test --test end_to_end real:: -- --ignored --test-threads 1`.
 
 use std::process::{Command, Stdio};
 use std::time::Duration;

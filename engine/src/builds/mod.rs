@@ -27,7 +27,7 @@ use crate::{
     Context, Failure, FailureKind, History, Supervisor, Version, clean_up_orphans, files, inventory,
 };
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct BuildOptions {
     /// Where perfbisect was started: `PB_ROOT`.
     pub root: PathBuf,
@@ -143,6 +143,20 @@ impl Builder {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Drops a failure that this builder may have recorded itself.
+    pub fn discard_failure(&self, history: &History, version: &Version) -> Result<()> {
+        match self.state(history, version) {
+            BuildState::Failed(_) => {
+                files::remove(&self.cache.record_path(&self.key(history, version)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn options(&self) -> &BuildOptions {
+        &self.options
     }
 
     fn has_attempted(&self, key: &str) -> bool {

@@ -8,7 +8,7 @@ use crate::log::printable;
 use crate::{Script, files};
 
 /// Other versions of packages, put into a finished build.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Mix {
     /// `None` takes a package out.
     pub packages: BTreeMap<String, Option<String>>,

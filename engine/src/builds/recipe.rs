@@ -7,7 +7,7 @@ use super::Mix;
 use crate::{Container, Repin, Script, files};
 
 /// All that decides what a build of a version holds.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Recipe {
     /// With none, a build is only the checkout.
     pub command: Option<Script>,

@@ -26,7 +26,7 @@ const SETTINGS: [(&str, &str); 7] = [
 #[derive(Clone)]
 pub(super) struct Git {
     supervisor: Supervisor,
-    settings: Vec<(String, String)>,
+    pub settings: Vec<(String, String)>,
     index: Option<PathBuf>,
 }
 

@@ -82,6 +82,21 @@ impl Mirror {
         })
     }
 
+    /// The clone that another process has opened, and holds.
+    pub fn as_it_is(source: Source, home: &Path, stop: &AtomicBool) -> Result<Self> {
+        let key = files::key_of(["clone", &source.identity]);
+        let dir = home.join("clones").join(&key);
+        Ok(Self {
+            _in_use: Lock::take(home, &key, Mode::Shared, stop)?,
+            repository: Mutex::new(open_repository(&dir)?),
+            source,
+            dir,
+            head: None,
+            warning: None,
+            tags: OnceLock::new(),
+        })
+    }
+
     /// By the hash of their commit.
     pub fn tags(&self) -> &HashMap<String, Vec<String>> {
         self.tags.get_or_init(|| {

@@ -1,5 +1,6 @@
 //! Ordered versions: the commits of a git repository, or a plain list.
 
+mod bookmark;
 mod checkout;
 mod commits;
 mod contents;
@@ -24,6 +25,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::log::printable;
 use crate::{Finished, Supervisor};
+pub use bookmark::Bookmark;
 pub use derive::{Edit, is_patch};
 use list::List;
 use mirror::Mirror;

@@ -7,7 +7,7 @@ use super::{History, Version, url};
 use crate::error::{Error, IoContext, Result};
 use crate::log::{Log, printable};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Repin {
     /// The submodule, or the file that names the revision.
     pub path: String,

@@ -20,7 +20,7 @@ const PLAIN_BUILTINS: [&str; 11] = [
 ];
 
 /// A command for `sh -c`, with the arguments that it gets as `"$@"`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Script {
     flag: String,
     text: String,

@@ -11,7 +11,7 @@ use super::web::Web;
 use crate::error::{Error, Result};
 use crate::{Registry, Supervisor, without_credentials};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Release {
     pub version: String,
     /// What the installer is asked for.

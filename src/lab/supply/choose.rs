@@ -191,11 +191,9 @@ impl Supply {
             image: image.digest,
             ..self.container.clone()
         });
-        let needs = self
-            .way
-            .needs
-            .iter()
-            .filter(|_| container.is_none() && options.build.is_none());
+        let builds_here =
+            container.is_none() && options.build.is_none() && !options.cluster.on_slurm();
+        let needs = self.way.needs.iter().filter(|_| builds_here);
         if let Some(program) = needs
             .into_iter()
             .find(|program| engine::find_program(program).is_none())
@@ -205,12 +203,7 @@ impl Supply {
                 "install it, or give --build a command of your own",
             ));
         }
-        if let Some(check) = self
-            .way
-            .check
-            .as_deref()
-            .filter(|_| container.is_none() && options.build.is_none())
-        {
+        if let Some(check) = self.way.check.as_deref().filter(|_| builds_here) {
             self.supervisor
                 .check_tools(check, &self.variant, signals::stop_flag())?;
         }
@@ -234,6 +227,10 @@ impl Supply {
                 options.model.clone().unwrap_or_default(),
             );
         }
+        env.extend(
+            (options.cluster.container())
+                .map(|image| ("PB_CONTAINER_IMAGE".to_owned(), image.to_owned())),
+        );
         if preset.is_some() {
             env.extend([
                 ("PB_VARIANT".to_owned(), self.variant.clone()),

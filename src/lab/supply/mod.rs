@@ -4,6 +4,7 @@
 
 mod choose;
 mod order;
+mod settled;
 
 use std::collections::BTreeMap;
 
@@ -17,6 +18,7 @@ use super::project::Project;
 use crate::cli::options::{EngineOptions, Method};
 use crate::error::{Error, Result};
 use crate::signals;
+pub use settled::Settled;
 
 pub struct Supply {
     pub project: Project,
@@ -97,9 +99,13 @@ impl Supply {
         tag: &str,
         pinned: Option<&str>,
         variant: &Variant,
+        may_build: bool,
     ) -> Result<(Result<Build, Failure>, Option<String>)> {
         let obtain = |image: Option<String>| {
-            let order = || self.order(version).map_err(Error::into_engine);
+            let order = || match may_build {
+                true => self.order(version).map_err(Error::into_engine),
+                false => Ok(Err("it is not built".to_owned())),
+            };
             let obtained = self.with_builder(
                 version,
                 &variant.packages,
@@ -204,6 +210,13 @@ impl Supply {
         self.with_builder(version, &BTreeMap::new(), None, |builder, engine| {
             builder.state(&self.project.history, engine)
         })
+    }
+
+    pub fn discard_failure(&self, version: &Version, variant: &Variant) -> Result<()> {
+        let discard = |builder: &Builder, engine: &Version| {
+            builder.discard_failure(&self.project.history, engine)
+        };
+        Ok(self.with_builder(version, &variant.packages, None, discard)?)
     }
 
     pub fn forget_failure(&self, version: &Version) -> Result<()> {

@@ -1,0 +1,75 @@
+//! A history that one process has opened, for another that shares its home. The second fetches nothing,
+//! and need not see the user's checkout.
+
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+
+use serde::{Deserialize, Serialize};
+
+use super::git::Git;
+use super::mirror::Mirror;
+use super::source::Source;
+use super::{History, Kind};
+use crate::Supervisor;
+use crate::error::Result;
+
+/// It may hold credentials, so it is never kept.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Bookmark(Marked);
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Marked {
+    Git {
+        identity: String,
+        location: String,
+        upstream: String,
+        git_dir: Option<PathBuf>,
+        settings: Vec<(String, String)>,
+    },
+    /// An item builds the same whatever list it is in.
+    List { first: String },
+}
+
+impl History {
+    pub fn bookmark(&self) -> Bookmark {
+        Bookmark(match &self.0 {
+            Kind::Git(mirror) => Marked::Git {
+                identity: mirror.source.identity.clone(),
+                location: mirror.source.location.clone(),
+                upstream: mirror.source.upstream.clone(),
+                git_dir: mirror.source.git_dir.clone(),
+                settings: mirror.source.git.settings.clone(),
+            },
+            Kind::List(list) => Marked::List {
+                first: list.items()[0].clone(),
+            },
+        })
+    }
+
+    /// It can build the original's versions, and is not for naming or ordering them.
+    pub fn at(bookmark: Bookmark, supervisor: &Supervisor, stop: &AtomicBool) -> Result<Self> {
+        match bookmark.0 {
+            Marked::List { first } => Self::list([first]),
+            Marked::Git {
+                identity,
+                location,
+                upstream,
+                git_dir,
+                settings,
+            } => {
+                let mut git = Git::new(supervisor);
+                git.settings = settings;
+                let source = Source {
+                    identity,
+                    location,
+                    upstream,
+                    git_dir: git_dir.filter(|dir| dir.is_dir()),
+                    dirty: false,
+                    git,
+                };
+                let mirror = Mirror::as_it_is(source, supervisor.home(), stop)?;
+                Ok(Self(Kind::Git(Box::new(mirror))))
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! A Slurm job as its worker sees it, from inside.
+
+use std::process::Command;
+use std::time::Duration;
+
+use super::slurm::{answer, command};
+use crate::error::{Error, Result};
+use crate::signals;
+
+/// Slurm signals a job's processes one after another, so a server may die before its worker hears why.
+const TIME_TO_HEAR: Duration = Duration::from_secs(2);
+
+pub struct Allocation {
+    job: String,
+    /// The first is the worker's own.
+    pub nodes: Vec<String>,
+}
+
+impl Allocation {
+    pub fn around_this_process() -> Result<Self> {
+        let variable = |name: &str| {
+            std::env::var(name).map_err(|_| {
+                Error::machine(
+                    format!("{name} is not set, so this is no Slurm job"),
+                    "leave it to `--executor slurm` to start workers",
+                )
+            })
+        };
+        let list = variable("SLURM_JOB_NODELIST")?;
+        // A single node may be a container, which has none of Slurm's commands.
+        let nodes = if list.contains([',', '[']) {
+            let mut scontrol = command("scontrol");
+            scontrol.args(["show", "hostnames", &list]);
+            let named = answer(scontrol, "")?.map_err(|said| {
+                Error::machine(
+                    format!("scontrol cannot name the nodes {list}: {said}"),
+                    "check that Slurm's commands work on the nodes",
+                )
+            })?;
+            named.lines().map(str::to_owned).collect()
+        } else {
+            vec![list]
+        };
+        Ok(Self {
+            job: variable("SLURM_JOB_ID")?,
+            nodes,
+        })
+    }
+
+    /// Whether a failure can be laid at a version's door: the job is not being ended, and all its nodes answer.
+    pub fn is_sound(&self) -> bool {
+        std::thread::sleep(TIME_TO_HEAR);
+        let mut squeue = command("squeue");
+        squeue.args([
+            "--noheader",
+            "--states=all",
+            "--format=%T",
+            "--jobs",
+            &self.job,
+        ]);
+        let is_ending = matches!(answer(squeue, ""), Ok(Ok(state)) if state.trim() != "RUNNING");
+        !is_ending && self.all_nodes_answer() && signals::check().is_ok()
+    }
+
+    fn all_nodes_answer(&self) -> bool {
+        if self.nodes.len() == 1 {
+            return true;
+        }
+        let count = self.nodes.len().to_string();
+        let mut srun = Command::new("timeout");
+        srun.args(["--kill-after=5", "60", "srun", "--overlap"])
+            .args(["--nodes", &count, "--ntasks", &count, "true"])
+            .env_remove("PYXIS_CONTAINER_IMAGE")
+            .env_remove("PYXIS_CONTAINER_MOUNTS");
+        matches!(answer(srun, ""), Ok(Ok(_)))
+    }
+
+    /// Ends what a trial's srun left on the other nodes, and waits until it is gone. False if some stays.
+    pub fn end_steps(&self) -> bool {
+        if self.nodes.len() == 1 {
+            return true;
+        }
+        for _ in 0..120 {
+            let mut squeue = command("squeue");
+            squeue.args(["--noheader", "--steps", "--format=%i", "--jobs", &self.job]);
+            let listing = answer(squeue, "")
+                .ok()
+                .and_then(Result::ok)
+                .unwrap_or_default();
+            // The script itself is the step `batch`. Those of srun have numbers.
+            let is_started_by_srun = |step: &&str| {
+                step.split_once('.')
+                    .is_some_and(|(job, number)| job == self.job && number.parse::<u32>().is_ok())
+            };
+            let steps: Vec<&str> = listing
+                .split_whitespace()
+                .filter(is_started_by_srun)
+                .collect();
+            if steps.is_empty() || signals::check().is_err() {
+                return true;
+            }
+            let mut scancel = command("scancel");
+            scancel.args(["--quiet", "--signal=KILL"]).args(steps);
+            drop(answer(scancel, ""));
+            std::thread::sleep(Duration::from_millis(500));
+        }
+        false
+    }
+}
