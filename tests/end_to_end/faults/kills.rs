@@ -46,6 +46,9 @@ const MOMENTS: [Moment; 10] = [
     Moment::Call("load", 150),
 ];
 
+/// From this seed on, two workers build and measure, and it is their controller that is killed.
+const FIRST_WITH_WORKERS: u64 = 200;
+
 /// Also returns where the kill landed, unless the run ended first.
 fn kill(
     world: &World,
@@ -92,7 +95,10 @@ fn survive(seed: u64) -> Vec<String> {
     let hashes = world.repository(&tpots, &[]);
     world.program("git", GIT);
 
-    let first = seed as usize % MOMENTS.len();
+    let has_workers = seed >= FIRST_WITH_WORKERS;
+    // A controller sends no load itself.
+    let moments = &MOMENTS[..MOMENTS.len() - usize::from(has_workers)];
+    let first = seed as usize % moments.len();
     let serves = first >= 8 || (first != 3 && dice.below(4) == 0);
     let run = world
         .perfbisect("run --repo engine --good v1.0 --bad v2.0")
@@ -101,14 +107,15 @@ fn survive(seed: u64) -> Vec<String> {
         true => run.flag("--serve", SERVE).args("--concurrency 2 --input-len 16 --output-len 12 --requests 2 --metric tpot.median --min-effect 50%"),
         false => run.flag("--bench", BENCH),
     };
+    let run = run.args(if has_workers { "--jobs 2" } else { "" });
     let mut notes = vec![format!("run: {}", if serves { "server" } else { "bench" })];
 
     let (mut kept, mut reported) = (Vec::new(), Vec::new());
     for round in 0..=dice.below(3) {
-        let moment = MOMENTS[if round == 0 {
+        let moment = moments[if round == 0 {
             first
         } else {
-            dice.below(MOMENTS.len())
+            dice.below(moments.len())
         }];
         let (outcome, landed) = kill(&world, &run, moment, &mut dice);
         assert!(
@@ -163,11 +170,16 @@ fn a_run_killed_at_each_kind_of_moment_resumes_to_the_right_answer() {
     survive_all(0..MOMENTS.len() as u64);
 }
 
+#[test]
+fn a_killed_controller_of_workers_resumes_to_the_right_answer() {
+    survive_all(FIRST_WITH_WORKERS..FIRST_WITH_WORKERS + 3);
+}
+
 /// `KILL_SEEDS=17..18` picks others. `--nocapture` shows where the kills landed.
 #[test]
 #[ignore = "takes minutes"]
 fn corners_of_two_hundred_killed_runs() {
-    let seeds = std::env::var("KILL_SEEDS").unwrap_or("0..200".to_owned());
+    let seeds = std::env::var("KILL_SEEDS").unwrap_or("0..236".to_owned());
     let (first, end) = seeds.split_once("..").unwrap();
     survive_all(first.parse().unwrap()..end.parse().unwrap());
 }
