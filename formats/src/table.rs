@@ -93,7 +93,11 @@ impl Candidate<'_> {
                 .header
                 .refuse("the table has a header and no row".to_owned(), WHOLE_FILE));
         }
+        let header = table.header.clone();
         found.results = layouts::read(table, &mut found.warnings)?;
+        if found.results.is_empty() {
+            return Err(header.refuse("no row of the table holds a result".to_owned(), WHOLE_FILE));
+        }
         if !self.text[end..]
             .trim_matches(['`', ' ', '\r', '\n'])
             .is_empty()

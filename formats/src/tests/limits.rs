@@ -28,3 +28,10 @@ fn a_command_that_names_a_program_on_and_on_is_not_split_for_each() {
     );
     assert_eq!(crate::report::read(&text).commands.len(), 1);
 }
+
+#[test]
+fn a_table_that_gives_no_result_is_refused() {
+    let text = "Metric,0.10,0.)inter_chunk_latency\nmain\t230.1\t4.311,Change\nMean TTFT (ms),10";
+    let read = crate::read(text);
+    assert!(read.is_err_and(|error| error.to_string().contains("no row of the table")));
+}
