@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::page::{Table, Tone};
 use super::words;
+use crate::evidence::series::SeriesId;
 use crate::evidence::sides::Sides;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -90,6 +91,34 @@ impl Row {
             values: values.map(<[f64]>::to_vec),
             better: metric.better(),
         }
+    }
+
+    /// None unless the gap's interval lies to one side of zero, as a recovery may prevent.
+    pub fn of_a_confirmed_gap(
+        series: &SeriesId,
+        gap: Change,
+        values: [Vec<f64>; 2],
+    ) -> Option<Self> {
+        let (rose, fell) = (gap.low? > 0.0, gap.high? < 0.0);
+        let better = series.metric.better();
+        (rose || fell).then(|| Self {
+            workload: series.label.clone(),
+            metric: series.metric.name().to_owned(),
+            unit: series.metric.unit(),
+            verdict: match rose == (better == Direction::Lower) {
+                true => Verdict::Regressed,
+                false => Verdict::Improved,
+            },
+            change: Some(gap),
+            before: metrics::median(&values[0]),
+            after: metrics::median(&values[1]),
+            ruled_out: None,
+            doubt: None,
+            shows: None,
+            from_one_run: false,
+            values,
+            better,
+        })
     }
 
     pub fn not_comparable(self) -> Self {

@@ -9,8 +9,10 @@ use serde::Serialize;
 use super::charts::Chart;
 use super::dependencies::Dependency;
 use super::follow_ups::FollowUp;
-use super::rows::{self, Row};
-use super::run_evidence::{before_and_after, curves, untestable, versions};
+use super::rows::Row;
+use super::run_evidence::{
+    across_a_culprit, before_and_after, between_the_ends, curves, untestable, versions,
+};
 use super::{Output, caveats, leads, run_page, words};
 use crate::cli::options::Method;
 use crate::differences::Lead;
@@ -257,25 +259,19 @@ impl RunReport {
         let series = trail
             .map(|trail| &trail.series)
             .or(assessment.ends.series.first());
-        let scouting = rows::of_sides(&assessment.ends, &settings);
+        let scouting = between_the_ends(plan, assessment);
         let largest = verdict.and_then(|verdict| {
             verdict
                 .culprits
                 .iter()
                 .max_by(|a, b| a.share.total_cmp(&b.share))
         });
-        let across = |(sides, largest): (_, &Finding)| {
-            rows::of_sides(sides, &settings)
-                .into_iter()
-                .map(|row| row.beside_a_culprit(&largest.change, settings.min_effect))
-                .collect()
+        let matrix = match (&assessment.matrix, trail, largest) {
+            (Some(sides), Some(trail), Some(largest)) => {
+                across_a_culprit(sides, trail, largest, &settings)
+            }
+            _ => Vec::new(),
         };
-        let matrix = assessment
-            .matrix
-            .as_ref()
-            .zip(largest)
-            .map(across)
-            .unwrap_or_default();
         let end = |given: &str, version: &Version| End {
             given: given.to_owned(),
             version: version.id.clone(),

@@ -4,10 +4,13 @@ use std::collections::BTreeSet;
 
 use baselines::Mark;
 use bisect::{Finding, Kind, Verdict};
-use metrics::{Metric, WorkloadLabel};
+use metrics::{Change, Direction, Metric, WorkloadLabel};
 
 use super::charts::{Chart, TwoSides};
+use super::rows::{self, Row, Shows};
 use super::run::{BeforeAfter, Measured, Untestable};
+use crate::evidence::series::SeriesId;
+use crate::evidence::sides::Sides;
 use crate::hunt::assess::{Assessment, Standing};
 use crate::hunt::plan::Plan;
 use crate::hunt::record::Record;
@@ -141,6 +144,85 @@ pub fn untestable(record: &Record, assessment: &Assessment<'_>) -> Vec<Untestabl
     causes.into_iter().map(entry).collect()
 }
 
+/// `number` is from a subject's `(#N)`. On GitLab that is an issue's, so the commit is linked, whose
+/// page names its merge request.
+fn pull_request_page(web: &str, number: u64, commit: &str) -> String {
+    let host = web.split('/').nth(2).unwrap_or_default();
+    let is = |name: &str| host.split('.').any(|label| label == name);
+    if is("gitlab") {
+        format!("{web}/commit/{commit}")
+    } else if is("codeberg") || is("gitee") {
+        format!("{web}/pulls/{number}")
+    } else {
+        format!("{web}/pull/{number}")
+    }
+}
+
+/// Scouting stops once it has a lead, which may be short of a verdict. The search then measures
+/// that series on the ends further, and its gap is the one that counts.
+pub fn between_the_ends(plan: &Plan, assessment: &Assessment<'_>) -> Vec<Row> {
+    let settings = plan.settings(Direction::Lower);
+    let mut rows = rows::of_sides(&assessment.ends, &settings);
+    if let Standing::Searching { trail, verdict } = &assessment.standing
+        && let Some(gap) = verdict.gap.filter(|_| !verdict.culprits.is_empty())
+    {
+        let searched = searched_row(trail, gap, [0, plan.bad()]);
+        let at = (assessment.ends.series.iter()).position(|series| *series == trail.series);
+        match (searched, at) {
+            (Some(row), Some(at)) if rows[at].verdict == rows::Verdict::Inconclusive => {
+                rows[at] = row;
+            }
+            // The search went on in a shorter form of a workload.
+            (Some(row), None) => rows.push(row),
+            _ => {}
+        }
+        // Where the ends are the culprit's two sides, these rows stand in for its matrix.
+        if let [only] = &verdict.culprits[..]
+            && only.suspects == (1..=plan.bad())
+        {
+            let is_open = |row: &&mut Row| row.verdict == rows::Verdict::Inconclusive;
+            for row in rows.iter_mut().filter(is_open) {
+                *row = (row.clone()).beside_a_culprit(&only.change, settings.min_effect);
+            }
+        }
+    }
+    rows
+}
+
+/// The matrix has few trials a workload. Where they leave the searched series open, the search's count.
+pub fn across_a_culprit(
+    sides: &Sides<'_>,
+    trail: &Trail<'_>,
+    culprit: &Finding,
+    settings: &bisect::Settings,
+) -> Vec<Row> {
+    let positions = [culprit.suspects.start() - 1, *culprit.suspects.end()];
+    let describe = |(row, series): (Row, &SeriesId)| {
+        let row = row.beside_a_culprit(&culprit.change, settings.min_effect);
+        let is_open = *series == trail.series
+            && row.verdict != rows::Verdict::NotComparable
+            && row.shows == Some(Shows::Unclear);
+        let searched = searched_row(trail, culprit.change, positions).filter(|_| is_open);
+        searched.map_or(row, |mut row| {
+            row.shows = Some(match row.verdict {
+                rows::Verdict::Regressed => Shows::Worse,
+                _ => Shows::Better,
+            });
+            row
+        })
+    };
+    let rows = rows::of_sides(sides, settings).into_iter();
+    rows.zip(&sides.series).map(describe).collect()
+}
+
+fn searched_row(trail: &Trail<'_>, change: Change, positions: [usize; 2]) -> Option<Row> {
+    let values = positions.map(|at| {
+        let values = trail.at(at).filter_map(|point| point.value.clone().ok());
+        values.collect()
+    });
+    Row::of_a_confirmed_gap(&trail.series, change, values)
+}
+
 pub fn versions(
     record: &Record,
     trail: Option<&Trail<'_>>,
@@ -200,7 +282,7 @@ pub fn versions(
             date: version.date.clone(),
             pr: version.pr,
             url: plan.web.as_ref().map(|web| match version.pr {
-                Some(number) => format!("{web}/pull/{number}"),
+                Some(number) => pull_request_page(web, number, &version.id),
                 None => format!("{web}/commit/{}", version.id),
             }),
             mark: record.marks.get(&version.id).copied(),
@@ -212,4 +294,21 @@ pub fn versions(
         }
     };
     positions.into_iter().map(measured).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pull_request_is_linked_as_its_host_spells_it() {
+        for (web, rest) in [
+            ("https://github.com/gitlab/r", "pull/7"),
+            ("https://gitlab.example.org/o/r", "commit/abc"),
+            ("https://codeberg.org/o/r", "pulls/7"),
+            ("https://gitee.com/o/r", "pulls/7"),
+        ] {
+            assert_eq!(pull_request_page(web, 7, "abc"), format!("{web}/{rest}"));
+        }
+    }
 }

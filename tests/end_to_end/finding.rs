@@ -261,3 +261,29 @@ fn a_version_whose_bench_fails_stays_a_suspect() {
         assert_eq!(untestable(&report)[0].0, "v4");
     }
 }
+
+#[test]
+fn no_table_doubts_the_change_that_the_search_confirmed() {
+    // Scouting and the matrix get too few of these trials for a verdict of their own.
+    let noisy = |versions: &str, slow: u32, noise: u32| {
+        format!(
+            r#"run --versions {versions} --workload c1 --workload c8 --bench 'echo >>"$WORLD/n"
+            [ "$PB_VERSION" = v2 ] && base={slow} || base=1000
+            echo tpot=$((base + $(cksum <"$WORLD/n" | cut -d" " -f1) % 11 * {noise}))'"#
+        )
+    };
+    let world = World::new();
+    let run = world.perfbisect(&noisy("v0,v1,v2", 1300, 25));
+    let report = run.json().blames(&["v2"]);
+    assert_eq!(report["scouting"][0]["verdict"], "regressed");
+    assert_eq!(report["scouting"][0]["change"], report["gap"]);
+    assert_eq!(report["scouting"][1]["verdict"], "inconclusive");
+    assert_eq!(report["matrix"][0]["shows"], "worse");
+    assert_eq!(report["matrix"][1]["shows"], "unclear");
+
+    // With nothing between the ends, there is no matrix.
+    let world = World::new();
+    let outcome = world.perfbisect(&noisy("v1,v2", 2000, 60)).text();
+    assert_mentions(&outcome.stdout, &["The two ends", "REGRESSED", "WORSE"]);
+    assert!(!outcome.stdout.contains("unsettled"), "{outcome}");
+}
