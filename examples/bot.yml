@@ -18,7 +18,7 @@ permissions:
 jobs:
   bot:
     # This only spares the runner. The bot checks the sender's permission itself.
-    if: github.event_name == 'issues' || startsWith(github.event.comment.body, '/perfbisect')
+    if: github.event_name == 'issues' || contains(github.event.comment.body, '/perfbisect')
     # A quiet machine with a GPU, on which perfbisect is installed. Its home keeps the queue and the builds.
     runs-on: self-hosted
     timeout-minutes: 720

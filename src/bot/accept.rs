@@ -4,7 +4,7 @@ use super::command::{Fix, Verb, Version, Work, shell_line};
 use super::comment::{self, Request};
 use super::{Bot, issues};
 use crate::error::Error;
-use crate::github::{Comment, Failure};
+use crate::github::{Comment, Failure, PullRequest};
 
 pub enum Declined {
     /// A sentence for the comment's author.
@@ -50,7 +50,7 @@ impl Bot<'_> {
             asked,
             pins: Vec::new(),
         };
-        let versions = match (&work.versions[..], &this_pull_request, work.verb) {
+        let mut versions = match (&work.versions[..], &this_pull_request, work.verb) {
             ([], Some(this), Verb::Compare) => vec![pinner.spell(this, false)?],
             ([], Some(_), _) => {
                 return decline(
@@ -74,6 +74,11 @@ impl Bot<'_> {
                 (named.iter().map(|it| pinner.spell(it, false))).collect::<Result<Vec<_>, _>>()?
             }
         };
+        if let [only] = &versions[..]
+            && let Some(base) = pinner.base_of(only)?
+        {
+            versions.insert(0, base);
+        }
         // `rev:` keeps a name from being taken for a file on this machine.
         let operands = versions.iter().map(|name| format!("rev:{name}"));
         let ends = |names: Vec<String>| {
@@ -87,7 +92,7 @@ impl Bot<'_> {
                 let fix = match work.fix.or(this_pull_request.map(Fix::Version)) {
                     None => return decline("Name the fix with --fix."),
                     Some(Fix::Version(Version::Named(name))) => format!("rev:{name}"),
-                    Some(Fix::Version(pull_request)) => pinner.spell(&pull_request, false)?,
+                    Some(Fix::Version(pull_request)) => pinner.spell_fix(&pull_request)?,
                     Some(Fix::Revert(None)) => "revert".to_owned(),
                     Some(Fix::Revert(Some(it))) => format!("revert:{}", pinner.spell(&it, false)?),
                     Some(Fix::Arguments(words)) => format!("args:{}", shell_line(&words)),
@@ -123,21 +128,81 @@ impl Pinner<'_> {
         Ok(format!("PR{number}@{commit}"))
     }
 
+    /// `verify` takes a pull request's change from the default branch, so for one that targets
+    /// another, it would apply that whole branch.
+    fn spell_fix(&mut self, version: &Version) -> Result<String, Declined> {
+        let spelled = self.spell(version, false)?;
+        if let Version::PullRequest { number, .. } = version
+            && let found = self.pull_request(*number)?
+            && !found.merged
+            && found.base.is_some_and(|it| it.is_a_side_branch())
+        {
+            let sentence =
+                "It targets another branch than the default, so it is measured as it stands.";
+            self.pins.push(sentence.to_owned());
+            return Ok(format!("rev:{spelled}"));
+        }
+        Ok(spelled)
+    }
+
+    /// What a pinned pull request is compared with. The clone cannot tell: it knows nothing of the
+    /// target, and if it lags behind, others' commits would count as the pull request's.
+    fn base_of(&self, pinned: &str) -> Result<Option<String>, Declined> {
+        let Some((number, Some(commit))) = engine::pull_request_named(pinned) else {
+            return Ok(None);
+        };
+        let found = self.pull_request(number)?;
+        if found.merged && found.merge_commit_sha.as_ref() == Some(&commit) {
+            return Ok(Some(format!("{commit:.12}~1")));
+        }
+        let Some(target) = found.base.filter(|it| !it.name.is_empty()) else {
+            return Ok(None);
+        };
+        let cause = match self.bot.repository.merge_base(&target.name, &commit) {
+            Ok(Some(base)) if base == commit => return Ok(Some(format!("{commit:.12}~1"))),
+            Ok(Some(base)) => return Ok(Some(base)),
+            Ok(None) => "GitHub named none".to_owned(),
+            Err(Failure::Refused { message, .. }) => message,
+            Err(failure) => return Err(failure.into()),
+        };
+        let unknown = format!("The merge base of pull request {number} is unknown: {cause}.");
+        if target.is_a_side_branch() {
+            return decline(format!(
+                "{unknown} Name both versions, or let the bot's token read the repository's contents."
+            ));
+        }
+        self.bot.warn(format!(
+            "{unknown} The clone's default branch stands in for its target."
+        ));
+        Ok(None)
+    }
+
+    fn pull_request(&self, number: u64) -> Result<PullRequest, Declined> {
+        match self.bot.repository.pull_request(number) {
+            Err(failure) if failure.is_gone() => {
+                decline(format!("There is no pull request {number}."))
+            }
+            other => Ok(other?),
+        }
+    }
+
     fn commit_of(&self, number: u64, must_be_merged: bool) -> Result<String, Declined> {
         let repository = &self.bot.repository;
-        let pull_request = match repository.pull_request(number) {
-            Err(failure) if failure.is_gone() => {
-                return decline(format!("There is no pull request {number}."));
-            }
-            other => other?,
-        };
+        let pull_request = self.pull_request(number)?;
         let head = pull_request.head;
+        let fork_is_gone = head.repo.is_none();
         let fork = (head.repo).filter(|it| !it.full_name.eq_ignore_ascii_case(&repository.name));
         let commit = match pull_request.merge_commit_sha {
             Some(landed) if pull_request.merged => landed,
             _ if must_be_merged => {
                 return decline(format!(
                     "The report names pull request {number}, which is not merged. To run its code, name both versions yourself."
+                ));
+            }
+            _ if fork_is_gone => {
+                return decline(format!(
+                    "The fork of pull request {number} is deleted, so it may have been pushed to after this command. Read its head, and name it as PR{number}@{}.",
+                    head.sha
                 ));
             }
             _ if fork.is_some_and(|fork| fork.pushed_at > self.asked.created_at) => {

@@ -22,6 +22,8 @@ const WITHHELD_PREFIXES: [&str; 3] = ["GITHUB_", "GH_", "ACTIONS_"];
 const SHORTEST_SOUGHT: usize = 8;
 /// For servers to stop and for a teardown to run.
 const GRACE: Duration = Duration::from_secs(180);
+/// As for Ctrl-C. After TERM, Slurm jobs would go on where no `cancel` in a comment could reach them.
+const STOP: Signal = Signal::INT;
 const ANSWER: &str = "job.md";
 const LOG: &str = "job.log";
 
@@ -42,7 +44,7 @@ pub fn hide_the_token() -> Result<()> {
 pub fn end_with_the_bot() {
     #[cfg(target_os = "linux")]
     if std::env::var(PARENT).is_ok_and(|id| id == std::os::unix::process::parent_id().to_string()) {
-        let _ = rustix::process::set_parent_process_death_signal(Some(Signal::TERM));
+        let _ = rustix::process::set_parent_process_death_signal(Some(STOP));
     }
 }
 
@@ -151,8 +153,7 @@ impl Drop for Child {
     fn drop(&mut self) {
         // Until it is waited for, the id can be nobody else's.
         if self.status().is_none() {
-            // As for Ctrl-C, so that its Slurm jobs end with it.
-            let _ = kill_process(Pid::from_child(&self.process), Signal::INT);
+            let _ = kill_process(Pid::from_child(&self.process), STOP);
         }
         let begun = Instant::now();
         while self.status().is_none() && begun.elapsed() < GRACE {

@@ -59,7 +59,13 @@ pub enum Fix {
 impl Version {
     /// Without a colon it can name no image, file or address, and so nothing outside the configured history.
     pub fn parse(text: &str) -> Result<Self, String> {
+        // An address may be that of another repository's pull request.
         if let Some((number, pin)) = engine::pull_request_named(text) {
+            if text.contains('/') {
+                return Err(format!(
+                    "“{text}” is an address. For this repository's pull request, write PR{number}."
+                ));
+            }
             return Ok(Self::PullRequest { number, pin });
         }
         let before_steps = text.split(['~', '^']).next().unwrap_or(text);
@@ -79,8 +85,25 @@ impl Version {
 
 /// What follows the prefix, where the comment opens with it. A quoted command does not.
 pub fn line(comment: &str) -> Option<&str> {
-    let comment = comment.trim_start_matches(['\u{feff}', '\r', '\n', ' ']);
-    let (prefix, rest) = (comment.split(['\r', '\n']).next()?).split_at_checked(PREFIX.len())?;
+    after_the_prefix(lines(comment).next()?)
+}
+
+/// Whether another command follows the first, above any code block.
+pub fn has_a_second(comment: &str) -> bool {
+    let is_a_fence = |line: &str| line.contains("```") || line.contains("~~~");
+    let mut rest = lines(comment).skip(1).take_while(|line| !is_a_fence(line));
+    rest.any(|line| after_the_prefix(line).is_some())
+}
+
+fn lines(comment: &str) -> impl Iterator<Item = &str> {
+    let all = comment.trim_start_matches('\u{feff}').split(['\r', '\n']);
+    all.filter(|line| !line.trim().is_empty())
+}
+
+fn after_the_prefix(line: &str) -> Option<&str> {
+    // Four spaces make it a code block.
+    let line = Some(line).filter(|line| !line.starts_with("    "))?;
+    let (prefix, rest) = (line.trim_start_matches(' ')).split_at_checked(PREFIX.len())?;
     let is_whole_word = rest.chars().next().is_none_or(char::is_whitespace);
     (prefix.eq_ignore_ascii_case(PREFIX) && is_whole_word).then_some(rest)
 }
@@ -233,10 +256,26 @@ mod tests {
             "> /perfbisect run",
             "try /perfbisect run",
             "```\n/perfbisect run\n```",
+            "\r\n    /perfbisect run",
+            "\t/perfbisect run",
             "/perfbisector run",
             "/perfbisecé",
         ] {
             assert_eq!(read(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_second_command_counts_unless_it_is_quoted() {
+        for (rest, counts) in [
+            ("\r\n/perfbisect cancel", true),
+            ("\nAnd then:\n\n /Perfbisect status", true),
+            ("\n> /perfbisect cancel", false),
+            ("\n```\n/perfbisect cancel\n```", false),
+            ("\nUse /perfbisect cancel to stop it.", false),
+        ] {
+            let comment = format!("\n/perfbisect run{rest}");
+            assert_eq!(has_a_second(&comment), counts, "{rest}");
         }
     }
 
@@ -263,6 +302,8 @@ mod tests {
             ("run v1 v2 --good v0", "or neither"),
             ("run v1 other/image:latest", "is not a tag"),
             ("run v1 PR7~1", "is not a tag"),
+            ("compare https://h.test/other/repo/pull/7", "write PR7"),
+            ("run v1 `@all`/pull/7", "is not a tag"),
             ("run v1 $(id)", "is not a tag"),
             ("compare file:a ../b", "is not a tag"),
             ("verify --fix /tmp/a.patch", "is not a tag"),

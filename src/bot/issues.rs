@@ -51,7 +51,7 @@ impl Bot<'_> {
         {
             return Ok(());
         }
-        let thread = self.repository.thread(issue.number)?;
+        let thread = self.thread(issue.number)?;
         if self.find(&thread, request).is_none() {
             let reading = read(issue, &thread);
             if !is_labelled && reading.verdict == Verdict::NotARegression {

@@ -68,7 +68,11 @@ impl Bot<'_> {
     }
 
     fn handle(&self, event: &Event, ledger: &mut Ledger) -> Result<()> {
+        let pass_over = || {
+            self.progress.say("Passed over: the bot takes an `issue` whose `action` is \"opened\" or, with one of its labels, \"labeled\", and a `comment` that is \"created\".");
+        };
         let Some(issue) = &event.issue else {
+            pass_over();
             return Ok(());
         };
         let is_ours = |label: &Label| self.settings.watches(&label.name);
@@ -78,7 +82,10 @@ impl Bot<'_> {
             ("labeled", None) if event.label.as_ref().is_some_and(is_ours) => {
                 self.triage(issue, ledger)
             }
-            _ => Ok(()),
+            _ => {
+                pass_over();
+                Ok(())
+            }
         };
         Ok(handled?)
     }
@@ -157,7 +164,8 @@ impl Bot<'_> {
         ledger: &mut Ledger,
     ) -> Result<()> {
         match result {
-            Err(Failure::Refused { status, message }) if status != 401 => {
+            Err(failure) if failure.is_the_token_s() => Err(failure.into()),
+            Err(Failure::Refused { message, .. }) => {
                 self.warn(format!("{message}. Gave up on {}.", request.key()));
                 ledger.settle(request.key())
             }

@@ -96,6 +96,18 @@ impl<'a> Bot<'a> {
         thread.iter().find(|it| self.answers(it, request))
     }
 
+    /// A dry run may be given an event that was written by hand, about an issue that does not exist.
+    fn thread(&self, issue: u64) -> Result<Vec<Comment>, Failure> {
+        match self.repository.thread(issue) {
+            Err(failure) if self.dry_run && failure.is_gone() => {
+                let cause = Error::from(failure).message;
+                self.warn(format!("{cause}. The dry run takes that thread as empty."));
+                Ok(Vec::new())
+            }
+            thread => thread,
+        }
+    }
+
     /// Returns the comment's id.
     fn post(&self, issue: u64, request: Request<'_>, body: &str) -> Result<u64, Failure> {
         let mut id = 0;

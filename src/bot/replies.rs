@@ -30,8 +30,11 @@ impl Bot<'_> {
         if asked.is_edited() || self.ignores(&asked.user) || ledger.is_settled(&request.key()) {
             return Ok(());
         }
-        let thread = self.repository.thread(issue)?;
-        let command = command::parse(line, self.settings);
+        let thread = self.thread(issue)?;
+        let command = match command::has_a_second(&asked.body) {
+            true => Err("Give each command a comment of its own.".to_owned()),
+            false => command::parse(line, self.settings),
+        };
         // Another machine may have answered a `cancel` for a job that runs here.
         if self.find(&thread, request).is_some() && command != Ok(Command::Cancel) {
             return Ok(ledger.settle(request.key())?);
@@ -41,7 +44,10 @@ impl Bot<'_> {
                 return Err(error.into());
             }
             (Err(failure), _) => {
-                self.progress.say(&Error::from(failure).message);
+                self.warn(format!(
+                    "{}. Asking for a permission takes a token in GITHUB_TOKEN, whose account may push to the repository.",
+                    Error::from(failure).message
+                ));
                 let reason = "GitHub did not say whether you have write permission. Please ask again in a new comment.";
                 (request, refusal(reason))
             }

@@ -139,6 +139,10 @@ impl Contest {
             (_, Some([_, last])) => [last, last],
             (_, None) => ["HEAD", "HEAD"],
         };
+        if let Some((_, Some(_))) = engine::pull_request_named(given[1]) {
+            // The first side may be its base, which the clone gets only with it.
+            (project.history).resolve(given[1], crate::signals::stop_flag())?;
+        }
         let contender = |index: usize, own_args: &[values::Words], env: &[(String, String)]| {
             let mut args = values::flatten(own_args);
             if let Some(Operand::Arguments(words)) = operands.get(index) {

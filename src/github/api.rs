@@ -42,6 +42,13 @@ impl Failure {
     pub fn is_gone(&self) -> bool {
         matches!(self, Self::Refused { status, .. } if [404, 410].contains(status))
     }
+
+    /// Then no thread would fare better, and every one will once the token is mended.
+    pub fn is_the_token_s(&self) -> bool {
+        let marks = ["Resource not accessible", "Resource protected"];
+        matches!(self, Self::Refused { status, message }
+            if *status == 401 || *status == 403 && marks.iter().any(|it| message.contains(it)))
+    }
 }
 
 impl From<Error> for Failure {

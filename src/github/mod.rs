@@ -99,6 +99,17 @@ impl<'p> Repository<'p> {
         self.api.get(&self.path(format_args!("pulls/{number}")))
     }
 
+    /// The full hash of the last commit that the two share.
+    pub fn merge_base(&self, branch: &str, commit: &str) -> Result<Option<String>, Failure> {
+        // Of all that means something in an address, git allows only these two in a name.
+        let branch = branch.replace('%', "%25").replace('#', "%23");
+        let path = self.path(format_args!("compare/{branch}...{commit}?per_page=1"));
+        let reply = self.api.get::<Value>(&path)?;
+        let is_a_hash = |it: &&str| it.len() == 40 && it.chars().all(|c| c.is_ascii_hexdigit());
+        let base = reply["merge_base_commit"]["sha"].as_str();
+        Ok(base.filter(is_a_hash).map(str::to_owned))
+    }
+
     /// Oldest first.
     pub fn thread(&self, issue: u64) -> Result<Vec<Comment>, Failure> {
         self.api

@@ -113,6 +113,7 @@ pub struct IssueEvent {
 #[derive(Debug, Deserialize)]
 pub struct PullRequest {
     pub head: Branch,
+    pub base: Option<Target>,
     #[serde(default)]
     pub merged: bool,
     pub merge_commit_sha: Option<String>,
@@ -121,13 +122,34 @@ pub struct PullRequest {
 #[derive(Debug, Deserialize)]
 pub struct Branch {
     pub sha: String,
-    /// None for a fork that was deleted.
+    /// None for a fork that was deleted, which GitHub gives as `null`.
+    #[serde(default = "unstated")]
     pub repo: Option<Origin>,
 }
 
+fn unstated() -> Option<Origin> {
+    Some(Origin::default())
+}
+
+/// The branch that a pull request is to be merged into. Its `sha` is not the merge base.
 #[derive(Debug, Deserialize)]
+pub struct Target {
+    #[serde(default, rename = "ref")]
+    pub name: String,
+    repo: Option<Origin>,
+}
+
+impl Target {
+    pub fn is_a_side_branch(&self) -> bool {
+        let default = self.repo.as_ref().and_then(|it| it.default_branch.as_ref());
+        default.is_some_and(|default| *default != self.name)
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
 pub struct Origin {
     pub full_name: String,
+    default_branch: Option<String>,
     #[serde(default, deserialize_with = "time")]
     pub pushed_at: Option<Timestamp>,
 }

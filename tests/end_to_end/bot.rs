@@ -196,6 +196,65 @@ fn a_pull_request_is_measured_where_it_was_pinned_however_its_head_moves() {
 }
 
 #[test]
+fn a_pull_request_answers_for_neither_its_target_branch_nor_what_the_clone_lacks() {
+    let (world, github) = (World::new(), GitHub::start(""));
+    let repo = world.repo();
+    repo.commit("Start", &[("a", "1")]);
+    world.git("clone --quiet --no-local engine lagging");
+    let config = format!("repo = 'lagging'\nbench = '''{SUMMING_BENCH}'''");
+    world.write("perfbisect.toml", config);
+    repo.git("checkout --quiet -b 'release/#1'");
+    let base = repo.slowdown("Backport the scheduler");
+    repo.git("checkout --quiet --detach");
+    let head = repo.commit("Mend a typo", &[("b", "1")]);
+    repo.git("update-ref refs/pull/7/head HEAD");
+    github.open_pull_request(7, &head);
+    let pull = |change: &dyn Fn(&mut serde_json::Value)| {
+        change(github.state().pulls.get_mut(&7).unwrap());
+    };
+    let ask = |line: &str| {
+        let asked = github.comment(7, MAINTAINER, &format!("/perfbisect {line}"));
+        github.deliver(&world, &asked).text().exits(0);
+        github.answers(7).pop().unwrap()
+    };
+    pull(&|it| it["base"]["ref"] = "release/#1".into());
+    assert_mentions(ask("compare"), &["Sorry", "merge base", "Name both"]);
+
+    let ends = format!("release/%231...{head}");
+    github.state().merge_bases.insert(ends, base.clone());
+    assert_mentions(ask("compare"), &["Unchanged", &base, &head]);
+    let verified = ask(&format!("verify main {base}"));
+    assert_mentions(verified, &["as it stands", &format!("rev:PR7@{head}")]);
+
+    // Nobody can tell when a deleted fork was last pushed to.
+    pull(&|it| it["head"]["repo"] = serde_json::Value::Null);
+    assert_mentions(ask("compare"), &["Sorry", "is deleted", &head]);
+
+    pull(&|it| (it["merged"], it["merge_commit_sha"]) = (true.into(), head.clone().into()));
+    assert_mentions(ask("compare"), &["Unchanged", "~1"]);
+}
+
+#[test]
+fn a_comment_with_two_commands_is_refused_whole() {
+    let (world, github, _) = reported("");
+    let asked = github.comment(1, MAINTAINER, "/perfbisect run\r\n/perfbisect compare");
+    github.deliver(&world, &asked).text().exits(0);
+    assert_mentions(&github.answers(1)[0], &["Sorry", "a comment of its own"]);
+    assert_eq!(world.lines("benched"), [""; 0]);
+}
+
+#[test]
+fn a_dry_run_takes_an_event_written_by_hand_or_says_what_it_lacks() {
+    let (world, github) = (World::new(), GitHub::start(""));
+    let issue = serde_json::json!({ "number": 9, "title": TITLE, "body": REPORT });
+    let mut event = serde_json::json!({ "issue": issue });
+    let dry = |event: &_| github.deliver(&world, event).args("--dry-run").text();
+    assert_mentions(&dry(&event).exits(0).stderr, &["`action`", "opened"]);
+    event["action"] = "opened".into();
+    dry(&event).exits(0).prints(&["Would post on #9", "v0.2.0"]);
+}
+
+#[test]
 fn a_dry_run_prints_what_it_would_post_and_leaves_no_trace() {
     let (world, github, _) = reported("");
     github.comment(1, MAINTAINER, "/perfbisect run");

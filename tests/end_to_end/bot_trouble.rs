@@ -229,3 +229,27 @@ fn a_wrong_set_up_names_its_cause() {
         .json()
         .fails(4, "machine", &["403"], &["may write"]);
 }
+
+#[test]
+fn a_token_that_may_not_write_is_an_error_and_loses_no_request_or_answer() {
+    let (world, github, _) = reported("");
+    github.comment(1, MAINTAINER, "/perfbisect compare");
+    let poll = github.bot(&world).args("--poll --once");
+    let forbid = |on| {
+        github.state().faults.push(Fault {
+            message: "Resource not accessible by personal access token",
+            ..Fault::new(on, 403)
+        });
+    };
+    forbid("POST");
+    poll.json().fails(4, "machine", &["403"], &["may write"]);
+    let mut bot = world.hold_trial(1, &poll);
+    bot.wait_until(|| github.shows(1, "Running"));
+    forbid("PATCH");
+    world.release_trial(1);
+    bot.finish().exits(4);
+    poll.text().exits(0);
+    let answers = github.answers(1);
+    assert_eq!(answers.len(), 2);
+    assert_mentions(&answers[1], &["regressed"]);
+}

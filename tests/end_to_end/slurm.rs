@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::world::github::MAINTAINER;
 use crate::world::{BENCH, BUILD, Call, SMALL_LOAD, World, assert_mentions, step};
 
 const ON_SLURM: &str = "--executor slurm --partition gpu --gres accelerator:1 --time-limit 10m";
@@ -186,6 +187,25 @@ fn jobs_outlast_a_terminated_controller_but_not_ctrl_c_or_cancel() {
     await_queue(&job);
     let cancelled = world.perfbisect("cancel").json().exits(0).document();
     assert_eq!(cancelled["jobs"], json!([job]));
+    await_queue("");
+    world.assert_ended(&["held"]);
+}
+
+#[test]
+#[ignore = "needs the cluster of scripts/real/slurm.sh"]
+fn jobs_end_with_a_bot_that_is_stopped_killed_or_told_to_cancel() {
+    await_queue("");
+    let (world, github, _) = crate::bot::reported("");
+    crate::bot::configure(&world, BENCH, "executor = 'slurm'\npartition = 'gpu'");
+    github.comment(1, MAINTAINER, "/perfbisect run");
+    let poll = (github.bot(&world).args("--poll --once")).allow(Duration::from_secs(300));
+    for (trial, signal) in [(1, Signal::TERM), (2, Signal::KILL)] {
+        world.hold_trial(trial, &poll).stop_with(signal);
+        await_queue("");
+    }
+    let bot = world.hold_trial(3, &poll);
+    github.comment(1, MAINTAINER, "/perfbisect cancel");
+    bot.finish().exits(0);
     await_queue("");
     world.assert_ended(&["held"]);
 }

@@ -165,6 +165,10 @@ fn route(request: &Request, state: &mut State) -> Result<Reply, &'static str> {
         )?,
         ("GET", ["issues", issue]) => found(state.issues.get(&number(issue)?).cloned()),
         ("GET", ["pulls", pull]) => found(state.pulls.get(&number(pull)?).cloned()),
+        ("GET", ["compare", ends @ ..]) => {
+            let base = state.merge_bases.get(&ends.join("/"));
+            found(base.map(|sha| json!({ "merge_base_commit": { "sha": sha } })))
+        }
         (_, ["issues", issue, "comments" | "events"])
             if !state.issues.contains_key(&number(issue)?) =>
         {

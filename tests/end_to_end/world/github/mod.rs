@@ -48,6 +48,8 @@ pub struct State {
     pub account: Option<&'static str>,
     pub issues: BTreeMap<u64, Value>,
     pub pulls: BTreeMap<u64, Value>,
+    /// By `BRANCH...COMMIT`, as the address spells it.
+    pub merge_bases: BTreeMap<String, String>,
     pub comments: BTreeMap<u64, Value>,
     events: Vec<(u64, Value)>,
     last_id: u64,
@@ -171,8 +173,10 @@ impl GitHub {
 
     pub fn push(&self, number: u64, head: &str) {
         let fork = json!({ "full_name": "reporter/engine", "pushed_at": self.state().tick() });
+        let ours = json!({ "full_name": REPOSITORY, "default_branch": "main" });
+        let base = json!({ "ref": "main", "repo": ours });
         // While it is open, `merge_commit_sha` is that of a trial merge.
-        let pull = json!({ "head": { "sha": head, "repo": fork }, "merged": false, "merge_commit_sha": "f".repeat(40) });
+        let pull = json!({ "head": { "sha": head, "repo": fork }, "base": base, "merged": false, "merge_commit_sha": "f".repeat(40) });
         self.state().pulls.insert(number, pull);
     }
 
