@@ -59,6 +59,17 @@ impl Home {
         self.root.join("runs").join(run)
     }
 
+    /// The ids of the runs that have logs or jobs.
+    pub fn run_folders(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.root.join("runs"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect()
+    }
+
     /// The desks and logs of a run's workers.
     pub fn jobs(&self, run: &str) -> PathBuf {
         self.trial_logs(run).join("jobs")

@@ -4,7 +4,7 @@ use baselines::{Run, Store};
 use serde_json::json;
 
 use super::Invocation;
-use crate::crew::{self, Crew};
+use crate::crew::leftovers;
 use crate::error::{Error, Result};
 use crate::hunt::plan::{FOLLOW_UP_KIND, KIND, Plan};
 use crate::report::{Output, words};
@@ -17,15 +17,18 @@ pub struct Args {
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     let home = invocation.open_home()?;
-    let store = home.store()?;
-    let mut runs = store.runs()?;
-    if let Some(id) = &args.run {
+    let mut ids = leftovers::runs_with_workers(&home);
+    if let Some(given) = &args.run {
+        let store = home.store()?;
+        let runs = store.runs()?;
         let kinds: Vec<&str> = runs.iter().map(|run| run.kind.as_str()).collect();
-        let named = super::find_run(&store, Some(id), &kinds)?;
-        runs = with_follow_ups(&store, named, &runs)?;
+        let family = match super::find_run(&store, Some(given), &kinds) {
+            Ok(named) => with_follow_ups(&store, named, &runs)?,
+            Err(_) if ids.contains(given) => Vec::new(),
+            Err(error) => return Err(error),
+        };
+        ids.retain(|id| id == given || family.iter().any(|run| run.id == *id));
     }
-    runs.retain(|run| Crew::was_left_in(&home.jobs(&run.id)));
-    let ids: Vec<&str> = runs.iter().map(|run| run.id.as_str()).collect();
     if args.run.is_none() && ids.len() > 1 {
         return Err(Error::usage(
             format!("several runs have jobs: {}", ids.join(", ")),
@@ -34,7 +37,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     }
     let mut jobs = Vec::new();
     for id in &ids {
-        jobs.extend(crew::cancel(&home.jobs(id))?);
+        jobs.extend(leftovers::cancel(&home.jobs(id))?);
     }
     let kept = "Finished trials are kept, and the run's own command goes on from them.";
     let sentence = match (ids.is_empty(), jobs.len()) {

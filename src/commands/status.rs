@@ -83,7 +83,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     Ok(Output::new(
         &status,
         page(&status, &home, invocation),
-        Vec::new(),
+        crate::crew::leftovers::abandoned(&home),
         Exit::Answered,
     ))
 }

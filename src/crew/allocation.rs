@@ -50,16 +50,29 @@ impl Allocation {
     /// Whether a failure can be laid at a version's door: the job is not being ended, and all its nodes answer.
     pub fn is_sound(&self) -> bool {
         std::thread::sleep(TIME_TO_HEAR);
-        let mut squeue = command("squeue");
-        squeue.args([
-            "--noheader",
-            "--states=all",
-            "--format=%T",
-            "--jobs",
-            &self.job,
-        ]);
-        let is_ending = matches!(answer(squeue, ""), Ok(Ok(state)) if state.trim() != "RUNNING");
-        !is_ending && self.all_nodes_answer() && signals::check().is_ok()
+        // A job that is being preempted still runs during its time of grace, though its steps are killed.
+        let is_safe = |listing: String| match listing.split_whitespace().collect::<Vec<_>>()[..] {
+            ["RUNNING", preempted_at] => !preempted_at.starts_with(|c: char| c.is_ascii_digit()),
+            _ => false,
+        };
+        let is_running = engine::find_program("squeue").is_none()
+            || self
+                .ask("--Format=State:24,PreemptTime:40", &["--states=all"])
+                .is_some_and(is_safe);
+        is_running && self.all_nodes_answer() && signals::check().is_ok()
+    }
+
+    /// Gives nothing if Slurm keeps silent.
+    fn ask(&self, format: &str, more: &[&str]) -> Option<String> {
+        (0..6).find_map(|attempt| {
+            std::thread::sleep(TIME_TO_HEAR * attempt);
+            signals::check().ok()?;
+            let mut squeue = command("squeue");
+            squeue
+                .args(["--noheader", format, "--jobs", &self.job])
+                .args(more);
+            answer(squeue, "").ok()?.ok()
+        })
     }
 
     fn all_nodes_answer(&self) -> bool {
@@ -81,12 +94,9 @@ impl Allocation {
             return true;
         }
         for _ in 0..120 {
-            let mut squeue = command("squeue");
-            squeue.args(["--noheader", "--steps", "--format=%i", "--jobs", &self.job]);
-            let listing = answer(squeue, "")
-                .ok()
-                .and_then(Result::ok)
-                .unwrap_or_default();
+            let Some(listing) = self.ask("--format=%i", &["--steps"]) else {
+                return false;
+            };
             // The script itself is the step `batch`. Those of srun have numbers.
             let is_started_by_srun = |step: &&str| {
                 step.split_once('.')

@@ -118,13 +118,9 @@ fn node(invocation: &Invocation, cluster: &ClusterOptions, asking: Asking) -> Re
     invocation
         .progress
         .say("Asking Slurm for a node, to see what it has.");
-    let mut crew = Crew::open(
-        &home,
-        &folder.join(super::desk::token()),
-        cluster,
-        &invocation.progress,
-    )?;
-    let host = crew.look()?;
+    let id = super::desk::token();
+    let host = Crew::open(&home, &home.jobs(&id), cluster, None, &invocation.progress)?.look()?;
+    drop(std::fs::remove_dir_all(home.trial_logs(&id)));
     replace(&path, serde_json::json!(host).to_string().as_bytes())?;
     Ok(Some(host))
 }
@@ -171,9 +167,9 @@ pub fn check_slurm(home: &Home, options: &ClusterOptions) -> Result<()> {
         home: home.root().to_owned(),
         root: PathBuf::new(),
     };
-    submitter.check(Role::Trials)?;
+    submitter.check(Role::Trials, &[])?;
     match options.has_builders() {
-        true => submitter.check(Role::Builds),
+        true => submitter.check(Role::Builds, &[]),
         false => Ok(()),
     }
 }

@@ -4,18 +4,21 @@
 pub mod allocation;
 pub mod desk;
 pub mod errand;
+pub mod leftovers;
 pub mod machine;
+mod retiring;
 mod roll_call;
 mod slurm;
 mod worker;
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use engine::Host;
 
 use crate::cli::cluster_options::ClusterOptions;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::home::Home;
 use crate::progress::Progress;
 use crate::report::words;
@@ -41,19 +44,25 @@ pub struct Crew<'a> {
     progress: &'a Progress,
     pub workers: Vec<Worker>,
     /// What the run was planned for.
-    pub expected: Option<Host>,
+    expected: Option<Host>,
+    /// The same command would go on from here, so its jobs may outlast this process.
+    pub can_be_taken_over: bool,
     /// The GPUs of each local worker.
     pub shares: Vec<String>,
     /// The hosts, devices and slots of workers that failed where others did not.
     pub retired: Vec<(String, String, u32)>,
     /// Since an errand last came to its end.
     setbacks: u32,
-    longest_errand: Duration,
+    /// A node that the next builder keeps off.
+    shunned: Option<String>,
+    longest_batch: Duration,
+    longest_build: Duration,
     asked: Option<Instant>,
     silent_since: Option<Instant>,
     /// When sbatch first, and last, turned a job down for the time being.
     refused: Option<[Instant; 2]>,
     was_cancelled: bool,
+    _in_charge: File,
 }
 
 /// An errand that has come to its end, or whose worker has.
@@ -73,6 +82,7 @@ impl<'a> Crew<'a> {
         home: &Home,
         folder: &Path,
         options: &ClusterOptions,
+        expected: Option<Host>,
         progress: &'a Progress,
     ) -> Result<Self> {
         drop(std::fs::remove_file(folder.join(CANCELLED)));
@@ -86,11 +96,15 @@ impl<'a> Crew<'a> {
             workers: Desk::all_in(folder).into_iter().map(Worker::at).collect(),
             folder: folder.to_owned(),
             progress,
-            expected: None,
+            expected,
+            can_be_taken_over: false,
+            shunned: None,
+            _in_charge: leftovers::take_charge(folder)?,
             shares: Vec::new(),
             retired: Vec::new(),
             setbacks: 0,
-            longest_errand: Duration::ZERO,
+            longest_batch: Duration::ZERO,
+            longest_build: Duration::ZERO,
             asked: None,
             silent_since: None,
             refused: None,
@@ -109,6 +123,11 @@ impl<'a> Crew<'a> {
                 "Taking over {} that went on meanwhile.",
                 words::count(running, "job")
             ));
+        }
+        if options.on_slurm() {
+            leftovers::abandoned(home)
+                .iter()
+                .for_each(|line| progress.say(line));
         }
         Ok(crew)
     }
@@ -173,7 +192,7 @@ impl<'a> Crew<'a> {
 
     fn submit(&mut self, desk: Desk) -> Result<Worker> {
         self.submitter.program = machine::program_for_nodes(&self.submitter.home)?;
-        let excluded: Vec<String> = self.retired.iter().map(|it| it.0.clone()).collect();
+        let excluded = self.excluded(desk.role);
         let mut worker = Worker::at(desk);
         match self.submitter.submit(&worker.desk, &excluded)? {
             Ok(id) => {
@@ -276,34 +295,33 @@ impl<'a> Crew<'a> {
         worker.desk.forget_errand(&duty.id);
         if let Some(Ending::Done) = ending {
             worker.has_worked = true;
-            // A build goes well on a node that no trial survives.
-            if !matches!(duty.ticket, Ticket::Build { .. }) {
-                self.setbacks = 0;
-                self.longest_errand = self.longest_errand.max(duty.since.elapsed());
-            }
+            let longest = match duty.ticket {
+                Ticket::Build { .. } => &mut self.longest_build,
+                _ => &mut self.longest_batch,
+            };
+            *longest = duty.since.elapsed().max(*longest);
         }
+        self.relieve_the_expiring();
     }
 
-    /// Gives up with this error once every worker has had about three in a row.
-    pub fn note_setback(&mut self, error: Error) -> Result<()> {
-        self.setbacks += 1;
-        match self.setbacks > 2 * self.options().jobs + 2 {
-            true => Err(error),
-            false => Ok(()),
-        }
+    /// A trial has gone well, so whatever went wrong before was no lasting trouble.
+    pub fn note_progress(&mut self) {
+        self.setbacks = 0;
     }
 
-    /// Ends a worker, and keeps later ones off its machine.
-    pub fn retire(&mut self, returned: &Returned) {
-        let is_it = |worker: &Worker| worker.desk.name == returned.desk;
-        let slot = self
-            .workers
-            .iter()
-            .find(|it| is_it(it))
-            .map(|it| it.desk.slot);
-        (self.retired)
-            .extend(slot.map(|slot| (returned.host.clone(), returned.device.clone(), slot)));
-        self.dismiss(is_it);
+    /// Where partitions share nodes, or a user may run few jobs, idle builders would keep the trials waiting.
+    pub fn make_room_for_trials(&mut self) {
+        let for_trials = || {
+            self.workers
+                .iter()
+                .filter(|it| it.desk.role == Role::Trials && it.is_employed())
+        };
+        let is_held_up = |it: &Worker| {
+            it.hello.is_none() && it.job.as_ref().is_some_and(|(job, _)| job.is_held_up())
+        };
+        if for_trials().next().is_some() && for_trials().all(is_held_up) {
+            self.dismiss(|it| it.desk.role == Role::Builds && it.is_idle());
+        }
     }
 
     pub fn dismiss(&mut self, chosen: impl Fn(&Worker) -> bool) {
@@ -355,10 +373,13 @@ impl<'a> Crew<'a> {
 
 impl Drop for Crew<'_> {
     fn drop(&mut self) {
-        let goes_on =
-            |it: &&Worker| it.is_employed() && !it.is_local() && it.desk.role != Role::Look;
+        let goes_on = |it: &&Worker| it.is_employed() && !it.is_local();
         let running = self.workers.iter().filter(goes_on).count();
-        if signals::asks_only_this_process_to_stop() && !self.was_cancelled && running > 0 {
+        if signals::asks_only_this_process_to_stop()
+            && self.can_be_taken_over
+            && !self.was_cancelled
+            && running > 0
+        {
             return self.progress.say(&format!(
                 "Left {} running. The same command takes over from here, and `perfbisect cancel` ends them.",
                 words::count(running, "job")
@@ -371,17 +392,4 @@ impl Drop for Crew<'_> {
             .filter(is_empty)
             .for_each(|it| it.desk.remove());
     }
-}
-
-/// Ends the jobs in `folder`, and their controller if it runs. Returns the Slurm jobs' numbers.
-pub fn cancel(folder: &Path) -> Result<Vec<String>> {
-    let marker = folder.join(CANCELLED);
-    std::fs::write(&marker, "").map_err(|cause| Error::io("write", &marker, &cause))?;
-    let mut desks = Desk::all_in(folder);
-    let is_a_job = |desk: &&Desk| desk.executor == crate::cli::cluster_options::Executor::Slurm;
-    let cancelled = slurm::cancel(desks.iter().filter(is_a_job));
-    desks.iter().for_each(Desk::dismiss);
-    desks.retain(|desk| cancelled.is_ok() && desk.ticket::<Ticket>().is_none());
-    desks.iter().for_each(Desk::remove);
-    cancelled
 }

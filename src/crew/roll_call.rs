@@ -53,6 +53,9 @@ impl Crew<'_> {
         {
             return Ok(());
         }
+        // The reason that Slurm gives is then only one partition's.
+        let partitions = [&self.options().partition, &self.options().build_partition];
+        let has_a_choice = partitions.into_iter().flatten().any(|it| it.contains(','));
         let mut submitted: Vec<_> = (self.workers.iter_mut())
             .filter(|worker| !worker.is_local() && worker.end.is_none())
             .collect();
@@ -84,7 +87,12 @@ impl Crew<'_> {
                 .is_none_or(|(known, _)| known.reason != job.reason);
             if job.has_ended() {
                 worker.end = Some(job.state.clone());
-            } else if job.state == "PENDING" && job.reason != "None" && is_news {
+            } else if job.can_never_start() && !has_a_choice {
+                return Err(Error::usage(
+                    format!("job {} can never start: {}", job.id, job.reason),
+                    "ask for less with --time-limit, --nodes, --gres or --sbatch-args; `scontrol show partition` gives the limits",
+                ));
+            } else if job.is_held_up() && is_news {
                 self.progress.say(&format!(
                     "Job {} waits in the queue: {}.",
                     job.id, job.reason
@@ -115,7 +123,7 @@ impl Crew<'_> {
                     "hold the jobs to one kind of node, with --gres or --sbatch-args '--constraint NAME'; if the partition itself has changed, use --fresh"
                 }
             };
-            return Err(Error::new(
+            let cause = Error::new(
                 Kind::Usage,
                 format!(
                     "{} has other hardware than this run: its {field} is {}, not {}",
@@ -124,18 +132,35 @@ impl Crew<'_> {
                     expected[*field]
                 ),
                 hint,
-            ));
+            );
+            if worker.is_local() {
+                return Err(cause);
+            }
+            let (role, host, device) = (
+                worker.desk.role,
+                hello.host.name.clone(),
+                hello.device.clone(),
+            );
+            self.progress
+                .say(&format!("{}.", words::capitalised(&cause.message)));
+            return self.retire(role, &host, &device, cause);
         }
-        if !worker.is_local() {
-            self.progress.say(&format!("Started {}.", worker.title()));
+        if !worker.is_local() && worker.is_employed() {
+            self.progress
+                .say(&format!("Working in {}.", worker.title()));
         }
         Ok(())
     }
 
     /// An allocation that could not see another errand through is given up before it wastes one.
-    fn relieve_the_expiring(&mut self) {
-        let longest = self.longest_errand;
+    pub(super) fn relieve_the_expiring(&mut self) {
+        let (batch, build, builders) = (self.longest_batch, self.longest_build, self.builders());
         self.dismiss(|worker| {
+            let longest = match worker.desk.role {
+                Role::Builds => build,
+                role if role == builders => batch.max(build),
+                _ => batch,
+            };
             let left = (worker.job.as_ref())
                 .and_then(|(job, seen)| Some(job.time_left?.saturating_sub(seen.elapsed())));
             let is_of_another_release = worker

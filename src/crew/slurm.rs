@@ -52,6 +52,18 @@ impl Job {
     pub fn has_ended(&self) -> bool {
         ENDED.contains(&self.state.as_str())
     }
+
+    /// The scheduler has looked at it, and left it in the queue.
+    pub fn is_held_up(&self) -> bool {
+        self.state == "PENDING" && !["", "None"].contains(&self.reason.as_str())
+    }
+
+    pub fn can_never_start(&self) -> bool {
+        self.is_held_up()
+            && ["PartitionTimeLimit", "BadConstraints", "PerJob"]
+                .iter()
+                .any(|it| self.reason.contains(it))
+    }
 }
 
 /// What every job of one command is submitted with.
@@ -69,8 +81,17 @@ impl Submitter {
         let options = &self.options;
         let flag =
             |name: &str, value: &Option<String>| Some(format!("--{name}={}", value.as_ref()?));
-        let minutes =
-            (options.time_limit).map(|limit| limit.as_secs().div_ceil(60).max(1).to_string());
+        // A short job fits into gaps of the schedule. Fetching an image takes a while.
+        let glance = Duration::from_secs(if options.container().is_some() {
+            1800
+        } else {
+            180
+        });
+        let limit = match role {
+            Role::Look => Some(options.time_limit.map_or(glance, |limit| limit.min(glance))),
+            _ => options.time_limit,
+        };
+        let minutes = limit.map(|limit| limit.as_secs().div_ceil(60).max(1).to_string());
         let (nodes, partition, gres, own) = match role {
             Role::Builds => (
                 1,
@@ -172,8 +193,8 @@ impl Submitter {
     }
 
     /// Asks whether a job would be accepted, and queues none.
-    pub fn check(&self, role: Role) -> Result<()> {
-        let mut sbatch = self.sbatch(role, &[]);
+    pub fn check(&self, role: Role, excluded: &[String]) -> Result<()> {
+        let mut sbatch = self.sbatch(role, excluded);
         sbatch.arg("--test-only");
         let answered = answer(sbatch, "#!/bin/sh\n")?;
         answered.map(drop).map_err(|said| refusal(&said))

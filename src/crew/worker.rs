@@ -3,7 +3,7 @@
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::desk::{Desk, Hello};
 use super::errand::Ticket;
@@ -36,7 +36,7 @@ impl Worker {
     /// With whatever an earlier controller left on the desk.
     pub(super) fn at(desk: Desk) -> Self {
         Self {
-            hello: desk.hello(),
+            hello: None,
             duty: desk.ticket().map(|(id, ticket)| Duty {
                 id,
                 ticket,
@@ -103,6 +103,10 @@ impl Worker {
 
     pub fn ticket(&self) -> Option<&Ticket> {
         self.duty.as_ref().map(|duty| &duty.ticket)
+    }
+
+    pub fn time_on_duty(&self) -> Option<Duration> {
+        Some(self.duty.as_ref()?.since.elapsed())
     }
 
     /// The host and the device, as a trial records them.

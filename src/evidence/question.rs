@@ -40,6 +40,8 @@ pub struct Question {
     /// Failures of the ends before this step are set aside: the user ran the command again, having
     /// perhaps mended the cause.
     pub retry_from_step: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub set_aside: Vec<SetAside>,
     /// The machine on which the run began.
     pub host: engine::Host,
     /// The engine's own package, which of course differs between versions.
@@ -54,6 +56,23 @@ pub struct Question {
     /// The project's web address, where the versions are commits that can be linked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub web: Option<String>,
+}
+
+/// Failures that were a machine's, and count against no version.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SetAside {
+    pub host: String,
+    pub device: String,
+    /// The first and the last.
+    pub steps: [u32; 2],
+}
+
+impl SetAside {
+    pub fn covers(&self, trial: &Trial) -> bool {
+        trial.failure.is_some()
+            && (&trial.host, &trial.device) == (&self.host, &self.device)
+            && (self.steps[0]..=self.steps[1]).contains(&trial.step)
+    }
 }
 
 /// What the user says of the metrics.

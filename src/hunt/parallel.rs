@@ -1,11 +1,14 @@
 //! The loop of a run that has workers: read the record, assess it, and give each free worker its share.
 
-use bisect::{Assignment, Purpose, Seat, Share};
+use bisect::{Assignment, Candidate, Purpose, Seat, Settings, Share};
 use engine::Version;
+use metrics::Direction;
 
 use super::assess::{Assessment, Request, Standing, assess};
 use super::drive::{Narrator, build_seconds, step_of};
 use super::record::Record;
+use super::trail::candidates;
+use super::vetting::{Vetted, vet};
 use crate::cli::options::DecisionOptions;
 use crate::crew::desk::Role;
 use crate::crew::errand::Ticket;
@@ -50,8 +53,22 @@ pub fn drive(
         if !journal.lab.compiles(&Variant::default()) {
             costs.fill(0.0);
         }
+        for (cost, version) in costs
+            .iter_mut()
+            .zip(versions)
+            .filter(|(cost, _)| **cost > 0.0)
+        {
+            let so_far = journal.time_in_the_making(&Variant::default().build_id(version));
+            *cost = (*cost - so_far.unwrap_or_default().as_secs_f64()).max(*cost / 10.0);
+        }
         let assessment = assess(&record, &costs);
+        let held = match vet(journal, &record, versions, assessment.next.is_none())? {
+            Vetted::Changed => continue,
+            Vetted::Waiting(desks) => Some(desks),
+            Vetted::Clear => None,
+        };
         let next = match &assessment.next {
+            None if held.is_some() => Next::AwaitNews,
             None => Next::Finish,
             Some(request) => {
                 let standing = narrator.narrate(journal, &record, &assessment, request, limits);
@@ -63,6 +80,7 @@ pub fn drive(
                     versions,
                     costs: &costs,
                     limits,
+                    held: held.unwrap_or_default(),
                 };
                 turn.take(journal, &mut promised)?
             }
@@ -93,6 +111,8 @@ struct Turn<'a> {
     versions: &'a [Version],
     costs: &'a [f64],
     limits: &'a DecisionOptions,
+    /// Desks on machines under suspicion.
+    held: Vec<String>,
 }
 
 impl Turn<'_> {
@@ -113,6 +133,7 @@ impl Turn<'_> {
             None => return self.build_ahead(journal, &[]).map(|()| Next::AwaitNews),
         }
         let idle: Vec<(String, Seat)> = (journal.crew().idle(Role::Trials))
+            .filter(|worker| !self.held.contains(&worker.desk.name))
             .filter_map(|worker| Some((worker.desk.name.clone(), self.seat(worker.place()?))))
             .collect();
         let is_employed = |desk: &str| {
@@ -123,7 +144,9 @@ impl Turn<'_> {
                 .any(|it| it.desk.name == desk && it.is_employed())
         };
         promised.retain(|batch| {
-            is_employed(&batch.desk) && batch.requests[0].stage == self.request.stage
+            is_employed(&batch.desk)
+                && !self.held.contains(&batch.desk)
+                && batch.requests[0].stage == self.request.stage
         });
         let mut under_way = [self.running(journal), promised.clone()].concat();
         let (jobs, mut has_work_to_spare) = (journal.crew().options().jobs as usize, true);
@@ -293,18 +316,14 @@ impl Turn<'_> {
         let all = under_way.iter().flat_map(|batch| &batch.requests);
         let is_alike = |batch: &&Batch| batch.requests.iter().any(|it| it.stage == *stage);
         let alike = under_way.iter().filter(is_alike).count();
-        let steps = match (stage, &self.assessment.standing) {
+        let steps = match stage {
             _ if self.most_pairs().is_some_and(|most| alike >= most) => Vec::new(),
-            (Stage::Fit, _) => vec![(self.request.version, self.request.purpose)],
-            (Stage::Search { series }, Standing::Searching { trail, .. }) => {
-                let (settings, candidates) = (
-                    plan.settings(series.metric.better()),
-                    trail.candidates(self.costs),
-                );
+            Stage::Fit => vec![(self.request.version, self.request.purpose)],
+            _ if let Some((settings, candidates, trials)) = self.search() => {
                 match bisect::share(
                     &settings,
                     &candidates,
-                    &trail.trials(),
+                    &trials,
                     &self.assignments(under_way),
                     seat,
                     workers,
@@ -341,19 +360,47 @@ impl Turn<'_> {
         steps.into_iter().map(request).collect()
     }
 
-    /// Only once a gap has shown: where there is none, no version between the ends is needed.
-    fn build_ahead(&self, journal: &mut Journal<'_>, under_way: &[Batch]) -> Result<()> {
+    /// What the search knows, once it has the say. With one workload it has that from the start, since
+    /// every trial gives every metric.
+    fn search(&self) -> Option<(Settings, Vec<Candidate>, Vec<bisect::Trial>)> {
         let plan = &self.record.plan;
-        let likely = match (&self.request.stage, &self.assessment.standing) {
-            (Stage::Search { series }, Standing::Searching { trail, .. }) => bisect::likely_next(
-                &plan.settings(series.metric.better()),
-                &trail.candidates(self.costs),
-                &trail.trials(),
-                &self.assignments(under_way),
-                (journal.crew().options().jobs as usize).max(2),
-            ),
-            _ => Vec::new(),
-        };
+        match (&self.request.stage, &self.assessment.standing) {
+            (Stage::Search { series }, Standing::Searching { trail, .. }) => Some((
+                plan.settings(series.metric.better()),
+                trail.candidates(self.costs),
+                trail.trials(),
+            )),
+            (Stage::Scout { .. }, _)
+                if self.request.cells.len() == 1
+                    && self
+                        .record
+                        .trials
+                        .iter()
+                        .all(|it| it.pairing.stage == Stage::Fit) =>
+            {
+                Some((
+                    plan.settings(Direction::Lower),
+                    candidates(self.record, self.costs, std::iter::empty()),
+                    Vec::new(),
+                ))
+            }
+            _ => None,
+        }
+    }
+
+    fn build_ahead(&self, journal: &mut Journal<'_>, under_way: &[Batch]) -> Result<()> {
+        let (plan, jobs) = (&self.record.plan, journal.crew().options().jobs as usize);
+        let likely = self
+            .search()
+            .map_or_else(Vec::new, |(settings, candidates, trials)| {
+                bisect::likely_next(
+                    &settings,
+                    &candidates,
+                    &trials,
+                    &self.assignments(under_way),
+                    jobs.max(2),
+                )
+            });
         journal.build_ahead(
             likely
                 .into_iter()

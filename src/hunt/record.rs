@@ -77,9 +77,13 @@ impl Record {
                 && round.had_a_failure()
                 && is_end(round)
         };
+        let is_a_machines_fault = |round: &Round<'_>| {
+            let mut faults = self.plan.question.set_aside.iter();
+            faults.any(|fault| round.trials().iter().any(|trial| fault.covers(trial)))
+        };
         rounds(&self.trials)
             .into_iter()
-            .filter(|round| !set_aside(round))
+            .filter(|round| !set_aside(round) && !is_a_machines_fault(round))
             .collect()
     }
 

@@ -68,38 +68,15 @@ impl<'a> Trail<'a> {
     }
 
     pub fn candidates(&self, build_seconds: &[f64]) -> Vec<Candidate> {
-        let mut candidates = vec![Candidate::default(); self.record.plan.versions.len()];
-        for (candidate, seconds) in candidates.iter_mut().zip(build_seconds) {
-            candidate.build_seconds = *seconds;
-        }
-        self.record
-            .plan
-            .unlikely
-            .iter()
-            .for_each(|at| candidates[*at].weight = UNLIKELY);
         let declared = self
             .points
             .iter()
-            .filter(|point| point.round.declared_untestable())
-            .map(|point| point.position);
-        for position in self.record.failed_builds().into_keys().chain(declared) {
-            candidates[position].untestable = true;
-        }
-        for (version, mark) in &self.record.marks {
-            let Some(candidate) = self
-                .record
-                .position(version)
-                .map(|position| &mut candidates[position])
-            else {
-                continue;
-            };
-            match mark {
-                Mark::Good => candidate.mark = Some(bisect::Mark::Good),
-                Mark::Bad => candidate.mark = Some(bisect::Mark::Bad),
-                Mark::Skip => candidate.untestable = true,
-            }
-        }
-        candidates
+            .filter(|point| point.round.declared_untestable());
+        candidates(
+            self.record,
+            build_seconds,
+            declared.map(|point| point.position),
+        )
     }
 
     pub fn trials(&self) -> Vec<bisect::Trial> {
@@ -120,4 +97,39 @@ impl<'a> Trail<'a> {
             .iter()
             .filter(move |point| point.position == position)
     }
+}
+
+/// `declared` are the versions that --bench has called untestable.
+pub fn candidates(
+    record: &Record,
+    build_seconds: &[f64],
+    declared: impl Iterator<Item = usize>,
+) -> Vec<Candidate> {
+    let mut candidates = vec![Candidate::default(); record.plan.versions.len()];
+    for (candidate, seconds) in candidates.iter_mut().zip(build_seconds) {
+        candidate.build_seconds = *seconds;
+    }
+    record
+        .plan
+        .unlikely
+        .iter()
+        .for_each(|at| candidates[*at].weight = UNLIKELY);
+
+    for position in record.failed_builds().into_keys().chain(declared) {
+        candidates[position].untestable = true;
+    }
+    for (version, mark) in &record.marks {
+        let Some(candidate) = record
+            .position(version)
+            .map(|position| &mut candidates[position])
+        else {
+            continue;
+        };
+        match mark {
+            Mark::Good => candidate.mark = Some(bisect::Mark::Good),
+            Mark::Bad => candidate.mark = Some(bisect::Mark::Bad),
+            Mark::Skip => candidate.untestable = true,
+        }
+    }
+    candidates
 }

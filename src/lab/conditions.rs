@@ -186,6 +186,7 @@ impl Lab<'_> {
             command: self.invocation.repeatable(),
             stopped: None,
             retry_from_step: 0,
+            set_aside: Vec::new(),
             host: self.host.clone(),
             package: match &self.supply.project.held {
                 Some(held) => Some(engine::package_name(&held.dependency)),

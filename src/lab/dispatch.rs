@@ -1,6 +1,6 @@
 //! Handing a run's builds and trials to its workers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,7 @@ use super::trial::Outcome;
 use crate::cli::options::Method;
 use crate::crew::desk::{Role, token};
 use crate::crew::errand::{Ending, Errand, Slip, Start, Subject, Ticket, Work};
-use crate::crew::{Crew, PAUSE};
+use crate::crew::{Crew, PAUSE, Worker};
 use crate::error::Result;
 use crate::evidence::question::Question;
 use crate::evidence::round::Stage;
@@ -30,6 +30,10 @@ pub(super) struct Orders {
     pub needed: Vec<Wanted>,
     /// Likely to be needed, the likeliest first.
     ahead: Vec<Wanted>,
+    /// By build id, the host and device of a failure that another node has yet to confirm.
+    pub failed_on: HashMap<String, (String, String)>,
+    /// The hosts on which some build has succeeded.
+    pub have_built: HashSet<String>,
 }
 
 impl Orders {
@@ -60,7 +64,7 @@ impl<'a> Journal<'a> {
         self.crew.as_ref().expect("the caller has checked")
     }
 
-    pub(super) fn crew_mut(&mut self) -> &mut Crew<'a> {
+    pub fn crew_mut(&mut self) -> &mut Crew<'a> {
         self.crew.as_mut().expect("the caller has checked")
     }
 
@@ -73,8 +77,13 @@ impl<'a> Journal<'a> {
     }
 
     fn is_being_built(&self, id: &str) -> bool {
-        (self.crew().tickets())
-            .any(|ticket| matches!(ticket, Ticket::Build { id: own, .. } if own == id))
+        self.time_in_the_making(id).is_some()
+    }
+
+    pub fn time_in_the_making(&self, id: &str) -> Option<Duration> {
+        let is_at_it =
+            |it: &&Worker| matches!(it.ticket(), Some(Ticket::Build { id: own, .. }) if own == id);
+        self.crew().workers.iter().find(is_at_it)?.time_on_duty()
     }
 
     /// Whether the version builds, or nothing while a worker has yet to find out.
@@ -166,11 +175,14 @@ impl<'a> Journal<'a> {
                 due.push(wanted.clone());
             }
         }
+        let role = crew.builders();
         if due.is_empty() {
+            self.crew_mut().shun(None);
+            self.crew_mut().make_room_for_trials();
             return Ok(());
         }
-        let role = crew.builders();
-        let idle: Vec<String> = crew.idle(role).map(|it| it.desk.name.clone()).collect();
+        let named = |it: &Worker| Some((it.desk.name.clone(), it.place()?.0.to_owned()));
+        let mut idle: Vec<(String, String)> = crew.idle(role).filter_map(named).collect();
         let under_way = crew
             .tickets()
             .filter(|ticket| matches!(ticket, Ticket::Build { .. }))
@@ -179,15 +191,25 @@ impl<'a> Journal<'a> {
             true => orders.needed.len(),
             false => under_way + due.len(),
         };
-        for (desk, Wanted { id, name, subject }) in idle.iter().zip(due) {
+        let mut shunned = Vec::new();
+        for Wanted { id, name, subject } in due {
+            let failed_on = self.orders.failed_on.get(&id).map(|it| it.0.clone());
+            let Some(at) = idle
+                .iter()
+                .position(|(_, host)| Some(host) != failed_on.as_ref())
+            else {
+                shunned.extend(failed_on.filter(|_| self.orders.knows(&id)));
+                continue;
+            };
             self.lab.announce_build(&name);
-            let is_mixed = subject.variant.has_its_own_build();
+            let (is_mixed, (desk, _)) = (subject.variant.has_its_own_build(), idle.remove(at));
             self.send(
-                desk,
+                &desk,
                 Work::Build(subject),
                 Ticket::Build { id, name, is_mixed },
             )?;
         }
+        self.crew_mut().shun(shunned.into_iter().next());
         self.crew_mut().hire(role, workers)
     }
 

@@ -27,7 +27,7 @@ pub struct Measured {
 
 impl Measured {
     /// Something in it would count against its version.
-    pub(super) fn went_badly(&self) -> bool {
+    fn went_badly(&self) -> bool {
         let lost_requests = |reading: &Reading| {
             reading.measurement.failed > Some(0)
                 || metrics::parity::unusable(&reading.measurement).is_some()

@@ -1,20 +1,12 @@
 //! Storing what workers return: once, in order, and never a machine's fault as a version's.
 
 use super::journal::{Entry, Journal};
-use crate::crew::Returned;
+use crate::crew::desk::Role;
 use crate::crew::errand::{Ending, Slip, Ticket};
+use crate::crew::{Returned, Worker};
 use crate::error::{Error, Kind, Result};
 use crate::evidence::question::Question;
-use crate::evidence::round::{Pairing, Stage, Trial};
-use crate::report::words;
-
-/// Whether a failure on a machine that has yet to succeed at anything is that machine's.
-enum Doubt {
-    None,
-    /// Another machine's trials may yet tell.
-    Open,
-    Machine,
-}
+use crate::evidence::round::{Pairing, Trial};
 
 impl Journal<'_> {
     /// Returns whether any errand was closed.
@@ -29,51 +21,74 @@ impl Journal<'_> {
         let last_log = stored.last().map(|trial| trial.log.clone());
         returned.sort_by_key(|it| {
             let mut logs = slips(it).iter().flat_map(|slip| &slip.starts);
-            let was_begun = logs.any(|(_, log)| Some(log) == last_log.as_ref());
-            (
-                !was_begun,
-                it.report.trials.iter().any(|trial| trial.went_badly()),
-            )
+            !logs.any(|(_, log)| Some(log) == last_log.as_ref())
         });
-        let others_go_on = self
-            .crew()
-            .tickets()
-            .filter(|it| matches!(it, Ticket::Measure(_)))
-            .count()
-            > returned.iter().filter(|it| !slips(it).is_empty()).count();
-        let mut has_closed = false;
         for mut one in returned {
             match (&one.ticket, question.as_deref_mut()) {
-                (Ticket::Build { id, name, is_mixed }, _) => {
-                    if let Some(record) = one.report.built.take() {
-                        self.orders
-                            .settled
-                            .insert(id.clone(), record.failure.is_none());
-                        self.orders.needed.retain(|wanted| wanted.id != *id);
-                        self.note_build(record, name, *is_mixed)?;
-                    }
+                (Ticket::Build { .. }, _) => self.store_build(&mut one)?,
+                (Ticket::Measure(_), Some(question)) => {
+                    self.store_trials(&mut one, question, &mut stored)?
                 }
-                (Ticket::Measure(_), Some(question)) => match doubt(&one, &stored, others_go_on) {
-                    Doubt::Open => continue,
-                    Doubt::Machine => {
-                        let log = slips(&one).first().and_then(|slip| slip.starts.first());
-                        let error = Error::machine(
-                            format!(
-                                "a version fails there that works elsewhere; see {}",
-                                log.map_or("", |it| &it.1)
-                            ),
-                            "mend that machine, or keep the jobs off it",
-                        );
-                        one.report.ending = Some(Ending::Failed(error));
-                    }
-                    Doubt::None => self.store_trials(&mut one, question, &mut stored)?,
-                },
                 _ => {}
             }
             self.close(one)?;
-            has_closed = true;
         }
-        Ok(has_closed)
+        Ok(true)
+    }
+
+    /// A failure is believed at once only from a node that has built something, and is alone.
+    fn store_build(&mut self, returned: &mut Returned) -> Result<()> {
+        let (Ticket::Build { id, name, is_mixed }, Some(record)) =
+            (&returned.ticket, returned.report.built.take())
+        else {
+            return Ok(());
+        };
+        let (crew, host) = (self.crew(), &returned.host);
+        let role = crew.builders();
+        let failed_before = self
+            .orders
+            .failed_on
+            .get(id)
+            .filter(|it| it.0 != *host)
+            .cloned();
+        let is_elsewhere = |it: &Worker| {
+            it.desk.role == role
+                && it.is_employed()
+                && it.place().is_some_and(|place| place.0 != host)
+        };
+        let is_doubted = record.failure.is_some()
+            && !record.origin.unavailable
+            && crew.options().on_slurm()
+            && failed_before.is_none()
+            && (!self.orders.have_built.contains(host) || crew.workers.iter().any(is_elsewhere))
+            && crew.has_another_machine(role, host);
+        if is_doubted {
+            self.lab.progress.say(&format!(
+                "{name} did not build on {host}, and is tried on another node."
+            ));
+            self.orders
+                .failed_on
+                .insert(id.clone(), (host.clone(), returned.device.clone()));
+            return Ok(());
+        }
+        let is_built = record.failure.is_none();
+        self.orders.settled.insert(id.clone(), is_built);
+        self.orders.needed.retain(|wanted| wanted.id != *id);
+        self.orders.failed_on.remove(id);
+        self.orders
+            .have_built
+            .extend(is_built.then(|| host.clone()));
+        self.note_build(record, name, *is_mixed)?;
+        match failed_before.filter(|_| is_built) {
+            Some((other, device)) => {
+                let cause = Error::machine(
+                    format!("{name} builds on {host}, and not on {other}"),
+                    "mend that node, or keep the jobs off it",
+                );
+                self.crew_mut().retire(role, &other, &device, cause)
+            }
+            None => Ok(()),
+        }
     }
 
     fn store_trials(
@@ -109,7 +124,12 @@ impl Journal<'_> {
                     ),
                 };
                 match self.commit(entry, measured, question, stored) {
-                    Ok(trial) => stored.push(trial),
+                    Ok(trial) => {
+                        if trial.failure.is_none() {
+                            self.crew_mut().note_progress();
+                        }
+                        stored.push(trial);
+                    }
                     Err(mistake) if mistake.kind == Kind::Usage => {
                         // Left on the desk, it would stop the mended command too.
                         self.crew_mut().settle(&returned.desk, None);
@@ -141,29 +161,31 @@ impl Journal<'_> {
             }
             // The user may have mended its cause since.
             Some(Ending::Failed(_)) if returned.is_inherited => Ok(()),
+            Some(Ending::Failed(error)) if error.kind != Kind::Machine => Err(error.clone()),
             Some(Ending::Failed(error)) => {
-                let stored: Vec<Trial> = self.store.trials(&self.run.id)?;
-                let retired = &self.crew().retired;
-                let is_another = |trial: &Trial| {
-                    let mut out = retired
-                        .iter()
-                        .map(|it| (&it.0, &it.1))
-                        .chain([(&returned.host, &returned.device)]);
-                    out.all(|place| place != (&trial.host, &trial.device))
+                let error = Error {
+                    message: format!("in {}, {}", returned.title, error.message),
+                    ..error.clone()
                 };
-                let can_go_on = stored
-                    .iter()
-                    .any(|trial| succeeded(trial) && is_another(trial));
-                if error.kind != Kind::Machine || !can_go_on {
-                    return Err(error.clone());
+                let stored: Vec<Trial> = self.store.trials(&self.run.id)?;
+                let (crew, here) = (self.crew(), (&returned.host, &returned.device));
+                let is_left = |trial: &Trial| {
+                    let mut out = crew.retired.iter().map(|it| (&it.0, &it.1)).chain([here]);
+                    trial.failure.is_none()
+                        && out.all(|place| place != (&trial.host, &trial.device))
+                };
+                // Trouble on a second machine, with none that works, is trouble everywhere.
+                if !(crew.retired.is_empty() || self.is_measuring() || stored.iter().any(is_left)) {
+                    return Err(error);
                 }
-                self.lab.progress.say(&format!(
-                    "{} is given no more work, and no version is blamed: {}",
-                    words::capitalised(&returned.title),
-                    error.message
-                ));
-                self.crew_mut().retire(&returned);
-                self.crew_mut().note_setback(error.clone())
+                let role = match returned.ticket {
+                    Ticket::Build { .. } => crew.builders(),
+                    _ => Role::Trials,
+                };
+                let told = format!("No version is blamed: {}", error.message);
+                self.crew_mut().retire(role, here.0, here.1, error)?;
+                self.lab.progress.say(&told);
+                Ok(())
             }
         }
     }
@@ -185,48 +207,5 @@ fn slips(returned: &Returned) -> &[Slip] {
     match &returned.ticket {
         Ticket::Measure(slips) => slips,
         _ => &[],
-    }
-}
-
-fn succeeded(trial: &Trial) -> bool {
-    trial.failure.is_none() && !trial.readings.is_empty()
-}
-
-/// Only in a search: elsewhere one version runs under many arguments, and a single worker does it all.
-fn doubt(returned: &Returned, stored: &[Trial], others_go_on: bool) -> Doubt {
-    let trials = &returned.report.trials;
-    let is_here =
-        |trial: &Trial| (&trial.host, &trial.device) == (&returned.host, &returned.device);
-    let is_proven = trials.iter().any(|trial| !trial.went_badly())
-        || stored
-            .iter()
-            .any(|trial| succeeded(trial) && is_here(trial));
-    let in_a_search = |slip: &Slip| {
-        matches!(
-            slip.pairing.stage,
-            Stage::Scout { .. }
-                | Stage::Search { .. }
-                | Stage::Shorten { .. }
-                | Stage::Matrix { .. }
-        )
-    };
-    if is_proven || trials.is_empty() || !slips(returned).iter().all(in_a_search) {
-        return Doubt::None;
-    }
-    let tried = slips(returned)
-        .iter()
-        .flat_map(|slip| slip.starts.iter().map(move |start| (slip, &start.0)));
-    let works_elsewhere = tried.take(trials.len()).any(|(slip, cells)| {
-        (stored.iter()).any(|trial| {
-            succeeded(trial) && trial.version == slip.version && trial.cells.contains(&cells[0])
-        })
-    });
-    match (
-        works_elsewhere,
-        others_go_on && !stored.iter().any(succeeded),
-    ) {
-        (true, _) => Doubt::Machine,
-        (false, true) => Doubt::Open,
-        (false, false) => Doubt::None,
     }
 }

@@ -16,7 +16,7 @@ use super::trial::{Order, Outcome};
 use super::watch::Watch;
 use super::{Lab, Variant};
 use crate::cli::options::{DecisionOptions, Method};
-use crate::crew::Crew;
+use crate::crew::{Crew, leftovers};
 use crate::error::{Error, Result};
 use crate::evidence::cost::Cost;
 use crate::evidence::question::Question;
@@ -68,6 +68,8 @@ pub struct Journal<'a> {
     pub(super) orders: Orders,
     /// How many of the workers' measuring errands have come to their end.
     pub(super) finished_errands: usize,
+    /// The number of the first step that this command stores.
+    pub first_step: u32,
     /// Ends each progress line, where no terminal shows it.
     pub(super) standing: Option<String>,
     _lock: RunLock,
@@ -84,7 +86,14 @@ impl<'a> Journal<'a> {
     ) -> Result<Self> {
         let lock = lab.home.lock_run(key)?;
         let store = lab.home.store()?;
-        let earlier = store.run_with_key(key)?.filter(|_| !fresh);
+        let (earlier, replaced) = match store.run_with_key(key)? {
+            latest if fresh => (None, latest),
+            latest => (latest, None),
+        };
+        let outdated = replaced.map(|run| lab.home.jobs(&run.id));
+        if let Some(jobs) = outdated.filter(|jobs| Crew::was_left_in(jobs)) {
+            leftovers::cancel(&jobs)?;
+        }
         let resumed = earlier.is_some();
         let run = match earlier {
             Some(run) => run,
@@ -97,15 +106,26 @@ impl<'a> Journal<'a> {
             )?,
         };
         let (cluster, jobs) = (&lab.options.cluster, lab.home.jobs(&run.id));
-        let mut crew = None;
+        let (mut crew, mut first_step) = (None, 0);
         if cluster.has_workers() || Crew::was_left_in(&jobs) {
-            let crew = crew.insert(Crew::open(&lab.home, &jobs, cluster, lab.progress)?);
-            (crew.expected, crew.shares) = (Some(lab.host.clone()), lab.shares.clone());
+            let expected = Some(lab.host.clone());
+            let crew = crew.insert(Crew::open(
+                &lab.home,
+                &jobs,
+                cluster,
+                expected,
+                lab.progress,
+            )?);
+            crew.shares = lab.shares.clone();
+            crew.can_be_taken_over = kind != crate::commands::bench::KIND;
+            let stored: Vec<Trial> = store.trials(&run.id)?;
+            first_step = stored.last().map_or(0, |trial| trial.step + 1);
         }
         Ok(Self {
             crew,
             orders: Orders::default(),
             finished_errands: 0,
+            first_step,
             standing: None,
             lab,
             store,
@@ -125,7 +145,7 @@ impl<'a> Journal<'a> {
     pub fn step_aside(&mut self) {
         self.watch = Watch::new();
         self.pinned.clear();
-        self.crew.iter_mut().for_each(Crew::disband);
+        self.crew = None;
     }
 
     /// Why the step must not be started, where a limit says so.

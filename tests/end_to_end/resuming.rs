@@ -116,6 +116,7 @@ fn fresh_reuses_no_trial() {
     let world = World::new();
     let first = world.run_on_list(&step(8, 3)).json().blames(&["v3"]);
     world.remove("benched");
+    world.remove("turns");
 
     let run = world.run_on_list(&step(8, 6));
     let fresh = run.args("--fresh").json().blames(&["v6"]);

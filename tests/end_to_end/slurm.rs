@@ -64,7 +64,7 @@ fn a_planted_commit_is_found_although_a_job_is_killed_and_the_controller_restart
         )
         .args("--jobs 2 --build-partition cpu");
     let stranger = slurm(
-        "sbatch --parsable --output /dev/null --job-name perfbisect-trials-0-0 --wrap 'sleep 600'",
+        "sbatch --parsable --output /dev/null --partition cpu --job-name perfbisect-trials-0-0 --wrap 'sleep 600'",
     );
 
     // Both nodes are at work, and then one loses its job.
@@ -78,12 +78,8 @@ fn a_planted_commit_is_found_although_a_job_is_killed_and_the_controller_restart
     world.release_trial(1);
     world.release_trial(2);
     running.wait_until(|| world.lines("held").len() == 3);
-    let notices = || {
-        let jobs = world.lines("places").into_iter();
-        jobs.map(|place| place.split(' ').next().unwrap().to_owned())
-            .collect::<std::collections::BTreeSet<_>>()
-    };
-    running.wait_until(|| notices().len() == 3);
+    let for_trials = || slurm("squeue --noheader --partition gpu --states running --format %j");
+    running.wait_until(|| for_trials().lines().count() == 2);
 
     // The controller dies, and the held trial ends without it.
     let first = running.stop_with(Signal::KILL);
@@ -128,10 +124,10 @@ fn a_planted_commit_is_found_although_a_job_is_killed_and_the_controller_restart
             .iter()
             .all(|partition| partition == "cpu")
     );
-    // The killed trial is lost, and one may have been under way at the end.
+    // The killed trial is lost, and a pair may have been under way at the end.
     let stored = report["cost"]["trials"].as_u64().unwrap() as usize;
     assert!(
-        (places.len() - 2..places.len()).contains(&stored),
+        (places.len() - 3..places.len()).contains(&stored),
         "{stored} of {places:?}"
     );
     await_queue(&stranger);
@@ -185,6 +181,10 @@ fn jobs_outlast_a_terminated_controller_but_not_ctrl_c_or_cancel() {
     assert_mentions(&left.stderr, &["Left 1 job running"]);
     let [job, _] = held(&world);
     await_queue(&job);
+    world
+        .perfbisect("status")
+        .text()
+        .prints(&["1 job in Slurm and no controller"]);
     let cancelled = world.perfbisect("cancel").json().exits(0).document();
     assert_eq!(cancelled["jobs"], json!([job]));
     await_queue("");
@@ -246,4 +246,20 @@ fn a_server_spans_two_nodes_and_leaves_no_step_behind() {
         .exits(0)
         .prints(&["it would take the jobs"]);
     on("doctor").args("--partition none").json().exits(2);
+}
+
+#[test]
+#[ignore = "needs the cluster of scripts/real/slurm.sh"]
+fn a_node_on_which_nothing_builds_or_starts_is_left_for_the_other() {
+    for flag in ["--build", "--bench"] {
+        let world = World::new();
+        let run = noting(world.run_on_list(&step(6, 3)));
+        let only_on_n2 = format!(r#"[ "$SLURMD_NODENAME" = n2 ] || exit 1; {BENCH}"#);
+        let outcome = run.flag(flag, &only_on_n2).json();
+        assert_mentions(&outcome.stderr, &["No more work goes to n1"]);
+        assert_eq!(outcome.blames(&["v3"])["untestable"], json!([]));
+    }
+    let world = World::new();
+    let everywhere = noting(world.run_on_list(&step(6, 3))).flag("--bench", "exit 1");
+    everywhere.json().exits(3);
 }

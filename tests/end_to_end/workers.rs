@@ -141,18 +141,52 @@ fn workers_end_with_their_controller_and_a_resume_stores_what_they_had_finished(
     }
 }
 
+/// Worker 1 does `trouble` from its trial `from` on, and worker 0 is too slow to finish before that shows.
+fn with_a_sick_worker<'w>(world: &'w World, from: usize, trouble: &str) -> Call<'w> {
+    let sick = format!(
+        r#"if [ "$PB_WORKER" = 1 ]; then
+            echo $PPID >>"$WORLD/sick"
+            [ "$(grep -c '' "$WORLD/sick")" -lt {from} ] || {{ echo >>"$WORLD/failed"; {trouble}; }}
+        else
+            [ "$(cat "$WORLD/failed" | wc -l)" -ge 2 ] || sleep 1
+        fi"#
+    );
+    let call = world.run_on_list(&step(60, 37)).args("--jobs 2");
+    call.flag("--bench", &format!("{sick}\n{BENCH}"))
+}
+
 #[test]
-fn a_worker_on_which_everything_fails_is_retired_and_blames_no_version() {
+fn a_worker_that_fails_whatever_it_gets_blames_no_version() {
+    for (from, trouble) in [
+        (1, "exit 1"),
+        (3, "exit 1"),
+        (1, r#"echo >>"$WORLD/failed"; no-such-program; exit"#),
+    ] {
+        let world = World::new();
+        let outcome = with_a_sick_worker(&world, from, trouble).json();
+        assert_mentions(&outcome.stderr, &["No more work goes to worker 1"]);
+        assert_eq!(outcome.blames(&["v37"])["untestable"], json!([]));
+    }
+}
+
+#[test]
+fn versions_that_crash_everywhere_retire_no_worker_and_an_outage_blames_none() {
     let world = World::new();
-    let sick = r#"[ "$PB_WORKER" != 1 ] || { touch "$WORLD/failed"; exit 1; }
-        for _ in $(seq 2000); do [ -e "$WORLD/failed" ] || sleep 0.05; done"#;
-    let outcome = world
-        .run_on_list(&step(12, 7))
-        .flag("--bench", &format!("{sick}\n{BENCH}"))
-        .args("--jobs 2")
-        .json();
-    assert_mentions(&outcome.stderr, &["Worker 1 is given no more work"]);
-    assert_eq!(outcome.blames(&["v7"])["untestable"], json!([]));
+    let run = world.run_on_list(&step(16, 12)).args("--jobs 2");
+    (3..10).for_each(|at| world.script(&format!("v{at}"), "exit 1"));
+    let outcome = run.json();
+    assert!(!outcome.stderr.contains("No more work"), "{outcome}");
+    outcome.blames(&["v12"]);
+
+    let world = World::new();
+    let outage =
+        r#"[ "$(cat "$WORLD/benched" | wc -l)" -lt 6 ] || [ -e "$WORLD/mended" ] || exit 1"#;
+    let run = world.run_on_list(&step(60, 37)).args("--jobs 2");
+    let run = run.flag("--bench", &format!("{outage}\n{BENCH}"));
+    run.json()
+        .fails(4, "machine", &["No version is blamed"], &["mend"]);
+    world.write("mended", "");
+    assert_eq!(run.json().blames(&["v37"])["untestable"], json!([]));
 }
 
 #[test]

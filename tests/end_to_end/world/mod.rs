@@ -30,7 +30,9 @@ pub const BUILD: &str = r#"echo "$PB_VERSION" >>"$WORLD/built"; perfbisect sim b
 /// Notes each trial in `benched`, and plays the version's entry in [`World::script`]. The trial that
 /// [`World::hold_trial`] names waits until it is released, for two minutes at most.
 pub const BENCH: &str = r#"echo "$PB_VERSION" >>"$WORLD/benched"
-hold="$WORLD/hold-$(grep -c '' "$WORLD/benched")"
+echo $$ >>"$WORLD/turns"
+turn=$(grep -nx $$ "$WORLD/turns" | tail -n 1)
+hold="$WORLD/hold-${turn%:*}"
 if [ -e "$hold" ]; then
     echo $$ >>"$WORLD/held"
     waited=0
