@@ -1,6 +1,7 @@
 //! The kind of machine that trials run on, which decides what is built and what is comparable.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use engine::{Gpus, Host};
 
@@ -13,6 +14,9 @@ use crate::commands::Invocation;
 use crate::error::{Error, Result};
 use crate::home::Home;
 use crate::lab::visible_devices;
+
+/// A command opens a lab for each follow-up, and all must see the same machine.
+static HAS_LOOKED: AtomicBool = AtomicBool::new(false);
 
 /// How far a command may go to learn what a cluster's nodes are.
 #[derive(Clone, Copy, PartialEq)]
@@ -112,12 +116,18 @@ fn node(invocation: &Invocation, cluster: &ClusterOptions, asking: Asking) -> Re
     let known = std::fs::read(&path)
         .ok()
         .and_then(|bytes| serde_json::from_slice(&bytes).ok());
-    if asking == Asking::Never || (asking == Asking::IfUnknown && known.is_some()) {
+    // Jobs that this command is about to cancel may hold the very nodes.
+    let may_look_again =
+        || !HAS_LOOKED.load(Ordering::Relaxed) && super::leftovers::abandoned(&home).is_empty();
+    if asking == Asking::Never
+        || (known.is_some() && !(asking == Asking::Afresh && may_look_again()))
+    {
         return Ok(known);
     }
     invocation
         .progress
         .say("Asking Slurm for a node, to see what it has.");
+    HAS_LOOKED.store(true, Ordering::Relaxed);
     let id = super::desk::token();
     let host = Crew::open(&home, &home.jobs(&id), cluster, None, &invocation.progress)?.look()?;
     drop(std::fs::remove_dir_all(home.trial_logs(&id)));

@@ -49,9 +49,8 @@ pub struct Crew<'a> {
     pub can_be_taken_over: bool,
     /// The GPUs of each local worker.
     pub shares: Vec<String>,
-    /// The hosts, devices and slots of workers that failed where others did not.
-    pub retired: Vec<(String, String, u32)>,
-    /// Since an errand last came to its end.
+    pub retired: Vec<retiring::Retired>,
+    /// Since a trial last went well.
     setbacks: u32,
     /// A node that the next builder keeps off.
     shunned: Option<String>,
@@ -168,7 +167,7 @@ impl<'a> Crew<'a> {
             // A local worker that is leaving still has its GPUs.
             let holds_it =
                 |it: &Worker| it.desk.slot == slot && (it.is_employed() || it.is_local());
-            let is_retired = !options.on_slurm() && self.retired.iter().any(|it| it.2 == slot);
+            let is_retired = !options.on_slurm() && self.retired.iter().any(|it| it.slot == slot);
             let must_wait = self
                 .refused
                 .is_some_and(|[_, last]| last.elapsed() < PAUSE_AFTER_A_REFUSAL);

@@ -4,6 +4,14 @@ use super::desk::Role;
 use super::{Crew, Worker};
 use crate::error::{Error, Result};
 
+/// A machine that failed in one role. A node that cannot download may still measure.
+pub struct Retired {
+    pub role: Role,
+    pub host: String,
+    pub device: String,
+    pub slot: u32,
+}
+
 impl Crew<'_> {
     pub fn machine_name(&self, host: &str, device: &str) -> String {
         let worker = self
@@ -18,7 +26,11 @@ impl Crew<'_> {
 
     /// The nodes that further jobs keep off.
     pub(super) fn excluded(&self, role: Role) -> Vec<String> {
-        let retired = self.retired.iter().map(|it| &it.0);
+        let retired = self
+            .retired
+            .iter()
+            .filter(|it| it.role == role)
+            .map(|it| &it.host);
         let shunned = self.shunned.iter().filter(|_| role == self.builders());
         retired.chain(shunned).cloned().collect()
     }
@@ -60,7 +72,7 @@ impl Crew<'_> {
         if self
             .retired
             .iter()
-            .any(|it| (&*it.0, &*it.1) == (host, device))
+            .any(|it| (it.role, &*it.host, &*it.device) == (role, host, device))
         {
             return Ok(());
         }
@@ -68,8 +80,10 @@ impl Crew<'_> {
             return Err(cause);
         }
         let is_there = |it: &Worker| {
-            it.place()
-                .is_some_and(|place| place.0 == host && (!it.is_local() || place.1 == device))
+            it.desk.role == role
+                && it
+                    .place()
+                    .is_some_and(|place| place.0 == host && (!it.is_local() || place.1 == device))
         };
         let slot = self
             .workers
@@ -77,11 +91,20 @@ impl Crew<'_> {
             .find(|it| is_there(it))
             .map_or(0, |it| it.desk.slot);
         self.progress.say(&format!(
-            "No more work goes to {}.",
+            "No more {} to {}.",
+            if role == Role::Builds {
+                "builds go"
+            } else {
+                "work goes"
+            },
             self.machine_name(host, device)
         ));
-        self.retired
-            .push((host.to_owned(), device.to_owned(), slot));
+        self.retired.push(Retired {
+            role,
+            host: host.to_owned(),
+            device: device.to_owned(),
+            slot,
+        });
         self.dismiss(is_there);
         self.note_setback(cause)
     }

@@ -1,5 +1,7 @@
 //! The loop of a run that has workers: read the record, assess it, and give each free worker its share.
 
+use std::collections::HashSet;
+
 use bisect::{Assignment, Candidate, Purpose, Seat, Settings, Share};
 use engine::Version;
 use metrics::Direction;
@@ -401,6 +403,21 @@ impl Turn<'_> {
                     jobs.max(2),
                 )
             });
+        // Builders outrun trials that wait in a queue, and would go on to build every version.
+        let measured: HashSet<&str> = self
+            .record
+            .trials
+            .iter()
+            .map(|it| it.version.as_str())
+            .collect();
+        let begun = self.record.builds.len() + journal.builds_under_way();
+        let allowance = (2 * (measured.len().max(2) + jobs)).saturating_sub(begun);
+        let is_new = |at: &usize| {
+            journal
+                .time_in_the_making(&Variant::default().build_id(&self.versions[*at]))
+                .is_none()
+        };
+        let likely: Vec<usize> = likely.into_iter().filter(is_new).take(allowance).collect();
         journal.build_ahead(
             likely
                 .into_iter()

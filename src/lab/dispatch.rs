@@ -80,6 +80,13 @@ impl<'a> Journal<'a> {
         self.time_in_the_making(id).is_some()
     }
 
+    pub fn builds_under_way(&self) -> usize {
+        let tickets = self.crew().tickets();
+        tickets
+            .filter(|it| matches!(it, Ticket::Build { .. }))
+            .count()
+    }
+
     pub fn time_in_the_making(&self, id: &str) -> Option<Duration> {
         let is_at_it =
             |it: &&Worker| matches!(it.ticket(), Some(Ticket::Build { id: own, .. }) if own == id);
@@ -140,9 +147,8 @@ impl<'a> Journal<'a> {
 
     /// On one machine a build would disturb the trials, so the two take turns.
     pub fn may_measure(&self) -> bool {
-        let is_building = |ticket: &Ticket| matches!(ticket, Ticket::Build { .. });
         self.crew().options().on_slurm()
-            || (self.orders.needed.is_empty() && !self.crew().tickets().any(is_building))
+            || (self.orders.needed.is_empty() && self.builds_under_way() == 0)
     }
 
     /// No GPU is asked for only to wait for a build.
@@ -155,10 +161,7 @@ impl<'a> Journal<'a> {
 
     fn hand_out_builds(&mut self) -> Result<()> {
         let (crew, orders) = (self.crew(), &self.orders);
-        let is_measuring = crew
-            .tickets()
-            .any(|ticket| !matches!(ticket, Ticket::Build { .. }));
-        if is_measuring && !crew.options().on_slurm() {
+        if self.is_measuring() && !crew.options().on_slurm() {
             return Ok(());
         }
         // Where trials and builds share workers, a guess is built only while a trial must wait anyway.
@@ -183,10 +186,7 @@ impl<'a> Journal<'a> {
         }
         let named = |it: &Worker| Some((it.desk.name.clone(), it.place()?.0.to_owned()));
         let mut idle: Vec<(String, String)> = crew.idle(role).filter_map(named).collect();
-        let under_way = crew
-            .tickets()
-            .filter(|ticket| matches!(ticket, Ticket::Build { .. }))
-            .count();
+        let under_way = self.builds_under_way();
         let workers = match role == Role::Trials && crew.options().on_slurm() {
             true => orders.needed.len(),
             false => under_way + due.len(),

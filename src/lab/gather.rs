@@ -170,7 +170,11 @@ impl Journal<'_> {
                 let stored: Vec<Trial> = self.store.trials(&self.run.id)?;
                 let (crew, here) = (self.crew(), (&returned.host, &returned.device));
                 let is_left = |trial: &Trial| {
-                    let mut out = crew.retired.iter().map(|it| (&it.0, &it.1)).chain([here]);
+                    let mut out = crew
+                        .retired
+                        .iter()
+                        .map(|it| (&it.host, &it.device))
+                        .chain([here]);
                     trial.failure.is_none()
                         && out.all(|place| place != (&trial.host, &trial.device))
                 };

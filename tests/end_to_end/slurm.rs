@@ -124,6 +124,10 @@ fn a_planted_commit_is_found_although_a_job_is_killed_and_the_controller_restart
             .iter()
             .all(|partition| partition == "cpu")
     );
+    assert!(
+        world.lines("built").len() < 36,
+        "building ahead has no bound"
+    );
     // The killed trial is lost, and a pair may have been under way at the end.
     let stored = report["cost"]["trials"].as_u64().unwrap() as usize;
     assert!(
