@@ -13,7 +13,7 @@ pub fn configure(world: &World, bench: &str, more: &str) {
     world.write("perfbisect.toml", config);
 }
 
-/// Issue 1 reports a slowdown, whose culprit's short hash is returned.
+/// The stand-in's first issue reports a slowdown, whose culprit's short hash is returned.
 pub fn reported(prefix: &'static str) -> (World, GitHub, String) {
     let (world, github) = (World::new(), GitHub::start(prefix));
     let hashes = world.repository(&step(4, 2), &[]);

@@ -148,7 +148,7 @@ fn survive(seed: u64) -> Vec<String> {
     notes
 }
 
-fn survive_all(seeds: std::ops::Range<u64>) {
+pub fn survive_all(seeds: std::ops::Range<u64>) {
     let (next, tally) = (AtomicU64::new(seeds.start), Mutex::new(BTreeMap::new()));
     let work = || {
         let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
@@ -173,13 +173,4 @@ fn a_run_killed_at_each_kind_of_moment_resumes_to_the_right_answer() {
 #[test]
 fn a_killed_controller_of_workers_resumes_to_the_right_answer() {
     survive_all(FIRST_WITH_WORKERS..FIRST_WITH_WORKERS + 3);
-}
-
-/// `KILL_SEEDS=17..18` picks others. `--nocapture` shows where the kills landed.
-#[test]
-#[ignore = "takes minutes"]
-fn corners_of_two_hundred_killed_runs() {
-    let seeds = std::env::var("KILL_SEEDS").unwrap_or("0..236".to_owned());
-    let (first, end) = seeds.split_once("..").unwrap();
-    survive_all(first.parse().unwrap()..end.parse().unwrap());
 }

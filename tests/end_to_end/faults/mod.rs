@@ -5,7 +5,7 @@
 
 mod builds;
 mod disk;
-mod kills;
+pub mod kills;
 mod store;
 mod surroundings;
 

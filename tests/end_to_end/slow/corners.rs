@@ -1,6 +1,5 @@
 //! Regressions that show in one corner only, found with no workload named. Each runs the quick suite
-//! a dozen times on the simulated engine, so they run only on request:
-//! `cargo test --test end_to_end corners -- --ignored --test-threads 1`.
+//! a dozen times on the simulated engine.
 
 use std::time::Duration;
 
