@@ -55,6 +55,7 @@ struct Measured {
     warnings: Vec<String>,
     /// Some workload gave no result at all.
     incomplete: bool,
+    simulated: bool,
 }
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
@@ -86,6 +87,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         results,
         mut warnings,
         incomplete,
+        simulated,
         ..
     } = measured;
     let mut page = Page::default();
@@ -120,12 +122,8 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     if results.len() > 1 {
         page.table(results::summary("All workloads", &results));
     }
-    Ok(Output::new(
-        &json!({ "results": results::entries(&results) }),
-        page,
-        warnings,
-        exit,
-    ))
+    let fields = json!({ "simulated": simulated, "results": results::entries(&results) });
+    Ok(Output::new(&fields, page, warnings, exit).labelled(simulated))
 }
 
 fn save(path: &Path, measured: &Measured) -> Result<()> {
@@ -205,6 +203,7 @@ fn running_server(url: &str, args: &Args, invocation: &Invocation) -> Result<Mea
     let salt = baselines::now_ms() as u64;
     let mut measured = Measured {
         model: Some(server.model().to_owned()),
+        simulated: server.model() == sim::Profile::default().model,
         warnings: survey
             .iter()
             .flat_map(|survey| survey.notes.clone())
@@ -312,6 +311,7 @@ fn own_server(lab: &Lab<'_>, version: &engine::Version) -> Result<Measured> {
     }
     let cells = lab.wish.cells(question.survey.as_ref())?;
     let mut measured = Measured {
+        simulated: question.simulated,
         warnings: question.notes,
         ..Measured::default()
     };

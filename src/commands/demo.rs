@@ -78,5 +78,5 @@ pub fn run(_: &Args, invocation: &Invocation) -> Result<Output> {
         progress: Default::default(),
     };
     as_run.progress.say("This demo searches a generated git history of a simulated engine. The builds, servers and requests are real processes; the timings are made up.");
-    run::search(&args, &as_run, true)
+    run::run(&args, &as_run)
 }

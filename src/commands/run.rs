@@ -52,10 +52,6 @@ pub struct Ends {
 }
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
-    search(args, invocation, false)
-}
-
-pub fn search(args: &Args, invocation: &Invocation, simulated: bool) -> Result<Output> {
     let project = project(args, invocation)?;
     let Ends {
         given,
@@ -80,7 +76,6 @@ pub fn search(args: &Args, invocation: &Invocation, simulated: bool) -> Result<O
         load: &args.load,
         find: args.range.find,
         fresh: args.fresh,
-        simulated,
         descend: args.descend,
     };
     let plan = hunt.plan(&lab, &range, given, &args.decision, None)?;

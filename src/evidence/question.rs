@@ -56,6 +56,9 @@ pub struct Question {
     /// The project's web address, where the versions are commits that can be linked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub web: Option<String>,
+    /// The server is the simulated engine.
+    #[serde(default)]
+    pub simulated: bool,
 }
 
 /// Failures that were a machine's, and count against no version.

@@ -33,7 +33,6 @@ pub struct Plan {
     /// The project's web address, where commits and pull requests can be linked.
     pub web: Option<String>,
     pub find: Find,
-    pub simulated: bool,
     pub method: Method,
     pub engine: Option<String>,
     pub follow_ups: Vec<Link>,

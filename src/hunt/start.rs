@@ -28,7 +28,6 @@ pub struct Hunt<'a> {
     pub load: &'a LoadOptions,
     pub find: Find,
     pub fresh: bool,
-    pub simulated: bool,
     /// Search the dependencies that a culprit moves.
     pub descend: bool,
 }
@@ -80,7 +79,6 @@ impl Hunt<'_> {
                 .commit_url(&versions[0])
                 .and_then(|url| Some(url.rsplit_once("/commit/")?.0.to_owned())),
             find: self.find,
-            simulated: self.simulated,
             method: lab.supply.method,
             engine: lab.preset().map(|preset| preset.name.clone()),
             follow_ups: Vec::new(),

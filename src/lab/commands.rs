@@ -132,6 +132,10 @@ impl Commands {
                 .is_some_and(|bench| mentions(bench, root, "PB_MODEL"))
     }
 
+    pub fn serve_the_simulated_engine(&self, root: &Path) -> bool {
+        (self.serve.as_ref()).is_some_and(|serve| mentions(serve, root, " sim serve"))
+    }
+
     pub fn use_root(&self) -> bool {
         self.for_trials()
             .any(|script| script.text().contains("PB_ROOT"))

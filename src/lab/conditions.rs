@@ -195,6 +195,7 @@ impl Lab<'_> {
             patches: self.supply.patch_names(),
             pins: Default::default(),
             web: self.history().web_page(),
+            simulated: self.commands.serve_the_simulated_engine(&self.root),
         })
     }
 }

@@ -22,6 +22,7 @@ use crate::hunt::conclusion::{LESS_NOISE, at_least};
 pub struct Comparison {
     /// Absent where nothing was measured.
     pub id: Option<String>,
+    pub simulated: bool,
     pub verdict: Verdict,
     pub reason: String,
     pub good: End,
@@ -83,6 +84,7 @@ impl Comparison {
             }
         };
         let verdict = report.verdict;
+        report.simulated = plan.question.simulated;
         report.leads = leads::of_duel(record);
         report.links = links_to_ends(
             plan.question.web.as_deref(),
@@ -217,6 +219,7 @@ impl Comparison {
         let hint = too_noisy.then(|| LESS_NOISE.to_owned());
         Self {
             id: None,
+            simulated: false,
             verdict,
             reason,
             good,
@@ -345,7 +348,7 @@ impl Comparison {
         if let Some((purpose, line)) = &self.next {
             page.command(*purpose, line);
         }
-        Output::new(self, page, self.warnings.clone(), exit)
+        Output::new(self, page, self.warnings.clone(), exit).labelled(self.simulated)
     }
 }
 

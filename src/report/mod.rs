@@ -88,6 +88,14 @@ impl Output {
         }
     }
 
+    /// Says so at the top, if the figures come from the simulated engine.
+    pub fn labelled(mut self, simulated: bool) -> Self {
+        if simulated {
+            self.page.label_as_simulated();
+        }
+        self
+    }
+
     pub fn suggest(&mut self, purpose: &str, line: String) {
         self.page.command(purpose, line);
     }

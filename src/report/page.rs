@@ -127,6 +127,17 @@ impl Page {
         self.blocks.extend(later.blocks);
     }
 
+    pub fn label_as_simulated(&mut self) {
+        self.simulated = true;
+        match self.blocks.first_mut() {
+            Some(Block::Headline(_, headline)) => headline.insert_str(0, "[simulated] "),
+            _ => {
+                self.blocks.insert(0, Block::Text("[simulated]".to_owned()));
+                self.next = self.next.map(|at| at + 1);
+            }
+        }
+    }
+
     pub fn masked(&self) -> Self {
         let mut page = self.clone();
         let texts = page.blocks.iter_mut().flat_map(|block| match block {

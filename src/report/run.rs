@@ -155,6 +155,7 @@ pub fn output(record: &Record) -> Output {
         report.warnings.clone(),
         exit,
     )
+    .labelled(report.simulated)
 }
 
 impl RunReport {
@@ -281,7 +282,7 @@ impl RunReport {
             outcome: conclusion.outcome,
             reason: conclusion.reason.clone(),
             finished: assessment.next.is_none(),
-            simulated: plan.simulated,
+            simulated: plan.question.simulated,
             find: plan.find,
             good: end(&plan.good_given, &plan.versions[0]),
             bad: end(&plan.bad_given, &plan.versions[plan.bad()]),

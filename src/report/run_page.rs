@@ -1,5 +1,7 @@
 //! A run's report for a person: the answer first, then the evidence, then the cost.
 
+use std::collections::HashSet;
+
 use baselines::Mark;
 use bisect::Kind;
 
@@ -15,22 +17,16 @@ use crate::hunt::record::Record;
 const LONGEST_LIST: usize = 20;
 
 pub fn page(report: &RunReport, record: &Record) -> Page {
-    let mut page = Page {
-        simulated: report.simulated,
-        ..Page::default()
-    };
-    let label = if report.simulated { "[simulated] " } else { "" };
+    let mut page = Page::default();
     match report.outcome {
-        Outcome::Found => page.headline(Tone::Neutral, format!("{label}{}", report.reason)),
-        Outcome::NoRegression => page.headline(Tone::Good, format!("{label}{}", report.reason)),
-        Outcome::Inconclusive => page.headline(
-            Tone::Doubt,
-            format!("{label}Inconclusive. {}", report.reason),
-        ),
-        Outcome::NotComparable => page.headline(
-            Tone::Doubt,
-            format!("{label}Not comparable. {}", report.reason),
-        ),
+        Outcome::Found => page.headline(Tone::Neutral, report.reason.clone()),
+        Outcome::NoRegression => page.headline(Tone::Good, report.reason.clone()),
+        Outcome::Inconclusive => {
+            page.headline(Tone::Doubt, format!("Inconclusive. {}", report.reason))
+        }
+        Outcome::NotComparable => {
+            page.headline(Tone::Doubt, format!("Not comparable. {}", report.reason))
+        }
     }
     if let Some(log) = &report.log {
         page.log(log);
@@ -332,6 +328,13 @@ fn summary(page: &mut Page, report: &RunReport, record: &Record) {
     } else {
         String::new()
     };
+    let workers: HashSet<_> = (record.trials.iter())
+        .map(|trial| (&trial.host, &trial.device))
+        .collect();
+    let summed = match workers.len() {
+        0 | 1 => String::new(),
+        several => format!(", summed over {several} workers"),
+    };
     let gap = report
         .gap
         .as_ref()
@@ -389,7 +392,7 @@ fn summary(page: &mut Page, report: &RunReport, record: &Record) {
                 .map(|missing| format!("{} with nothing prebuilt", count(missing, "version")))
                 .unwrap_or_default(),
         ),
-        ("cost", format!("{}{reused}", report.cost)),
+        ("cost", format!("{}{summed}{reused}", report.cost)),
         ("run", report.id.clone()),
     ]);
 }

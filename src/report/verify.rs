@@ -44,6 +44,7 @@ pub struct Values {
 pub struct Verification {
     /// Absent where nothing was measured.
     pub id: Option<String>,
+    pub simulated: bool,
     pub verdict: Verdict,
     /// A sentence that stands on its own.
     pub reason: String,
@@ -114,6 +115,7 @@ impl Verification {
         let names = sides.map(|side| side.name.clone());
         Self {
             id: None,
+            simulated: false,
             verdict: Verdict::Inconclusive,
             reason: format!(
                 "A gap from {} to {} is neither shown nor ruled out.",
@@ -300,6 +302,6 @@ impl Verification {
         if let Some(line) = &self.next {
             page.command(self.purpose, line);
         }
-        Output::new(self, page, self.warnings.clone(), exit)
+        Output::new(self, page, self.warnings.clone(), exit).labelled(self.simulated)
     }
 }

@@ -39,6 +39,7 @@ fn workers_that_differ_by_more_than_the_gap_blame_the_right_version() {
 
     let made = world.lines("benched").len();
     run.json().blames(&["v23"]);
+    run.text().prints(&["summed over 3 workers"]);
     assert_eq!(
         world.lines("benched").len(),
         made,

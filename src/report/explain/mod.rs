@@ -55,6 +55,7 @@ pub struct Mix {
 #[derive(Serialize)]
 pub struct Explanation {
     pub id: String,
+    pub simulated: bool,
     pub outcome: Outcome,
     pub reason: String,
     pub finished: bool,
@@ -98,6 +99,7 @@ impl Explanation {
             .for_each(|workaround| cost += workaround.cost);
         let mut report = Self {
             id: record.run.id.clone(),
+            simulated: plan.question.simulated,
             outcome: Outcome::Inconclusive,
             reason: String::new(),
             finished: assessment.next.is_none(),
@@ -256,7 +258,7 @@ impl Explanation {
         self.next
             .iter()
             .for_each(|next| page.command(self.next_is_for, next));
-        Output::new(self, page, self.warnings.clone(), exit)
+        Output::new(self, page, self.warnings.clone(), exit).labelled(self.simulated)
     }
 
     fn causes_table(&self) -> Table {

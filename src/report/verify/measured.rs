@@ -14,6 +14,7 @@ impl Verification {
         let rows = rows::of_sides(&assessment.fixing, &plan.question.settings());
         let mut report = Self::new(plan.sides.each_ref(), rows, Basis::Interleaved);
         (report.id, report.cost) = (Some(record.run.id.clone()), Some(record.cost()));
+        report.simulated = plan.question.simulated;
         report.finished = assessment.next().is_none();
         match &assessment.gap {
             Gap::In(series, change) => {
