@@ -6,6 +6,8 @@ use serde::Serialize;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+const CERTIFICATE_HINT: &str = "check the host's name and this machine's clock; for a private authority, add its certificate to the system's, or name a PEM file in SSL_CERT_FILE";
+
 /// Scripts rely on these numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -54,7 +56,12 @@ impl Error {
     }
 
     pub fn machine(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self::new(Kind::Machine, message, hint)
+        let message = message.into();
+        // Each HTTP client has this cause only as text, and takes it for a server that is down.
+        match message.contains("invalid peer certificate") {
+            true => Self::new(Kind::Machine, message, CERTIFICATE_HINT),
+            false => Self::new(Kind::Machine, message, hint),
+        }
     }
 
     /// For a file that perfbisect itself owns. `action` completes "could not ...".

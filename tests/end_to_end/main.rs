@@ -36,6 +36,7 @@ mod shapes;
 mod slow;
 mod slurm;
 mod terminal;
+mod tls;
 mod triage;
 mod verifying;
 mod wheels;

@@ -139,8 +139,8 @@ fn an_empty_report_is_answered_and_a_huge_one_refused() {
     (world.perfbisect("triage report.md").json()).fails(2, "usage", &["over the limit"], &["file"]);
 }
 
-#[test]
-fn an_address_gives_the_issue_and_the_reporter_s_own_comments() {
+/// The address of an API with one thread, at `o/r/issues/7`.
+pub fn serve_an_issue() -> String {
     let by = |login: &str, body: &str| json!({ "id": 1, "number": 7, "title": "vLLM is slower since v0.3.0", "body": body, "user": { "login": login } });
     let issue = by("reporter", "See below.");
     let thread = json!([
@@ -161,7 +161,12 @@ fn an_address_gives_the_issue_and_the_reporter_s_own_comments() {
             write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{body}").unwrap();
         }
     });
-    let world = World::new();
+    api
+}
+
+#[test]
+fn an_address_gives_the_issue_and_the_reporter_s_own_comments() {
+    let (world, api) = (World::new(), serve_an_issue());
     let call = world.perfbisect(&format!("triage {api}/o/r/issues/7"));
     let said = call.env("GITHUB_API_URL", &api).json().exits(0).document();
     assert_eq!(
