@@ -111,7 +111,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     if report.series.iter().any(of_trials) {
         warnings.push("Trials of different runs stand side by side here, so a shift of the machine between two runs looks like a change. The command below each change tells them apart.".to_owned());
     }
-    let mut page = report.page();
+    let mut page = report.page(&known);
     match args.csv.as_deref() {
         None => {}
         Some(path) if path == Path::new("-") => {

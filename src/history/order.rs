@@ -35,6 +35,8 @@ pub struct Ordered<'a> {
 pub struct Known {
     order: Order,
     places: Places,
+    /// The project's page, where commits can be linked.
+    web: Option<String>,
     /// The user named it, and so expects it to be used.
     is_named: bool,
 }
@@ -54,7 +56,7 @@ impl Known {
         invocation: &Invocation,
     ) -> Result<Self> {
         let names = names(groups);
-        let (order, places) = match (
+        let (order, places, web) = match (
             &options.repo,
             options.versions.as_slice(),
             &options.versions_file,
@@ -64,23 +66,28 @@ impl Known {
                 return Ok(Self {
                     order: Order::Commit,
                     places,
+                    web: History::web_page_around(Path::new(".")),
                     is_named: false,
                 });
             }
             (Some(repo), [], None) => {
                 let local = Some(Path::new(repo)).filter(|path| path.is_dir());
-                let places = match local.and_then(|path| History::places_around(path, &names)) {
-                    Some(places) => places,
+                match local.and_then(|path| History::places_around(path, &names)) {
+                    Some(places) => (
+                        Order::Commit,
+                        places,
+                        local.and_then(History::web_page_around),
+                    ),
                     None => {
                         signals::catch()?;
                         let supervisor = Supervisor::new(invocation.open_home()?.root())?;
-                        History::git(&supervisor, repo, signals::stop_flag())?.places(&names)
+                        let history = History::git(&supervisor, repo, signals::stop_flag())?;
+                        (Order::Commit, history.places(&names), history.web_page())
                     }
-                };
-                (Order::Commit, places)
+                }
             }
-            (None, [], Some(file)) => (Order::List, History::list_file(file)?.places(&names)),
-            (None, items, None) => (Order::List, History::list(items)?.places(&names)),
+            (None, [], Some(file)) => (Order::List, History::list_file(file)?.places(&names), None),
+            (None, items, None) => (Order::List, History::list(items)?.places(&names), None),
             _ => {
                 return Err(Error::usage(
                     "more than one history is given",
@@ -91,8 +98,20 @@ impl Known {
         Ok(Self {
             order,
             places,
+            web,
             is_named: true,
         })
+    }
+
+    /// The page of the commits between two hashes. Other names may be loose spellings that the site does not know.
+    pub fn link_between(&self, before: &str, after: &str) -> Option<String> {
+        let is_hash = |name: &str| {
+            name.len() >= 7
+                && name.chars().all(|c| c.is_ascii_hexdigit())
+                && self.places.contains_key(name)
+        };
+        let web = self.web.as_ref()?;
+        (is_hash(before) && is_hash(after)).then(|| format!("{web}/compare/{before}...{after}"))
     }
 
     pub fn order<'a>(&self, group: &'a Group, warnings: &mut Vec<String>) -> Ordered<'a> {

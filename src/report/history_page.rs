@@ -8,13 +8,14 @@ use super::charts::{self, Chart};
 use super::history::{Found, HistoryReport, Series, Verdict};
 use super::page::{Block, Page, Table, Tone};
 use super::words::{self, count};
-use crate::history::order::Order;
+use crate::history::order::{Known, Order};
 use crate::history::records::pairs;
 
 const SERIES_LISTED: usize = 30;
 const SERIES_PLOTTED: usize = 6;
 const CHANGES_LISTED: usize = 20;
 const COMMANDS_SHOWN: usize = 5;
+const LINKS_SHOWN: usize = 5;
 const PLOT_WIDTH: usize = 72;
 const PLOT_HEIGHT: usize = 10;
 /// Beyond this ratio of the highest value to the lowest, one large step would flatten the others.
@@ -23,7 +24,7 @@ const WIDEST_LINEAR: f64 = 4.0;
 const LEADING: [&str; 3] = ["throughput", "tpot.median", "ttft.median"];
 
 impl HistoryReport<'_> {
-    pub fn page(&self) -> Page {
+    pub fn page(&self, known: &Known) -> Page {
         let mut page = Page::default();
         if self.series.is_empty() {
             page.headline(Tone::Neutral, "There are no results to look at.");
@@ -60,6 +61,7 @@ impl HistoryReport<'_> {
         drawable
             .take(plotted)
             .for_each(|series| series.describe(&mut page, &mut narrowed));
+        page.links = links(&ranked, known);
         // Series and commands both come in the order of their urgency.
         page.lead = ranked[0].most_urgent();
         page.next = (page.blocks.iter()).position(|block| matches!(block, Block::Command { .. }));
@@ -111,6 +113,21 @@ impl HistoryReport<'_> {
             ),
         }
     }
+}
+
+/// The commits within each change, once for all the series that share it.
+fn links(ranked: &[&Series<'_>], known: &Known) -> Vec<(String, String)> {
+    let mut linked = HashSet::new();
+    let changes = (ranked.iter()).flat_map(|series| series.found().map(move |it| (series, it)));
+    changes
+        .filter_map(|(series, found)| {
+            let address = known.link_between(found.before?, found.after?)?;
+            let [before, after] = found.range.map(|at| series.name_of(at));
+            Some((format!("{before}..{after}"), address))
+        })
+        .filter(|(_, address)| linked.insert(address.clone()))
+        .take(LINKS_SHOWN)
+        .collect()
 }
 
 fn overview(listed: &[&Series<'_>]) -> Table {

@@ -68,6 +68,31 @@ fn a_run_shows_every_trial_its_culprit_and_the_broken_stretch() {
 }
 
 #[test]
+fn a_history_links_to_the_commits_within_a_change() {
+    let world = World::new();
+    let tpots = step(12, 6);
+    let hashes = world.repository(&tpots, &[]);
+    world.git(&format!("-C engine remote add origin {REMOTE}"));
+    let rows = |names: &[String]| -> String {
+        let row = |(at, name): (usize, &String)| {
+            format!("{name},{}\n", tpots[at] + [0.0, 0.03, -0.02][at % 3])
+        };
+        let rows: String = names.iter().enumerate().map(row).collect();
+        format!("commit,tpot.median\n{rows}")
+    };
+    let history = world.perfbisect("history results.csv --repo engine");
+    world.write("results.csv", rows(&hashes));
+    let page = html(&history, 0);
+    let link = format!("href=\"{SITE}/compare/{}...{}\"", hashes[5], hashes[6]);
+    assert_mentions(&page, &[&link]);
+    assert!(!page.contains("swordfish"));
+
+    let strangers: Vec<String> = (0..12).map(|at| format!("abcdef{at:04}")).collect();
+    world.write("results.csv", rows(&strangers));
+    assert!(!html(&history, 0).contains("href"));
+}
+
+#[test]
 fn a_long_range_gets_a_close_up_of_its_culprit() {
     let world = World::new();
     let page = html(&world.run_on_list(&step(300, 3)), 0);

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use git2::{Oid, Repository, Sort};
 
-use super::{History, Kind, spelling};
+use super::{History, Kind, spelling, url};
 
 /// A shorter one is too often a build number that some commit happens to start with.
 const SHORTEST_HASH: usize = 7;
@@ -30,6 +30,12 @@ impl History {
     /// The same for the repository around a folder, read where it lies. `None` if there is none.
     pub fn places_around(folder: &Path, names: &[&str]) -> Option<Places> {
         in_repository(&Repository::discover(folder).ok()?, names).ok()
+    }
+
+    /// As [`History::web_page`], for the repository around a folder.
+    pub fn web_page_around(folder: &Path) -> Option<String> {
+        let config = Repository::discover(folder).ok()?.config().ok()?;
+        url::web_page(&config.get_string("remote.origin.url").ok()?)
     }
 }
 
