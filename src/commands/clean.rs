@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::status::KINDS;
 use super::{Invocation, find_run};
 use crate::cli::values;
+use crate::crew::{leftovers, machine};
 use crate::error::{Error, Exit, Result};
 use crate::evidence::question::Question;
 use crate::home::Home;
@@ -82,6 +83,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         ));
     } else {
         remove_builds(args, &home, &mut cleaned)?;
+        cleaned.freed_bytes += remove_programs(&home, args.dry_run)?;
         let (builds, clones) = (
             words::count(cleaned.builds, "build"),
             words::count(cleaned.clones, "clone"),
@@ -126,6 +128,23 @@ fn remove_builds(args: &Args, home: &Home, cleaned: &mut Cleaned) -> Result<()> 
         }) += 1;
     }
     Ok(())
+}
+
+/// The copies of perfbisect that Slurm's jobs run, unless a job may still need one. Returns their size.
+fn remove_programs(home: &Home, dry_run: bool) -> Result<u64> {
+    let folder = home.root().join(machine::PROGRAMS);
+    let Ok(copies) = std::fs::read_dir(&folder) else {
+        return Ok(0);
+    };
+    if !leftovers::runs_with_workers(home).is_empty() {
+        return Ok(0);
+    }
+    let sizes = copies.filter_map(|copy| Some(copy.ok()?.metadata().ok()?.len()));
+    let bytes = sizes.sum();
+    if !dry_run {
+        std::fs::remove_dir_all(&folder).map_err(|cause| Error::io("remove", &folder, &cause))?;
+    }
+    Ok(bytes)
 }
 
 fn forget_imports(home: &Home, from: Option<&Path>, dry_run: bool) -> Result<usize> {

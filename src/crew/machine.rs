@@ -148,6 +148,9 @@ fn replace(path: &Path, mut content: impl std::io::Read) -> Result<()> {
     write().map_err(|cause| Error::io("write", path, &cause))
 }
 
+/// The folder in the home that holds perfbisect's copies of itself.
+pub const PROGRAMS: &str = "programs";
+
 /// A copy in the home, which the nodes share and an upgrade leaves alone.
 pub(super) fn program_for_nodes(home: &Path) -> Result<PathBuf> {
     let own = Path::new(super::THIS_PROGRAM);
@@ -155,7 +158,7 @@ pub(super) fn program_for_nodes(home: &Path) -> Result<PathBuf> {
     let program = std::fs::File::open(own).map_err(unreadable)?;
     let about = program.metadata().map_err(unreadable)?;
     let build = format!("{} {:?}", about.len(), about.modified().ok());
-    let copy = (home.join("programs")).join(format!(
+    let copy = (home.join(PROGRAMS)).join(format!(
         "perfbisect-{}",
         baselines::digest(build.as_bytes())
     ));

@@ -189,10 +189,16 @@ fn jobs_outlast_a_terminated_controller_but_not_ctrl_c_or_cancel() {
         .perfbisect("status")
         .text()
         .prints(&["1 job in Slurm and no controller"]);
+    let keeps_its_program = || {
+        world.perfbisect("clean").text().exits(0);
+        world.path("home/programs").exists()
+    };
+    assert!(keeps_its_program());
     let cancelled = world.perfbisect("cancel").json().exits(0).document();
     assert_eq!(cancelled["jobs"], json!([job]));
     await_queue("");
     world.assert_ended(&["held"]);
+    assert!(!keeps_its_program());
 }
 
 #[test]
