@@ -73,6 +73,11 @@ pub fn read_pasted(raw: &str) -> Results {
     block::read(&text, &mut found);
     read_tables(&text, &mut found);
     found.drafts.sort_by_key(|draft| draft.span.start);
+    // The lines under GenAI-Perf's table also pass for a list.
+    found.drafts.dedup_by(|list, table| {
+        (list.result.tool == block::LIST && table.result.tool == aiperf::FORERUNNER)
+            && list.span.end <= table.span.end
+    });
     context::apply(&text, &mut found.drafts);
     let mut read = found.finish(&text);
     match &mut read.results[..] {
@@ -102,13 +107,14 @@ fn read_tables(text: &Text, found: &mut Found) {
     let taken = std::mem::take(&mut found.taken);
     let follows_results = !found.drafts.is_empty();
     let mut guidellm = guidellm::Tables::default();
+    let builds = llama::Builds::find(text);
     for grid in grid::find(text, taken) {
         // `perfbisect bench` ends a sweep with a summary of its blocks.
         if follows_results && grid.header.cells.starts_with(&["workload", "failed"]) {
             continue;
         }
         let is_read = guidellm.read(text, &grid, found)
-            || llama::read_table(text, &grid, found)
+            || llama::read_table(&builds, &grid, found)
             || hyperfine::read_table(&grid, found)
             || aiperf::read(text, &grid, found)
             || table::read(&grid, found);

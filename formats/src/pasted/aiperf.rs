@@ -7,6 +7,8 @@ use super::grid::Grid;
 use super::text::{Text, brief};
 use crate::names::{metric_named, statistic, words};
 
+pub const FORERUNNER: &str = "GenAI-Perf";
+
 /// Each row with its whole label, which a narrow terminal wraps onto rows without values.
 fn labels(grid: &Grid) -> Vec<(usize, String)> {
     let mut labels: Vec<(usize, String)> = Vec::new();
@@ -40,7 +42,7 @@ pub fn read(text: &Text, grid: &Grid, found: &mut Found) -> bool {
         return false;
     }
     let tool = if headings[0] == "statistic" {
-        "GenAI-Perf"
+        FORERUNNER
     } else {
         "AIPerf"
     };
@@ -51,6 +53,9 @@ pub fn read(text: &Text, grid: &Grid, found: &mut Found) -> bool {
         let place = grid.place(row, &label);
         let phrase = words(&label).join(" ");
         let is = |starts: &[&str]| starts.iter().any(|start| phrase.starts_with(start));
+        // This count leaves out reasoning tokens, so the sequence's length is preferred.
+        let is_only_length =
+            is(&["output token count"]) && draft.result.workload.output_len.is_none();
         let mut average = |field: Field| draft.set_cell(&field, row.cells[1], place);
         match metric_named(&label) {
             _ if label.contains('…') => {
@@ -63,7 +68,7 @@ pub fn read(text: &Text, grid: &Grid, found: &mut Found) -> bool {
             _ if is(&["input sequence length", "num input token"]) => {
                 average(Field::Count(Count::InputLen))
             }
-            _ if is(&["output sequence length", "num output token"]) => {
+            _ if is_only_length || is(&["output sequence length", "num output token"]) => {
                 average(Field::Count(Count::OutputLen))
             }
             _ if is(&["request count"]) => average(Field::Count(Count::Completed)),

@@ -97,7 +97,46 @@ fn rate_columns<'a>(headings: &[&'a str], test_column: Option<usize>) -> Vec<Rat
     headings.iter().enumerate().filter_map(rates).collect()
 }
 
-pub fn read_table(text: &Text, grid: &Grid, found: &mut Found) -> bool {
+/// The `build:` lines of a text, each with its offset and commit.
+pub struct Builds<'a> {
+    lines: Vec<(usize, &'a str)>,
+    /// The offset of each `t/s`, and so of each header.
+    units: Vec<usize>,
+}
+
+impl<'a> Builds<'a> {
+    pub fn find(text: &'a Text) -> Self {
+        let build = pattern!(r"build: *([0-9a-f]{6,40}|unknown) *\([0-9]+\)");
+        let lines = (build.captures_iter(&text.all))
+            .map(|found| (found.get_match().start(), found.extract::<1>().1[0]))
+            .collect();
+        let units = memchr::memmem::find_iter(text.all.as_bytes(), "t/s").collect();
+        Self { lines, units }
+    }
+
+    /// llama-bench prints the line last, but people move each table out from under its log.
+    fn stand_above(&self) -> bool {
+        let offset = |line: Option<&(usize, &str)>| line.map(|line| line.0);
+        offset(self.lines.first()) < self.units.first().copied()
+            && offset(self.lines.last()) < self.units.last().copied()
+    }
+
+    fn commit(&self, grid: &Grid, row: &Row) -> Option<&'a str> {
+        let next = self.lines.partition_point(|line| line.0 < row.span.end);
+        let line = if self.stand_above() {
+            let above = self.lines.get(next.checked_sub(1)?)?;
+            let unit = self
+                .units
+                .get(self.units.partition_point(|&at| at < above.0))?;
+            grid.header.span.contains(unit).then_some(above)
+        } else {
+            self.lines.get(next).filter(|line| line.0 < grid.limit)
+        };
+        Some(line?.1).filter(|commit| *commit != "unknown")
+    }
+}
+
+pub fn read_table(builds: &Builds, grid: &Grid, found: &mut Found) -> bool {
     let test_in = |row: &Row| row.cells.iter().position(|cell| test_named(cell).is_some());
     let width = grid.header.cells.len();
     let is_headless =
@@ -122,10 +161,6 @@ pub fn read_table(text: &Text, grid: &Grid, found: &mut Found) -> bool {
         .iter()
         .map(|it| setting_named(it))
         .collect();
-    let build = pattern!(r"build: *([0-9a-f]{6,40}|unknown) *\(([0-9]+)\)");
-    let builds: Vec<_> = build
-        .captures_iter(&text.all[grid.header.span.end..grid.limit])
-        .collect();
     let is_twin = |one: &Rates, other: &Rates| one.test == other.test && one.label == other.label;
     let has_twins = (0..rates.len()).any(|at| rates[..at].iter().any(|it| is_twin(it, &rates[at])));
     let mut stated = Vec::new();
@@ -140,11 +175,7 @@ pub fn read_table(text: &Text, grid: &Grid, found: &mut Found) -> bool {
             key.iter()
                 .for_each(|key| blank.setting(key, stated[column]));
         }
-        let after = row.span.end - grid.header.span.end;
-        let build = builds.get(builds.partition_point(|it| it.get_match().start() < after));
-        blank.result.version = build
-            .map(|it| it[1].to_owned())
-            .filter(|it| it != "unknown");
+        blank.result.version = builds.commit(grid, row).map(str::to_owned);
         if has_twins {
             blank.warn(
                 grid.header.line,

@@ -203,3 +203,35 @@ fn metrics_in_columns_give_a_result_for_each_row_and_side() {
         "nothing tells them apart",
     );
 }
+
+#[test]
+fn build_lines_that_all_stand_above_name_only_the_next_table() {
+    let table = LLAMA.replace("build: 0123abc (42)", "");
+    let text = format!("build: aaaaaaa (1)\n\n{table}build: bbbbbbb (2)\n\n{table}{table}");
+    let results = read_pasted(&text).results;
+    let versions: Vec<_> = results
+        .iter()
+        .step_by(2)
+        .map(|it| it.version.as_deref())
+        .collect();
+    assert_eq!(versions, [Some("aaaaaaa"), Some("bbbbbbb"), None]);
+}
+
+#[test]
+fn the_rates_under_genai_perfs_table_are_no_second_result() {
+    let text = "\
+LLM Metrics
+┏━━━━━━━━━━━━━━━━━━━━━━┳━━━━━━━━━━━┓
+┃            Statistic ┃       avg ┃
+┡━━━━━━━━━━━━━━━━━━━━━━╇━━━━━━━━━━━┩
+│ Request latency (ns) │ 2,500,000 │
+│   Output token count │        64 │
+└──────────────────────┴───────────┘
+Output token throughput (per sec): 50.25
+Request throughput (per sec): 0.75
+";
+    let [result] = read_pasted(text).results.try_into().unwrap();
+    let names: Vec<_> = result.measurement.metrics.keys().collect();
+    assert_eq!(names, ["e2el.mean", "request_throughput", "throughput"]);
+    assert_eq!(result.workload.output_len, Some(64));
+}
