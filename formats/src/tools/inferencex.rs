@@ -1,4 +1,7 @@
-//! InferenceX's aggregated points: latencies in seconds, and throughput for each GPU.
+//! InferenceX's aggregated points, as its jobs write them and as its database holds them.
+//! Latencies are in seconds.
+
+mod throughput;
 
 use super::Fields;
 use crate::BenchResult;
@@ -10,7 +13,7 @@ const SETTINGS: [(&str, &str); 4] = [
     ("hardware", "hw hardware device"),
     ("precision", "precision"),
 ];
-const LAYOUT: [&str; 9] = [
+const LAYOUT: [&str; 11] = [
     "tp",
     "pp",
     "ep",
@@ -20,18 +23,21 @@ const LAYOUT: [&str; 9] = [
     "disagg",
     "num_prefill_gpu",
     "num_decode_gpu",
+    "kv_offloading",
+    "offload_mode",
 ];
 
 pub(crate) fn read(fields: Fields) -> Option<BenchResult> {
     // Rows of its database keep the figures one level down.
-    let figures = [fields, fields.at("metrics")]
-        .into_iter()
-        .find(|figures| figures.has("tput_per_gpu"))?;
+    let figures = [fields, fields.at("metrics")].into_iter().find(|figures| {
+        figures.has("tput_per_gpu") || figures.at("request_metrics").has("latency")
+    })?;
     fields.at("conc").number()?;
     let mut result = BenchResult::of("InferenceX");
     figures.put_latencies(&mut result, "", 1e3);
+    throughput::take(fields, figures, &mut result);
     fields.settings(&mut result, &SETTINGS);
-    for (key, value) in fields.members() {
+    for (key, value) in figures.members().chain(fields.members()) {
         let of_a_stage = key.strip_prefix("prefill_").or(key.strip_prefix("decode_"));
         if LAYOUT.contains(&of_a_stage.unwrap_or(key)) || of_a_stage == Some("num_workers") {
             result.set(key, value.text().map(|text| text.to_lowercase()));
@@ -47,40 +53,44 @@ pub(crate) fn read(fields: Fields) -> Option<BenchResult> {
     ] {
         fields.at(keys).describe(&mut result, role);
     }
-    let (total, output) = (
-        figures.at("tput_per_gpu"),
-        figures.at("output_tput_per_gpu"),
-    );
-    if let Some((all, decoding)) = gpus(fields, figures) {
-        total.put(&mut result, "total_throughput", all);
-        output.put(&mut result, "throughput", decoding);
-    } else {
-        total.put(&mut result, "tput_per_gpu", 1.0);
-        output.put(&mut result, "output_tput_per_gpu", 1.0);
-        result.warn("The number of GPUs is not stated, so throughput stays per GPU.".to_owned());
+    let scenario = fields.at("scenario_type benchmark_type").text();
+    if figures.has("request_metrics") || scenario.is_some_and(|it| it.starts_with("agentic")) {
+        take_agentic(figures, &mut result);
     }
     Some(result)
 }
 
-/// What the total and the output throughput were divided by.
-fn gpus(fields: Fields, figures: Fields) -> Option<(f64, f64)> {
-    let count = |keys| fields.at(keys).number().filter(|count| *count > 0.0);
-    let staged = fields.at("is_multinode").is_true() || fields.at("disagg").is_true();
-    let (Some(prefill), true) = (
-        count("num_prefill_gpu"),
-        staged || !(fields.has("tp") || fields.has("is_multinode")),
-    ) else {
-        let others = count("pp").unwrap_or(1.0) * count("pcp_size").unwrap_or(1.0);
-        let all = count("num_gpus").or(count("tp decode_tp")
-            .filter(|_| !staged)
-            .map(|tp| tp * others))?;
-        return Some((all, all));
-    };
-    let decode = count("num_decode_gpu");
-    let all = count("num_gpus").unwrap_or(prefill + decode.unwrap_or(0.0));
-    // Input and output add up to the total only where all three share a divisor.
-    let figure = |key| figures.at(key).number().unwrap_or(f64::NAN);
-    let sum = figure("input_tput_per_gpu") + figure("output_tput_per_gpu");
-    let shared = (sum / figure("tput_per_gpu") - 1.0).abs() < 1e-3;
-    Some((all, decode.filter(|_| !shared).unwrap_or(all)))
+/// A replay of recorded sessions, measured by AIPerf. Its mean lengths depend on how far the
+/// replay got, so they do not describe the workload.
+fn take_agentic(figures: Fields, result: &mut BenchResult) {
+    result.workload.name = Some("agentic".to_owned());
+    for family in ["ttft", "tpot", "e2el"] {
+        let statistics = figures.at("request_metrics/latency").at(family);
+        statistics.put_statistics(result, family, 1e3);
+    }
+    // Its `itl` is AIPerf's mean over each request, which is our TPOT.
+    let metrics = &mut result.measurement.metrics;
+    let misnamed: Vec<_> = metrics
+        .extract_if(.., |name, _| name.starts_with("itl."))
+        .collect();
+    for (name, value) in misnamed {
+        metrics.entry(name.replace("itl", "tpot")).or_insert(value);
+    }
+    for (metric, keys) in [
+        ("request_throughput", "request_metrics/qps/mean mean_qps"),
+        ("acceptance_length", "accept_len_mean"),
+    ] {
+        figures.at(keys).put(result, metric, 1.0);
+    }
+    let measured = &mut result.measurement;
+    measured.seconds = figures
+        .at("request_metrics/throughput/duration_seconds duration_seconds")
+        .number();
+    measured.completed = figures
+        .at("num_requests_successful total_requests_completed num_requests")
+        .count();
+    // `num_requests_total` includes the warm-up, so it does not tell the failures.
+    measured.failed = figures
+        .at("request_accounting/records_error_dropped")
+        .count();
 }
