@@ -70,6 +70,7 @@ impl BenchResult {
         let count = |slot: &mut Option<u64>| *slot = slot.or(number.and_then(whole));
         let word = |slot: &mut Option<String>| _ = slot.get_or_insert_with(|| text.to_owned());
         match role {
+            Role::Commit | Role::Version if ["N/A", "unknown"].contains(&text) => {}
             Role::Commit | Role::Version => word(&mut self.version),
             Role::Date => self.date = self.date.or_else(|| dates::read(text, None).ok()),
             Role::Workload => word(&mut load.name),

@@ -15,7 +15,7 @@ use crate::{ReadError, tools};
 const DEEPEST: usize = 64;
 const LARGEST_KEPT: usize = 64 << 20;
 /// Keys whose arrays or objects grow with the number of requests, and which no reader needs.
-const BULK: [&str; 12] = [
+const BULK: [&str; 13] = [
     "cumulative_distribution_function",
     "generated_texts",
     "input_lens",
@@ -26,6 +26,7 @@ const BULK: [&str; 12] = [
     "queue_times",
     "requests",
     "start_times",
+    "timeslices",
     "tpots",
     "ttfts",
 ];

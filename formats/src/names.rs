@@ -10,7 +10,7 @@ const LATENCIES: [(&str, &[&str]); 6] = [
     ("itl", &["itl", "inter token", "intertoken", "inter chunk"]),
     (
         "e2el",
-        &["e2el", "e2e", "end to end", "request", "e2e request"],
+        &["e2el", "e2e", "end to end", "request", "req", "e2e request"],
     ),
     ("ttft.first_wave", &["ttft first wave"]),
     ("ttft.steady", &["ttft steady"]),
@@ -86,7 +86,7 @@ fn latency(mut words: Vec<&str>) -> Option<(String, f64)> {
     let phrase = words.join(" ");
     let family = match phrase.as_str() {
         "" if called_latency && stated.is_some() && unit.is_some() => "e2el",
-        "request" if !called_latency => return None,
+        "request" | "req" if !called_latency => return None,
         "time to first token ttft" | "ttft time to first token" => "ttft",
         "time per output token tpot" | "time per output token excl 1st token" => "tpot",
         "inter token itl" => "itl",

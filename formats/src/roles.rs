@@ -54,11 +54,11 @@ const ROLES: [(Role, &str); 16] = [
     ),
     (
         Role::InputLen,
-        "input_len input_length isl in_len in_tok input_tokens prompt_len prompt_length prompt_tokens random_input_len input_sequence_length",
+        "input_len input_length isl in_len in_tok input_tokens prompt_len prompt_length prompt_tokens random_input_len input_sequence_length prompt_tokens_mean input_tokens_mean",
     ),
     (
         Role::OutputLen,
-        "output_len output_length osl out_len out_tok output_tokens random_output_len output_sequence_length",
+        "output_len output_length osl out_len out_tok output_tokens random_output_len output_sequence_length output_tokens_mean",
     ),
     (
         Role::Spec,
@@ -68,7 +68,10 @@ const ROLES: [(Role, &str); 16] = [
         Role::Completed,
         "completed successful_requests successful success_count completed_requests",
     ),
-    (Role::Failed, "failed failed_requests"),
+    (
+        Role::Failed,
+        "failed failed_requests error_requests errored_requests",
+    ),
     (Role::InputTokens, "total_input_tokens"),
     (
         Role::OutputTokens,

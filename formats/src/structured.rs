@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use metrics::Metric;
 
-use crate::{BenchResult, ReadError, Results, read_pasted};
+use crate::{BenchResult, ReadError, Results, read_pasted, table};
 
 const MOST_RESULTS: usize = 200_000;
 pub(crate) const WHAT_IS_READ: &str = "give the output of vllm bench, SGLang, InferenceX, llama-bench, \
@@ -19,9 +19,16 @@ pub(crate) struct Found {
 }
 
 impl Found {
-    /// Adds the results that are printed around these. A tool often prints, rounded, what it also
-    /// saved, and that is no second result.
-    pub fn with_pasted(mut self, text: &str) -> Results {
+    /// Adds the results that are printed around these, a tool's CSV among them.
+    pub fn with_pasted(self, text: &str) -> Results {
+        self.with_others(text, |rest| match table::of_a_tool(rest) {
+            Some(table) => table.with_others(rest, read_pasted),
+            None => read_pasted(rest),
+        })
+    }
+
+    /// A tool often prints, rounded, what it also saved, and that is no second result.
+    fn with_others(mut self, text: &str, read: impl Fn(&str) -> Results) -> Results {
         let (mut rest, mut at) = (String::new(), 0);
         for span in &self.spans {
             rest.push_str(&text[at..span.start]);
@@ -30,7 +37,7 @@ impl Found {
         }
         rest.push_str(&text[at..]);
         if rest.contains(|letter: char| letter.is_ascii_digit()) {
-            let mut pasted = read_pasted(&rest);
+            let mut pasted = read(&rest);
             // Looking only near the last match keeps this linear.
             let mut near = 0_usize;
             pasted.results.retain(|printed| {

@@ -1,6 +1,7 @@
 //! CSV and its kin: splits the text into a header and rows, and hands them to the right layout.
 
 mod columns;
+mod guidellm;
 mod header;
 mod layouts;
 mod numbers;
@@ -63,6 +64,12 @@ pub(crate) fn find(text: &str) -> Option<Candidate<'_>> {
     })
 }
 
+/// A table that a tool wrote, among other text.
+pub(crate) fn of_a_tool(text: &str) -> Option<Found> {
+    let found = find(text).filter(Candidate::is_certain)?.read().ok()?;
+    (found.results.iter().all(|result| result.tool != wide::TOOL)).then_some(found)
+}
+
 impl Candidate<'_> {
     /// From its header on.
     pub fn text(&self) -> &str {
@@ -81,6 +88,10 @@ impl Candidate<'_> {
         let records = self.records(end)?;
         if let Some(result) = layouts::aiperf(&records, self.header.delimiter)? {
             found.results.push(result);
+            return Ok(found);
+        }
+        if let Some(results) = guidellm::read(&records) {
+            found.results = results?;
             return Ok(found);
         }
         let table = self.table(

@@ -1,7 +1,7 @@
 //! Which tool wrote a JSON object. Each reader gives `None` for another tool's.
 
 pub(crate) mod aiperf;
-mod guidellm;
+pub(crate) mod guidellm;
 pub(crate) mod hyperfine;
 pub(crate) mod inferencex;
 pub(crate) mod llama_bench;

@@ -9,9 +9,12 @@ const LINES_SEARCHED: usize = 2_000;
 const LONGEST_GAP: usize = 200;
 const LONGEST_LINE: usize = 1 << 17;
 /// Headings that only a tool's own table, or a long one, has.
-const MARKS: [&str; 5] = [
+const MARKS: [&str; 8] = [
     "avg_ts",
     "tput_per_gpu",
+    "metrics_tput_per_gpu",
+    "request_counts",
+    "successful_request_latency_mean",
     "stddev",
     "time_wall_clock_mean",
     "avg",

@@ -57,6 +57,12 @@ pub(super) fn read(
             .iter()
             .find_map(|name| keys.iter().position(|key| key == name))
     };
+    if keys[0] == "timeslice" {
+        return Err(table.header.refuse(
+            "the rows are slices of one run, and so no results".to_owned(),
+            "give profile_export_aiperf.json or profile_export_aiperf.csv",
+        ));
+    }
     let unit = find(&["unit", "units"]);
     let names_metrics = |at: &usize| {
         table
@@ -100,7 +106,11 @@ fn plain(cell: &str, row: &Row, marks: Marks) -> Result<Value, ReadError> {
 }
 
 fn of_a_tool(table: &Table, keys: &[String]) -> Result<Option<Vec<BenchResult>>, ReadError> {
-    let object = |cells: Vec<Value>| Value::Object(keys.iter().cloned().zip(cells).collect());
+    // Exports of InferenceX's database flatten its `metrics` object.
+    let names = keys
+        .iter()
+        .map(|key| key.strip_prefix("metrics_").unwrap_or(key).to_owned());
+    let object = |cells: Vec<Value>| Value::Object(names.clone().zip(cells).collect());
     let ones = object(vec![1.into(); keys.len()]);
     let Some(reader) = TOOLS.iter().find(|reader| reader(Fields(&ones)).is_some()) else {
         return Ok(None);
@@ -195,7 +205,7 @@ pub(super) fn aiperf(records: &[Row], delimiter: char) -> Result<Option<BenchRes
             return Err(row.refuse(cause, super::WHOLE_FILE));
         }
         let (name, unit) = row.cells[names]
-            .split_once('(')
+            .rsplit_once('(')
             .unwrap_or((&row.cells[names], ""));
         let mut figure = Map::from_iter([("unit".to_owned(), unit.trim_end_matches(')').into())]);
         for (heading, cell) in
@@ -215,7 +225,14 @@ pub(super) fn aiperf(records: &[Row], delimiter: char) -> Result<Option<BenchRes
         last = row.lines.1;
     }
     let result = tools::aiperf::read(Fields(&figures.into()));
+    let is_forerunner = has(&records[0], "p99") && !has(&records[0], "std");
     Ok(result.map(|result| BenchResult {
+        tool: if is_forerunner {
+            "GenAI-Perf"
+        } else {
+            "AIPerf"
+        }
+        .to_owned(),
         lines: Some((records[0].lines.0, last)),
         ..result.finish()
     }))
@@ -250,8 +267,13 @@ fn from_long(
     values: &[usize],
     unit: Option<usize>,
 ) -> Result<Table, ReadError> {
+    let statistics = keys
+        .iter()
+        .position(|key| key == "stat" || key == "statistic")
+        .filter(|&at| at != metric);
     let describes = |&at: &usize| {
         at != metric
+            && Some(at) != statistics
             && Some(at) != unit
             && !values.contains(&at)
             && !SPREADS.contains(&keys[at].as_str())
@@ -267,7 +289,9 @@ fn from_long(
     for row in &table.rows {
         let identity: Vec<String> = kept.iter().map(|&at| row.cells[at].clone()).collect();
         for &value in values.iter().filter(|&&at| !is_missing(&row.cells[at])) {
-            let statistic = statistic(&keys[value]).unwrap_or_default();
+            let statistic = statistic(&keys[value])
+                .or(statistics.map(|at| row.cells[at].clone()))
+                .unwrap_or_default();
             let name = heading(
                 &row.cells[metric],
                 &statistic,

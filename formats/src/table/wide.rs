@@ -11,6 +11,7 @@ use crate::roles::Role;
 use crate::structured::quoted;
 use crate::{BenchResult, ReadError};
 
+pub(super) const TOOL: &str = "csv";
 const SIZES: [Role; 7] = [
     Role::Concurrency,
     Role::InputLen,
@@ -66,7 +67,7 @@ pub(super) fn read(
 
 impl Layout {
     fn result(&self, row: &Row) -> Result<BenchResult, ReadError> {
-        let mut result = BenchResult::of("csv");
+        let mut result = BenchResult::of(TOOL);
         result.lines = Some(row.lines);
         result.date = self.date(row)?;
         let mut commit = None;

@@ -115,6 +115,33 @@ fn sglang_states_requested_lengths_only_for_random_data() {
 }
 
 #[test]
+fn the_keys_of_early_serving_clients_are_read() {
+    let sglang = one(
+        r#"{"dataset_name": "sharegpt", "completed": 4, "total_input": 400, "total_output": 80, "median_e2e_latency": 900, "median_ttft": 70.5,
+        "output_token_throughput": 55, "sharegpt_output_len": null, "random_input_len": 1024, "benchmark_duration": 2}"#,
+    );
+    assert_eq!(
+        metrics(&sglang),
+        "e2el.median=900 throughput=55 ttft.median=70.5"
+    );
+    assert_eq!(
+        (sglang.tool.as_str(), load(&sglang)),
+        ("sglang", [None, Some(100), Some(20)])
+    );
+    let vllm = one(r#"{"version": "N/A", "request_inthroughput": 5, "mean_ttft_ms": 30}"#);
+    assert_eq!(metrics(&vllm), "request_throughput=5 ttft.mean=30");
+    assert_eq!(vllm.version, None);
+}
+
+#[test]
+fn metadata_is_kept_beside_the_clients_own_setting() {
+    let result = one(
+        r#"{"backend": "openai", "framework": "sglang", "model_id": "m", "model_name": "m", "mean_ttft_ms": 30}"#,
+    );
+    assert_eq!(settings(&result), "backend=openai framework=sglang model=m");
+}
+
+#[test]
 fn vllms_offline_benchmarks_are_converted() {
     let result = one(
         r#"{"elapsed_time": 2, "num_requests": 4, "requests_per_second": 2, "tokens_per_second": 96}"#,
@@ -127,30 +154,6 @@ fn vllms_offline_benchmarks_are_converted() {
         "e2el.mean=1500 e2el.median=1250 e2el.p99=2000"
     );
     assert!(result.runs.is_empty());
-}
-
-#[test]
-fn inferencex_gives_milliseconds_and_totals() {
-    let results = all(r#"[
-        {"hw": "h200", "conc": 64, "isl": 1024, "osl": 128, "image": "e:v1", "spec_decoding": "none", "tp": 4, "pp": 2,
-         "tput_per_gpu": 100, "output_tput_per_gpu": 10, "median_ttft": 0.25, "p99_intvty": 7},
-        {"conc": 8, "spec_decoding": "mtp", "is_multinode": true, "num_prefill_gpu": 4, "num_decode_gpu": 16,
-         "tput_per_gpu": 100, "output_tput_per_gpu": 25, "input_tput_per_gpu": 400},
-        {"conc": 8, "is_multinode": true, "num_prefill_gpu": 4, "num_decode_gpu": 16,
-         "tput_per_gpu": 100, "output_tput_per_gpu": 20, "input_tput_per_gpu": 80}]"#);
-    assert_eq!(
-        metrics(&results[0]),
-        "throughput=80 total_throughput=800 ttft.median=250"
-    );
-    assert_eq!(load(&results[0]), [Some(64), Some(1024), Some(128)]);
-    assert_eq!(results[0].version.as_deref(), Some("e:v1"));
-    assert_eq!(
-        [results[0].workload.spec, results[1].workload.spec],
-        [Some(false), Some(true)]
-    );
-    for staged in &results[1..] {
-        assert_eq!(metrics(staged), "throughput=400 total_throughput=2000");
-    }
 }
 
 #[test]
@@ -173,35 +176,6 @@ fn llama_bench_gives_the_same_from_json_and_csv() {
         },
         json
     );
-}
-
-#[test]
-fn guidellms_inter_token_latency_is_our_tpot() {
-    let figures = r#""inter_token_latency_ms": {"successful": {"mean": 28, "percentiles": {"p999": 30}}},
-        "time_per_output_token_ms": {"successful": {"mean": 49}},
-        "request_latency": {"successful": {"median": 0.75}},
-        "output_tokens_per_second": {"successful": {"mean": 20, "median": 33}}"#;
-    let totals = r#""request_totals": {"successful": 4, "errored": 1, "incomplete": 2}"#;
-    let strategy = r#""strategy": {"type_": "concurrent", "streams": 8}"#;
-    for text in [
-        format!(
-            r#"{{"benchmarks": [{{"args": {{{strategy}}}, "request_loader": {{"data": "prompt_tokens=32,output_tokens_min=2,output_tokens=16"}}, {totals}, "metrics": {{{figures}}}}}]}}"#
-        ),
-        format!(
-            r#"{{"config": {{"spec": {{"data": [{{"prompt_tokens": 32, "output_tokens": 16}}]}}}}, "benchmarks": [{{"config": {{{strategy}}}, "metrics": {{{totals}, {figures}}}}}]}}"#
-        ),
-    ] {
-        let result = one(&text);
-        assert_eq!(
-            metrics(&result),
-            "e2el.median=750 throughput=20 tpot.mean=28 tpot.p99.9=30"
-        );
-        assert_eq!(load(&result), [Some(8), Some(32), Some(16)]);
-        assert_eq!(
-            (result.measurement.completed, result.measurement.failed),
-            (Some(4), Some(1))
-        );
-    }
 }
 
 #[test]
@@ -231,6 +205,47 @@ fn aiperf_and_genai_perf_are_read_in_the_units_that_they_state() {
         metrics(&result),
         "e2el.mean=1652.3 e2el.p99=2000 throughput=598.78 tpot.mean=2.81 tpot.p99=2.87"
     );
+}
+
+#[test]
+fn aiperfs_dataset_and_a_run_without_streaming_are_settings() {
+    let result = one(
+        r#"{"request_latency": {"unit": "ms", "avg": 9}, "input_config": {"endpoint": {"streaming": false}, "datasets": [{"type": "public", "dataset": "traces"}]}}"#,
+    );
+    assert_eq!(settings(&result), "dataset=traces streaming=false");
+}
+
+#[test]
+fn aiperfs_csv_names_its_tool_and_its_exact_totals() {
+    let csv = |last: &str| {
+        one(&format!(
+            "Metric,avg,p99,{last}\nRequest Latency (ms),9,10,1\nWait (TTFB) (ms),1,1,1\nWait (DNS) (ms),1,1,1\nInput Sequence Length (tokens),10.33,11,1\n\n\
+             Metric,Value\nRequest Count,3000\nTotal Input Sequence Length (tokens),31000\n"
+        ))
+    };
+    assert_eq!([csv("std").tool, csv("p25").tool], ["AIPerf", "GenAI-Perf"]);
+    assert_eq!(csv("std").measurement.work.input_tokens, Some(31000));
+}
+
+#[test]
+fn slices_of_one_run_are_no_repeats() {
+    let slice = r#"{"request_latency": {"unit": "ms", "avg": 9}}"#;
+    assert!(read(&format!(r#"{{"timeslices": [{slice}, {slice}]}}"#)).is_err());
+    let csv = "Timeslice,Metric,Unit,Stat,Value\n0,Request Latency,ms,avg,9\n1,Request Latency,ms,avg,8\n";
+    assert!(refusal(csv).contains("slices of one run"));
+}
+
+#[test]
+fn a_tools_csv_is_read_beside_json_unless_it_repeats_it() {
+    let text = |rate: &str| {
+        format!(
+            "```csv\nbuild_commit,n_prompt,n_gen,avg_ts\nabc1234,0,16,{rate}\n```\n\
+             {{\"build_commit\": \"abc1234\", \"n_prompt\": 0, \"n_gen\": 16, \"avg_ts\": 50.5}}\n"
+        )
+    };
+    let read: Vec<String> = all(&text("60.5")).iter().map(metrics).collect();
+    assert_eq!(read, ["throughput=60.5", "throughput=50.5"]);
+    assert_eq!(metrics(&one(&text("50.5"))), "throughput=50.5");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! `read` on small files of each layout.
 
+mod guidellm;
+mod inferencex;
 mod json;
 mod limits;
 mod tables;

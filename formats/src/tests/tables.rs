@@ -251,3 +251,19 @@ fn metrics_in_rows_may_start_in_any_column() {
         all(",Metric,v1,v2,Change\n,Median TPOT (ms),8.1,10.5,+30%\n,Output tok/s,90,70,-22%\n");
     assert_eq!(metrics(&results[1]), "throughput=70 tpot.median=10.5");
 }
+
+#[test]
+fn a_long_tables_column_of_statistics_names_the_metric() {
+    let result = one("metric,unit,stat,value\nttft,ms,avg,40\nttft,ms,p99,90\nttft,ms,std,5\n");
+    assert_eq!(metrics(&result), "ttft.mean=40 ttft.p99=90 ttft_std=5");
+}
+
+#[test]
+fn a_scripts_summary_gives_its_failures_lengths_and_request_latency() {
+    let result = one(
+        "error_requests,req_latency_mean_s,prompt_tokens_mean,output_tokens_mean\n2,1.5,64,8\n",
+    );
+    assert_eq!(metrics(&result), "e2el.mean=1500");
+    assert_eq!(load(&result), [None, Some(64), Some(8)]);
+    assert_eq!(result.measurement.failed, Some(2));
+}

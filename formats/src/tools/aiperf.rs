@@ -71,8 +71,12 @@ pub(crate) fn read(fields: Fields) -> Option<BenchResult> {
         mean("output_sequence_length num_output_token"),
     );
     let total = |each: Fields| whole(each.number()? * mean("request_count").number()?);
-    measured.work.input_tokens = mean("total_isl").count().or(total(input));
-    measured.work.output_tokens = mean("total_osl").count().or(total(output));
+    measured.work.input_tokens = mean("total_isl total_input_sequence_length")
+        .count()
+        .or(total(input));
+    measured.work.output_tokens = mean("total_osl total_output_sequence_length")
+        .count()
+        .or(total(output));
 
     take_config(config, &mut result);
     input.describe(&mut result, Role::InputLen);
@@ -106,9 +110,16 @@ fn take_config(config: Fields, result: &mut BenchResult) {
                 "models/items/0/name endpoint/model_names/0 model_names/0 model/0 model",
             ),
             ("backend", "endpoint/type endpoint_type"),
-            ("dataset", "input/public_dataset input/custom_dataset_type"),
+            (
+                "dataset",
+                "datasets/0/dataset input/public_dataset input/custom_dataset_type",
+            ),
         ],
     );
+    // Without streaming, the first token arrives with the last.
+    if config.at("endpoint/streaming streaming").0 == false {
+        result.set("streaming", Some("false".to_owned()));
+    }
     // The synthetic lengths are written with their defaults even where prompts come from a file.
     if !config
         .at("input/file input_file input/public_dataset")

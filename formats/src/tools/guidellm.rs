@@ -1,4 +1,4 @@
-//! guidellm's `benchmarks.json`, from 0.3 on.
+//! guidellm's `benchmarks.json`, from 0.2 on.
 
 use std::sync::LazyLock;
 
@@ -37,7 +37,7 @@ pub(super) fn read(report: Fields) -> Option<Vec<BenchResult>> {
     (!results.is_empty()).then_some(results)
 }
 
-fn benchmark(fields: Fields, report: Fields) -> BenchResult {
+pub(crate) fn benchmark(fields: Fields, report: Fields) -> BenchResult {
     let mut result = BenchResult::of("guidellm");
     let successful = |name| fields.at("metrics").at(name).at("successful");
     for (family, name, factor) in LATENCIES {
@@ -68,21 +68,22 @@ fn benchmark(fields: Fields, report: Fields) -> BenchResult {
         &mut result,
         &[("model", "args/model args/backend_kwargs/model")],
     );
-    take_strategy(
-        fields.at("config/strategy args/strategy scheduler/strategy"),
-        &mut result,
-    );
+    take_strategy(fields, &mut result);
     let own = fields.at("request_loader/data config/requests/data");
     take_lengths(own, &mut result);
     take_lengths(report.at("config/spec/data args/data"), &mut result);
     result
 }
 
-fn take_strategy(strategy: Fields, result: &mut BenchResult) {
+fn take_strategy(benchmark: Fields, result: &mut BenchResult) {
+    let strategy = benchmark.at("config/strategy args/strategy scheduler/strategy");
     let kind = strategy.at("type_ kind").text();
-    strategy
-        .at("streams max_concurrency")
-        .describe(result, Role::Concurrency);
+    // At a set rate, the strategy states a built-in ceiling unless the profile asks for a limit.
+    let limit = match strategy.at("rate").number() {
+        Some(_) => benchmark.at("config/profile/max_concurrency args/profile/max_concurrency"),
+        None => strategy.at("streams max_concurrency"),
+    };
+    limit.describe(result, Role::Concurrency);
     strategy.settings(result, &[("request_rate", "rate")]);
     // The benchmarks of a sweep differ in nothing but the strategy, so it names them.
     match (kind.as_deref(), strategy.at("rate").number()) {

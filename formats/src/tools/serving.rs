@@ -6,12 +6,15 @@ use crate::roles::{Role, role, role_or_setting};
 use crate::{BenchResult, names};
 
 const RATES: [(&str, &str); 5] = [
-    ("throughput", "output_throughput"),
+    ("throughput", "output_throughput output_token_throughput"),
     (
         "total_throughput",
         "total_token_throughput total_throughput",
     ),
-    ("request_throughput", "request_throughput"),
+    (
+        "request_throughput",
+        "request_throughput request_inthroughput",
+    ),
     ("goodput", "request_goodput request_goodput:"),
     (
         "acceptance_length",
@@ -38,18 +41,32 @@ pub(super) fn read(fields: Fields) -> Option<BenchResult> {
     );
     let counted =
         any("completed successful_requests") && any("request_throughput output_throughput");
-    if !(timed || counted) {
+    let early_sglang = fields.has("sharegpt_output_len") && fields.has("median_ttft");
+    if !(timed || counted || early_sglang) {
         return None;
     }
-    let sglang = any(
-        "total_output_tokens_retokenized median_e2e_latency_ms mean_e2e_latency_ms total_latency",
-    );
+    let sglang = early_sglang
+        || any(
+            "total_output_tokens_retokenized median_e2e_latency_ms mean_e2e_latency_ms total_latency",
+        );
     let mut result = BenchResult::of(if sglang { "sglang" } else { "vllm bench serve" });
     fields.put_latencies(&mut result, "_ms", 1.0);
+    if early_sglang {
+        // Its keys lack the unit, which is the same.
+        fields.put_latencies(&mut result, "", 1.0);
+        fields
+            .at("total_input")
+            .describe(&mut result, Role::InputTokens);
+        fields
+            .at("total_output")
+            .describe(&mut result, Role::OutputTokens);
+    }
     for (metric, keys) in RATES {
         fields.at(keys).put(&mut result, metric, 1.0);
     }
-    result.measurement.seconds = fields.at("duration total_latency").number();
+    result.measurement.seconds = fields
+        .at("duration total_latency benchmark_duration")
+        .number();
     fields
         .at("max_concurrency")
         .describe(&mut result, Role::Concurrency);
@@ -110,6 +127,16 @@ fn take_metadata(fields: Fields, sglang: bool, result: &mut BenchResult) {
         }
         match role(key) {
             Some(Role::Commit) => result.version = value.text().or(result.version.take()),
+            // `framework=sglang` beside the client's own `backend` says something else.
+            Some(Role::Setting(name))
+                if name != key
+                    && result
+                        .settings
+                        .get(&name)
+                        .is_some_and(|known| value.text().as_ref() != Some(known)) =>
+            {
+                value.describe(result, Role::Setting(key.to_owned()))
+            }
             Some(role) => value.describe(result, role),
             None if value.0.is_string()
                 && !key.starts_with("total_")
