@@ -34,6 +34,11 @@ impl Row {
         }
     }
 
+    /// A spreadsheet's row of sums or means.
+    fn is_summary(&self) -> bool {
+        ["total", "totals", "sum", "average", "grand_total"].contains(&key(&self.cells[0]).as_str())
+    }
+
     /// Refuses a table that has grown too large with this row.
     fn within_cells(&self, rows: usize, width: usize) -> Result<(), ReadError> {
         if rows * width <= MOST_CELLS {
@@ -90,7 +95,7 @@ impl Candidate<'_> {
             found.results.push(result);
             return Ok(found);
         }
-        if let Some(results) = guidellm::read(&records) {
+        if let Some(results) = guidellm::read(&records, self.header.delimiter) {
             found.results = results?;
             return Ok(found);
         }
@@ -202,8 +207,7 @@ impl Candidate<'_> {
             let filled = row.cells.iter().filter(|cell| !cell.is_empty()).count();
             let cut = !ends_whole && Some(row.lines) == last_line && !row.cells[0].contains(' ');
             let comment = row.cells[0].starts_with('#') && !(fits && numeric);
-            let summary = ["total", "totals", "sum", "average", "grand_total"]
-                .contains(&key(&row.cells[0]).as_str());
+            let summary = row.is_summary();
             let names_metric = |cells: &[String]| {
                 cells
                     .iter()

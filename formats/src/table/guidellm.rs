@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::Row;
+use super::layouts::plain;
+use super::numbers::Marks;
 use crate::roles::key;
 use crate::tools::{self, Fields};
 use crate::{BenchResult, ReadError};
@@ -53,9 +55,12 @@ const RANKS: [&str; 11] = [
 const OLD_RANKS_HEADING: &str = "min_0.1_1_5_10_25_75_90_95_99_max";
 
 /// `None` for another table.
-pub(super) fn read(records: &[Row]) -> Option<Result<Vec<BenchResult>, ReadError>> {
+pub(super) fn read(
+    records: &[Row],
+    delimiter: char,
+) -> Option<Result<Vec<BenchResult>, ReadError>> {
     let first = &records.first()?.cells;
-    let has = |heading: &str| first.iter().any(|cell| cell == heading);
+    let has = |heading: &str| first.iter().any(|cell| cell.eq_ignore_ascii_case(heading));
     let depth = if has("Run Info") && has("Request Counts") {
         3
     } else if has("Successful Request latency mean") {
@@ -69,6 +74,9 @@ pub(super) fn read(records: &[Row]) -> Option<Result<Vec<BenchResult>, ReadError
         key(&parts.cloned().collect::<Vec<_>>().join(" "))
     };
     let columns = (0..first.len()).map(|at| (heading(at), at)).collect();
+    let rows: Vec<&Row> = rows.iter().filter(|row| !row.is_summary()).collect();
+    let cells = rows.iter().flat_map(|row| &row.cells);
+    let marks = Marks::of(cells.map(String::as_str), delimiter);
     let result = |row: &Row| {
         if row.cells.len() != first.len() {
             let (found, expected) = (row.cells.len(), first.len());
@@ -80,19 +88,21 @@ pub(super) fn read(records: &[Row]) -> Option<Result<Vec<BenchResult>, ReadError
         let benchmark = Cells {
             columns: &columns,
             row,
+            marks,
         }
-        .benchmark();
+        .benchmark()?;
         Ok(BenchResult {
             lines: Some(row.lines),
             ..tools::guidellm::benchmark(Fields(&benchmark), Fields(&Value::Null)).finish()
         })
     };
-    (!rows.is_empty()).then(|| rows.iter().map(result).collect())
+    (!rows.is_empty()).then(|| rows.into_iter().map(result).collect())
 }
 
 struct Cells<'a> {
     columns: &'a HashMap<String, usize>,
     row: &'a Row,
+    marks: Marks,
 }
 
 impl Cells<'_> {
@@ -106,15 +116,19 @@ impl Cells<'_> {
         serde_json::from_str(self.text(headings)).unwrap_or_default()
     }
 
-    fn benchmark(&self) -> Value {
-        let completed = self.text("request_counts_successful successful_requests");
-        let failed = self.text("request_counts_errored errored_requests");
+    fn number(&self, headings: &str) -> Result<Value, ReadError> {
+        plain(self.text(headings), self.row, self.marks)
+    }
+
+    fn benchmark(&self) -> Result<Value, ReadError> {
+        let completed = self.number("request_counts_successful successful_requests")?;
+        let failed = self.number("request_counts_errored errored_requests")?;
         let mut metrics = json!({"request_totals": {"successful": completed, "errored": failed}});
         for (name, start) in METRICS {
             let under = |end: &str| format!("{start}_{end} successful_{name}_{end}");
             let mut summary = json!({"count": completed});
             for statistic in ["mean", "median", "std_dev"] {
-                summary[statistic] = self.text(&under(statistic)).into();
+                summary[statistic] = self.number(&under(statistic))?;
             }
             let list = self.json(&[under("percentiles"), under(OLD_RANKS_HEADING)].join(" "));
             if let Some(list) = list.as_array().filter(|list| list.len() == RANKS.len()) {
@@ -122,10 +136,10 @@ impl Cells<'_> {
             }
             metrics[name] = json!({"successful": summary});
         }
-        json!({
+        Ok(json!({
             "metrics": metrics,
             "start_time": self.text("timings_start_time start_time"),
-            "duration": self.text("timings_duration_sec duration"),
+            "duration": self.number("timings_duration_sec duration")?,
             "worker": self.json("worker"),
             "args": self.json("args"),
             "config": {
@@ -137,7 +151,7 @@ impl Cells<'_> {
                     self.json("runtime_info_arguments"),
                 ]},
             },
-        })
+        }))
     }
 
     /// From the cells that state it in full, or else from a name such as `constant@2.50`.

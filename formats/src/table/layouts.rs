@@ -95,7 +95,7 @@ pub(super) fn read(
 }
 
 /// A cell as a tool's JSON would hold it.
-fn plain(cell: &str, row: &Row, marks: Marks) -> Result<Value, ReadError> {
+pub(super) fn plain(cell: &str, row: &Row, marks: Marks) -> Result<Value, ReadError> {
     Ok(
         match Number::of(cell).filter(|number| number.unit.is_empty()) {
             Some(number) => marks.value(number, row, cell)?.to_string().into(),

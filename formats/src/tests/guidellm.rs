@@ -74,3 +74,9 @@ concurrent@4,9,1,1.5,"[0, 0, 0, 0, 0, 0, 0, 2, 0, 3, 4]",28,20,7,"{""data"": ""p
 fn a_row_that_does_not_fit_the_header_is_refused() {
     assert!(refusal(&CSV.replace(",49,", ",49,50,")).starts_with("line 4: the row has 12 cells"));
 }
+
+#[test]
+fn its_csv_is_read_after_a_spreadsheet_saved_it() {
+    let text = "NAME;SUCCESSFUL REQUEST LATENCY MEAN\nsynchronous;1,5\nTotal;1,5\n";
+    assert_eq!(metrics(&one(text)), "e2el.mean=1500");
+}
