@@ -235,7 +235,9 @@ fn values(facts: &[Fact]) -> String {
 
 /// With two decimals, as the benchmarks print it.
 fn figure(value: f64, metric: &str) -> String {
-    let metric = metric.parse::<Metric>().ok();
+    // A report may give a statistic that perfbisect does not measure, such as `ttft.p95`.
+    let family = metric.split('.').next().unwrap_or_default();
+    let metric = (metric.parse::<Metric>().or_else(|_| family.parse())).ok();
     let unit = metric.as_ref().map_or("", Metric::unit);
     format!("{value:.2} {unit}").trim_end().to_owned()
 }

@@ -3,10 +3,12 @@
 use std::collections::VecDeque;
 
 use super::commands::Command;
+use super::complaints::says_worse;
 use super::ends::Votes;
 use super::facts::{engine_named, machines};
 use super::lines::{Document, Kind, TICK};
 use super::readings::{Reading, Role, role_claimed, switches};
+use super::sides::{is_alike, load_differs};
 use super::versions::{self, Form, Mention, Version};
 use super::{below, model};
 use crate::pasted::text::brief;
@@ -19,12 +21,21 @@ fn describe(reading: &mut Reading, text: &str, named: &[Version]) {
     let is_short = text.split_whitespace().count() <= 14;
     let called = role_claimed(&lower).filter(|_| is_short);
     reading.called = reading.called.or(called);
-    if let [first, others @ ..] = named
+    let changed = named.last().filter(|_| called == Some(Role::Fix));
+    if let Some(version) = changed.or(versions::one_of(named))
         && reading.version.is_none()
-        && (others.iter().all(|it| it.is(first)) || called == Some(Role::Fix))
     {
-        let version = named.last().unwrap_or(first);
-        let is_parent = re!(r"\b(?:before|prior to|pre|without|parent of)\b[ -]*(?:the |this )?(?:commit |pr ?)?[#‵]?(?:b?\d{3,6}|[0-9a-f]{7,})\b").is_match(&lower);
+        if version.is_a_change() && re!(r"\brevert").is_match(&lower) {
+            reading.reverts = Some(version.clone());
+        }
+        let precedes = re!(
+            r"\b(?:before|prior to|pre|without|parent of)\b[ -]*(?:the |this )?(?:commit |pr ?|https?://[^ ]*/)?[#‵]?(b?\d{3,6}|[0-9a-f]{7,})\b"
+        );
+        let is_parent = precedes.captures(&lower).is_some_and(|it| {
+            [version.version.trim_start_matches("PR"), &version.given]
+                .iter()
+                .any(|name| name.starts_with(&it[1]))
+        });
         reading.version = Some(match is_parent && version.is_a_change() {
             true => version.parent(),
             false => version.clone(),
@@ -65,6 +76,20 @@ fn measured(line: &str, mut named: Vec<&Mention>) -> Vec<Version> {
     named.into_iter().map(|it| it.version.clone()).collect()
 }
 
+/// The version in the heading of a section that holds the line at this index.
+fn of_section(document: &Document, mentions: &[Mention], index: usize) -> Option<Version> {
+    let mut level = usize::MAX;
+    (1..index).rev().take(400).find_map(|above| {
+        let line = &document.lines[above];
+        level = line.heading_level().filter(|it| *it < level)?;
+        let named = versions::on_line(mentions, above).iter();
+        let is_a_name = line.text.split_whitespace().count() <= 8 && !says_worse(&line.lower);
+        versions::one_of(named.map(|it| &it.version))
+            .filter(|_| is_a_name)
+            .cloned()
+    })
+}
+
 pub(super) fn caption(
     readings: &mut [Reading],
     document: &Document,
@@ -84,6 +109,7 @@ pub(super) fn caption(
         })
     };
     let mut last: Option<Reading> = None;
+    let mut under_the_caption = Vec::<Reading>::new();
     let mut in_order = VecDeque::new();
     let below = below::captions(readings, document, mentions);
     let label_of = |index: usize| {
@@ -177,7 +203,8 @@ pub(super) fn caption(
             reading.version.is_none() && reading.called.is_none() && reading.machine.is_none();
         if let Some(last) = last
             .filter(|it| follows_a_result && says_nothing && it.result.tool == reading.result.tool)
-            && (super::sides::load_differs(&last, reading)
+            && (under_the_caption.iter().all(|it| !is_alike(it, reading))
+                && load_differs(&last, reading)
                 || reading
                     .result
                     .label
@@ -186,7 +213,11 @@ pub(super) fn caption(
         {
             (reading.version, reading.called) = (last.version, last.called);
             (reading.machine, reading.engine) = (last.machine, last.engine);
+        } else if reading.version.is_none() && reading.called.is_none() {
+            reading.version = of_section(document, mentions, index);
         }
+        under_the_caption.retain(|it| it.version == reading.version && it.called == reading.called);
+        under_the_caption.push(reading.clone());
         last = Some(reading.clone());
     }
 }

@@ -6,11 +6,11 @@ use super::sides::is_alike;
 
 /// A caption's words, less those that say which side it is.
 fn wording(reading: &Reading) -> String {
-    let mut label = reading.result.label.clone().unwrap_or_default();
+    let mut label = (reading.row.clone().or(reading.result.label.clone())).unwrap_or_default();
+    label.make_ascii_lowercase();
     if let Some(version) = &reading.version {
-        label = label.replace(&version.given, " ");
+        label = label.replace(&version.given.to_ascii_lowercase(), " ");
     }
-    let label = label.to_ascii_lowercase();
     let side = re!(
         r"^(?:before|after|old|new|good|bad|baseline|current|latest|vllm|sglang|version|commit|results?|on|with|the|for|and)$"
     );
@@ -32,8 +32,12 @@ pub(super) fn assign(readings: &mut [Reading]) {
     let wordings: Vec<String> = readings.iter().map(wording).collect();
     let has_side = |it: &Reading| it.version.is_some() || it.called.is_some();
     let peers = |at: usize| -> (Vec<usize>, Vec<usize>) {
-        let alike = (0..readings.len())
-            .filter(|&it| has_side(&readings[it]) && is_alike(&readings[at], &readings[it]));
+        let own = &readings[at];
+        let is_peer = |it: &Reading| {
+            let is_other_metric = it.in_prose && !it.metrics().keys().eq(own.metrics().keys());
+            has_side(it) && it.group == own.group && !is_other_metric && is_alike(own, it)
+        };
+        let alike = (0..readings.len()).filter(|&it| is_peer(&readings[it]));
         alike.partition(|&it| is_same_side(&readings[at], &readings[it]))
     };
     let peers: Vec<_> = (0..readings.len()).map(peers).collect();

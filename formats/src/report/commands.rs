@@ -101,6 +101,12 @@ fn program(lower: &str) -> Option<(std::ops::Range<usize>, Tool, Option<&'static
     if lower.starts_with("entrypoint ") {
         return Some((0..ENTRYPOINT.len(), Tool::Server, None));
     }
+    // The names that llama.cpp's programs once had.
+    if let Some(old) =
+        re!(r"(?:^|[/\\])((?:main|server)(?:\.exe)?) +-.*\.(?:gguf|bin)\b").captures(lower)
+    {
+        return Some((old.get(1)?.range(), Tool::Server, Some("llama.cpp")));
+    }
     // These images start the server themselves.
     let image =
         re!(r"\b(?:docker|podman) +run\b.*?(?:(vllm-openai)|llama\.cpp:server)[^ ]*(?:\s|$)")
@@ -211,8 +217,9 @@ fn read(text: &str, line: usize) -> Vec<Command> {
                 format!("{}={}", &found[1], value.map_or("", |it| it.as_str()))
             });
         let names_a_model = matches!(&operands[..], [only] if only.contains('/'));
-        if names_a_model || (!flags.is_empty() && operands.len() <= 1 && flags[0].name != "version")
-        {
+        let asks_the_version = matches!(&flags[..], [only] if only.name == "v")
+            || flags.first().is_some_and(|it| it.name == "version");
+        if names_a_model || (!flags.is_empty() && operands.len() <= 1 && !asks_the_version) {
             let words = operands.iter().chain(flags.iter().flat_map(|it| &it.words));
             let words = words.fold(text[start..end].trim().to_owned(), |all, word| {
                 all + " " + word

@@ -1,204 +1,54 @@
 //! Which version the report's own words call good, which bad, and which changes they blame.
 
+use super::complaints::{says_worse, speaks_of_a_change};
+use super::cues::{
+    HINT, LIKELY, SURE, around_its_list, clause, clears, concludes_with, context, cue, is_a_fix,
+    is_acquitted, is_blamed, is_hearsay, lead, range, side_named, tone,
+};
 use super::lines::{Document, Kind};
-use super::verdict::speaks_of_a_change;
-use super::versions::{Form, Mention, Version, distinct, on_line};
-
-/// A cue that leaves no doubt, a likely one, and a hint.
-const SURE: i32 = 6;
-const LIKELY: i32 = 3;
-const HINT: i32 = 1;
+use super::versions::{Form, Mention, Version, distinct, on_line, one_of};
 
 #[derive(Default)]
 pub struct Votes {
     /// Positive for bad, negative for good.
     tally: Vec<(Version, i32)>,
+    /// Named in a clause that complains, which decides only between later versions.
+    complained_of: Vec<Version>,
+    /// Named only in passing, which is not enough to make an end of it.
+    hearsay: Vec<Version>,
+    /// What the form's field of that name holds.
+    first_bad: Option<Version>,
     pub suspects: Vec<Version>,
     pub fixes: Vec<Version>,
-}
-
-/// The words on each side of a mention, within its sentence and up to the next mention.
-pub fn context<'a>(document: &'a Document, line: &[Mention], at: usize) -> (&'a str, &'a str) {
-    let mention = &line[at];
-    let text = &document.lines[mention.index].lower;
-    let from = at.checked_sub(1).map_or(0, |at| line[at].span.end);
-    let to = line.get(at + 1).map_or(text.len(), |it| it.span.start);
-    let stop = re!(r"[.?!;] +|。");
-    let before = stop.split(&text[from..mention.span.start]).last();
-    let after = stop.split(&text[mention.span.end..to]).next();
-    let mut before = before.unwrap_or_default();
-    // Under a heading, or in wrapped text, the words that lead up to it are on the line above.
-    if at == 0 && !re!(r"[a-z]").is_match(&text[..mention.span.start]) {
-        let mut above = document.lines[..mention.index].iter().rev().take(3);
-        let above =
-            above.find(|line| line.kind != Kind::Form && !line.lower.ends_with(" --version"));
-        before = above.map_or(before, |line| &line.lower);
-    }
-    (before, after.unwrap_or_default())
-}
-
-/// Takes off the words that only say that a version follows.
-pub fn lead(before: &str) -> &str {
-    let filler = re!(
-        r"(?:[^a-z\x{80}-\x{10ffff}]|‵|\b(?:the|this|that|a|vllm|sglang|llama\.cpp|tensorrt.llm|trt.?llm|versions?|releases?|builds?|commits?|tag|docker|images?|is|was|pr|id|official|merge|rocm|cuda)\b)*$"
-    );
-    let start = before.floor_char_boundary(before.len().saturating_sub(200));
-    let before = &before[start..];
-    filler
-        .find(before)
-        .map_or(before, |it| &before[..it.start()])
-}
-
-fn cue(before: &str, after: &str) -> i32 {
-    let lead = lead(before);
-    let said = |before: &regex::Regex, following: &regex::Regex| {
-        before.is_match(lead) || following.is_match(after)
-    };
-    let is_denied = said(
-        re!(
-            r"(?:\b(?:no|not|never|cannot)|n['’]t) (?:\w+ ){0,3}(?:occur|happen|reproduc|present|seen|issue|problem|regress|slow|observ|exist)\w* (?:in|on|with|for)$",
-            r"|\b(?:not |un)affected$"
-        ),
-        re!(
-            r"^[ ‵):,]*(?:(?:is|was) )?(?:(?:not |un)affected|(?:(?:does|did) ?n[o'’]t (?:have|show)|ha[sd] no) (?:\w+ )?(?:issue|problem|regress|slow|drop))"
-        ),
-    );
-    let opens_a_range = re!(r"\bbetween$|\b(?:upgrad|updat|migrat)\w* from$").is_match(lead);
-    if is_denied || opens_a_range || said(
-        re!(
-            r"\b(?:good|working|fast|passing|baseline)$|\b(?:revert\w*|roll\w* ?back|rolled back|downgrad\w*|back) to$|\b(?:fine|well|ok|normal|fast|faster|better) (?:on|in|with|until)$"
-        ),
-        re!(
-            r"^[ ‵):|=-]*\(?(?:good|fast|ok|baseline|last good)\b|^[ ‵),]*(?:is|was|works?|worked|runs?|ran|performs?|performed) (?:\w+ )?(?:fine|well|ok|good|fast|faster|better|normal)",
-            r"|^[ ‵),]*(?:\w+ ){0,2}faster than\b"
-        ),
-    ) {
-        -SURE
-    } else if said(
-        re!(
-            r"\b(?:bad|slow|failing|regressed|affected|broken|since|as of)$|\b(?:starting|beginning|started|starts|introduced|appeared) (?:with|in|from|at|by)$|\b(?:upgrad|updat)\w* (?:\w+ )?to$|(?:升级|更新)[到至]$",
-            r"|\b(?:downgrad\w*|roll\w* ?back) from$|\b(?:fine|fast|faster|better|normal) (?:before|prior to)$"
-        ),
-        re!(
-            r"^[ ‵):|=-]*\(?(?:bad|slow|regressed|onwards?|and (?:later|newer|above))\b|^[ ‵),]*(?:is|was|runs?|has|shows?|became|performs?) (?:[\w.~%-]+ ){0,3}(?:slow|worse|regress|degrad)|^[^,]{0,60} (?:slower|worse|lower) than\b"
-        ),
-    ) {
-        SURE
-    } else if re!(r"\b(?:slower|worse|lower|regress\w*|degrad\w*|drop\w*|decreas\w*|slowdown)\b")
-        .is_match(lead)
-        && re!(
-            r"\b(?:than|compared (?:to|with)|relative to|versus|vs|against|over)(?: that| those)?(?: on| in| with| of)?$"
-        )
-        .is_match(lead)
-        || re!(r"\b(?:old|older|previous|previously|prior|earlier)(?: \w+)?$").is_match(lead)
-        || re!(r"^[ ‵]*\((?:old|before|previous)").is_match(after)
-        || re!(r"^[ ‵:,]*(?:i |we )?(?:gives?|gets?|got|gave|ha[sd]) (?:\w+ )?better\b").is_match(after)
-    {
-        -LIKELY
-    } else if said(
-        re!(
-            r"\b(?:after|new|newer|latest|current|newest)$|\b(?:slow\w*|worse|regress\w*|degrad\w*|drop\w*|dropdown|decreas\w*) (?:in|on|with|at)$",
-            r"|\b(?:occurs|happens|persists|still present) (?:in|on|with)$|\b(?:faster|better)(?: [^ ]+){0,8} than(?: on| in| with)?$"
-        ),
-        re!(
-            r"^[ ‵]*\((?:new|after|current|latest)|^[ ‵:]*(?:\w+ ){0,2}(?:regression|slower|slowdown|degradation)"
-        ),
-    ) {
-        LIKELY
-    } else if re!(r"^[^a-z]*compared (?:to|with)$").is_match(lead) {
-        -HINT
-    } else if lead.ends_with("name and") {
-        HINT
-    } else {
-        0
-    }
-}
-
-/// Whether the words between two versions make a range of them, and whether they order it.
-fn range(lead: &str, between: &str) -> Option<bool> {
-    let between = re!(r"^\.[x*]|\([^()]*\)|[()‵]").replace_all(between, " ");
-    let link = match self::lead(&between).trim() {
-        "" => between.trim(),
-        words => words,
-    };
-    match link {
-        "->" | "→" | "=>" | "-->" | ".." | "..." | "to" | "升级到" | "到" => {
-            Some(!re!(r"downgrad|revert|back").is_match(lead))
-        }
-        "and" if lead.ends_with("between") => Some(true),
-        "vs" | "versus" | "compared to" | "compared with" => Some(false),
-        _ => None,
-    }
-}
-
-/// `Before (abc1234)` names the good side, where `before abc1234` blames that commit.
-fn side_named(before: &str) -> Option<i32> {
-    let heading = re!(
-        r"^[^a-z]*(before|after)(?: the (?:pr|change|upgrade|update|merge|regression))? *[(:][ (‵]*(?:commit|build|version)?[ :‵]*$"
-    );
-    let side = heading.captures(before)?;
-    Some(if &side[1] == "before" {
-        -LIKELY
-    } else {
-        LIKELY
-    })
-}
-
-/// Whether the range that follows is one in which nothing got slower.
-fn clears(before: &str) -> bool {
-    re!(r"(?:\b(?:no|not)|n['’]t) (?:\w+ ){0,3}(?:regression|slowdown|difference|drop|change|degradation)s? (?:between|from)$")
-        .is_match(lead(before))
-}
-
-fn is_acquitted(before: &str, after: &str) -> bool {
-    re!(r"(?:\bnot|n['’]t) (?:caused by|introduced (?:by|in)|due to|because of)$").is_match(lead(before))
-        || re!(r"^[ ‵)\]]*(?:\w+ )?(?:(?:is|was|does|did) ?n[o'’]t (?:the )?(?:caus|culprit|help|change)|ma(?:de|kes) no difference|ha[sd] no effect)").is_match(after)
-}
-
-fn is_blamed(before: &str, after: &str) -> bool {
-    re!(
-        r"\b(?:regression(?: point)?|culprit|offending|suspects?|suspected|first bad|since|after|before|due to|because of|revert\w*|blame|prior to|parent of)$",
-        r"|\b(?:caused|introduced|triggered) (?:by|in|with)$|\b(?:bisect\w*|traced|narrowed|tracked)\b.{0,40}\b(?:to|at|found)$|\b(?:drop\w*|regress\w*|slow\w*) (?:with|from|by)$"
-    )
-    .is_match(lead(before))
-        || re!(r"^[ ‵)\]]*(?:\([^()]*\) *)?(?:\w+ ){0,4}(?:caus|introduc|reduc|slow|degrad|regress|culprit|first bad|hurt)").is_match(after)
-}
-
-/// A sentence about a search or a cause that ends in a commit, however long it is.
-fn concludes_with(before: &str) -> bool {
-    re!(r"\b(?:bisect|introduc|culprit|offending|caus)").is_match(before)
-        && !re!(r"\b(?:good|last|before|prior|previous|parent|between|not|fix\w*|from)\b|n['’]t")
-            .is_match(before)
-        && re!(r":[ ‵\[]*$").is_match(before)
-}
-
-fn is_a_fix(before: &str, after: &str) -> bool {
-    re!(r"\b(?:fix|fixes|patch|tried|applied|applying|cherry-pick\w*)$|\b(?:fix\w*|addressed|resolved|solved) (?:by|in|with)$").is_match(lead(before))
-        || re!(r"^[ ‵)\]]*(?:\w+ ){0,2}(?:fix|resolv|recover|restor)").is_match(after)
 }
 
 impl Votes {
     pub fn count(document: &Document, mentions: &[Mention]) -> Self {
         let mut votes = Self::default();
         for line in mentions.chunk_by(|one, next| one.index == next.index) {
-            if document.lines[line[0].index].kind != Kind::Prose || line[0].is_installed {
+            let index = line[0].index;
+            let text = &document.lines[index].lower;
+            if document.lines[index].kind != Kind::Prose || line[0].is_installed {
+                continue;
+            }
+            if let Some(version) = first_bad(document, line).filter(|_| votes.first_bad.is_none()) {
+                votes.first_bad = Some(version.clone());
+                if version.is_a_change() {
+                    push_new(&mut votes.suspects, version);
+                }
+                if version.form != Form::PullRequest {
+                    votes.add(version, SURE);
+                }
                 continue;
             }
             let mut ranged = false;
-            for (
-                at,
-                Mention {
-                    version,
-                    index,
-                    span,
-                    ..
-                },
-            ) in line.iter().enumerate()
-            {
+            for (at, Mention { version, span, .. }) in line.iter().enumerate() {
                 let (before, after) = context(document, line, at);
                 let range = line.get(at + 1).and_then(|next| {
-                    let between = &document.lines[*index].lower[span.end..next.span.start];
-                    let in_order = range(lead(before), between)?;
+                    let between = &text[span.end..next.span.start];
+                    let is_a_span = ["-", "–", "~"].contains(&between.trim())
+                        && document.heading_above(index) == "first bad commit";
+                    let in_order = range(lead(before), between).or(is_a_span.then_some(true))?;
                     let next = &next.version;
                     match version.order(next) {
                         _ if version.is(next) => None,
@@ -216,7 +66,8 @@ impl Votes {
                 {
                     votes.add(version, weight);
                 } else if version.form != Form::Tip
-                    && is_a_fix(before, after)
+                    && (is_a_fix(before, after)
+                        || version.form == Form::PullRequest && lead(before).ends_with("tried"))
                     && version.is_a_change()
                 {
                     push_new(&mut votes.fixes, version);
@@ -229,10 +80,28 @@ impl Votes {
                         votes.add(version, LIKELY);
                     }
                 } else if version.form != Form::PullRequest && !is_a_fix(before, "") {
-                    votes.add(version, cue(before, after));
+                    let of_its_list = around_its_list(document, line, at).map(|it| cue(it.0, it.1));
+                    let mut cues = [cue(before, after), of_its_list.unwrap_or(0)].into_iter();
+                    let weight = cues.find(|it| *it != 0);
+                    votes.add(version, weight.unwrap_or_else(|| tone(text, line, at)));
+                    let clause = &text[clause(text, span)];
+                    if is_hearsay(clause) {
+                        push_new(&mut votes.hearsay, version);
+                    } else if says_worse(clause) || re!(r"\b(?:problem|issue)\b").is_match(clause) {
+                        push_new(&mut votes.complained_of, version);
+                    }
                 }
                 ranged = range.is_some();
             }
+        }
+        let points_at_one = re!(r"\b(?:after|since|by|with) this (?:commit|pr|change)\b");
+        if votes.suspects.is_empty()
+            && (document.sentences()).any(|it| points_at_one.is_match(it.0) && says_worse(it.0))
+        {
+            let only = one_of(mentions.iter().map(|it| &it.version));
+            votes
+                .suspects
+                .extend(only.filter(|it| it.is_a_change()).cloned());
         }
         votes
     }
@@ -244,10 +113,29 @@ impl Votes {
         }
     }
 
+    fn weight(&self, version: &Version) -> i32 {
+        let vote = self.tally.iter().find(|it| it.0.is(version));
+        vote.map_or(0, |it| it.1)
+    }
+
     /// 1 for a version that is called bad, -1 for one called good.
     pub fn leaning(&self, version: &Version) -> i32 {
-        let vote = self.tally.iter().find(|it| it.0.is(version));
-        vote.map_or(0, |it| it.1.signum())
+        self.weight(version).signum()
+    }
+
+    /// The one change that is blamed. A pull request and a commit are taken for the same.
+    fn culprit(&self) -> Option<&Version> {
+        let is_alone = |form: bool| {
+            self.suspects
+                .iter()
+                .filter(|it| (it.form == Form::PullRequest) == form)
+                .count()
+                <= 1
+        };
+        let only = one_of(&self.suspects).filter(|_| is_alone(true) && is_alone(false));
+        let is_one_commit = |it: &&Version| it.is_a_change() || matches!(it.form, Form::Build(_));
+        let culprit = self.first_bad.as_ref().filter(is_one_commit).or(only);
+        culprit.filter(|it| self.leaning(it) >= 0)
     }
 
     /// The narrowest range that the words support.
@@ -258,11 +146,14 @@ impl Votes {
             called
         };
         let (goods, bads) = (called(-1), called(1));
-        let mut good = goods.first().map(|it| &it.0);
+        // A version that is fast again is no good end.
+        let has_a_later = |good: &&Version| bads.iter().any(|bad| !bad.0.is_before(good));
+        let strongest = || goods.iter().map(|it| &it.0);
+        let mut good = strongest().find(has_a_later).or(strongest().next());
         let fits = |bad: &Version| good.is_none_or(|good| !bad.is_before(good));
         let mut bad = bads.iter().map(|it| &it.0).find(|it| fits(it));
         for (other, _) in bads.iter().filter(|it| it.1 >= LIKELY) {
-            if bad.is_some_and(|bad| other.is_before(bad)) && fits(other) {
+            if bad.is_some_and(|bad| other.is_before(bad) || bad.is_the_tip()) && fits(other) {
                 bad = Some(other);
             }
         }
@@ -295,24 +186,63 @@ impl Votes {
             (measured, _) => measured,
         };
         let [good, bad] = measured;
+        let is_bad_measured = bad.is_some();
         let [good, bad] = [in_full(good, &said_good), in_full(bad, &said_bad)];
         let differs =
             |one: &Version, other: &Option<Version>| other.as_ref().is_none_or(|it| !it.is(one));
-        let mut bad = bad.or(said_bad.filter(|it| differs(it, &good)));
-        let mut good = good.or(said_good.filter(|it| differs(it, &bad)));
+        let mut bad = bad.or(said_bad.clone().filter(|it| differs(it, &good)));
+        let mut good = good.or(said_good.clone().filter(|it| differs(it, &bad)));
+        // The words may be sure of a version between the two that were measured.
+        let is_inside = |it: &&Version, good: &Option<Version>, bad: &Option<Version>| {
+            let is_a_series = it.version.matches('.').count() == 1;
+            let ends = good.as_ref().zip(bad.as_ref());
+            !is_a_series
+                && self.weight(it).abs() >= SURE
+                && ends.is_some_and(|(good, bad)| good.is_before(it) && it.is_before(bad))
+        };
+        bad = said_bad
+            .as_ref()
+            .filter(|it| is_inside(it, &good, &bad))
+            .cloned()
+            .or(bad);
+        good = said_good
+            .as_ref()
+            .filter(|it| is_inside(it, &good, &bad))
+            .cloned()
+            .or(good);
         let spoken: Vec<Mention> = (0..document.lines.len())
             .flat_map(|index| on_line(mentions, index))
-            .filter(|it| !it.is_installed && !self.fixes.iter().any(|fix| fix.is(&it.version)))
+            .filter(|it| {
+                !it.is_installed
+                    && !self
+                        .fixes
+                        .iter()
+                        .chain(&self.hearsay)
+                        .any(|other| other.is(&it.version))
+            })
             .cloned()
             .collect();
-        let named = distinct(&spoken);
+        // Two dumps are of two sides.
+        let dumped = distinct(&Vec::from_iter(
+            mentions.iter().filter(|it| it.is_installed).cloned(),
+        ));
+        let mut named = distinct(&spoken);
+        if dumped.len() == 2 {
+            dumped.iter().for_each(|it| push_new(&mut named, it));
+        }
         let only = |fits: &dyn Fn(&Version) -> bool| {
             let mut fitting = named.iter().filter(|it| fits(it));
             fitting.next().filter(|_| fitting.next().is_none()).cloned()
         };
         if speaks_of_a_change(document) {
             match (&good, &bad) {
-                (Some(good), None) => bad = only(&|it| good.is_before(it) && self.leaning(it) >= 0),
+                (Some(good), None) => {
+                    let is_later = |it: &Version| good.is_before(it) && self.leaning(it) >= 0;
+                    let has_no_rival = self.culprit().is_none() && !named.iter().any(is_later);
+                    let installed = dumped.iter().find(|it| has_no_rival && is_later(it));
+                    let complained_of = self.complained_of.iter().find(|it| is_later(it));
+                    bad = only(&is_later).or(complained_of.or(installed).cloned());
+                }
                 (None, Some(bad)) => good = only(&|it| it.is_before(bad) && self.leaning(it) <= 0),
                 (None, None) if named.len() == 2 => {
                     good = only(&|it| named.iter().any(|other| it.is_before(other)));
@@ -330,7 +260,11 @@ impl Votes {
                 *end = full;
             }
         }
-        if let [suspect] = &self.suspects[..] {
+        if let Some(suspect) = self.culprit() {
+            // The form's version is only what the reporter runs today.
+            if good.is_none() && suspect.form != Form::PullRequest {
+                bad.take_if(|it| !is_bad_measured && self.weight(it) == HINT);
+            }
             bad = bad.or(Some(suspect.clone()).filter(|it| differs(it, &good)));
             good = good.or(Some(suspect.parent()));
         }
@@ -340,6 +274,21 @@ impl Votes {
             _ => [good, bad],
         }
     }
+}
+
+/// The version under llama.cpp's `First Bad Commit`, unless the words there take it back.
+fn first_bad<'a>(document: &Document, line: &'a [Mention]) -> Option<&'a Version> {
+    let index = line[0].index;
+    let unsure = re!(
+        r"\b(?:not|no|unknown|unsure|between|before|after|good|fine|works?|worked|using|somewhere|latest|current)\b|n['’]t"
+    );
+    let is_answer = document.heading_above(index) == "first bad commit"
+        && !document.lines[..=index]
+            .iter()
+            .rev()
+            .take_while(|it| it.heading_level().is_none())
+            .any(|it| unsure.is_match(&it.lower));
+    one_of(line.iter().map(|it| &it.version)).filter(|it| is_answer && !it.is_the_tip())
 }
 
 fn push_new(versions: &mut Vec<Version>, version: &Version) {

@@ -37,6 +37,23 @@ pub struct Line {
     pub lower: String,
 }
 
+impl Line {
+    /// 2 for `## Results`.
+    pub fn heading_level(&self) -> Option<usize> {
+        let marks = re!(r"^#{1,6} ").find(&self.text)?;
+        Some(marks.len() - 1)
+    }
+
+    /// Whether it is a heading of one of the engines' issue forms.
+    pub fn opens_a_field(&self) -> bool {
+        re!(
+            r"^#+ [^a-z]*(?:name and version|operating systems?|problem description|describe the bug|what happened|reproduction|environment",
+            r"|relevant log output|hardware|models?$|first bad commit|command line|system info)"
+        )
+        .is_match(&self.lower)
+    }
+}
+
 pub struct Document {
     /// Without the blank ones.
     pub lines: Vec<Line>,
@@ -106,6 +123,19 @@ impl Document {
         self.prose().next().map_or("", |line| &line.lower)
     }
 
+    /// The heading that the line at this index stands under, if it is near.
+    pub fn heading_above(&self, index: usize) -> &str {
+        let mut above = self.lines[..index].iter().rev().take(6);
+        let heading = above.find(|it| it.heading_level().is_some());
+        heading.map_or("", |it| it.lower.trim_matches(['#', ' ', ':']))
+    }
+
+    /// Whether the line at this index is a table's header.
+    pub fn has_a_rule_under(&self, index: usize) -> bool {
+        let under = self.lines.get(index + 1);
+        under.is_some_and(|it| re!(r"^\|? *:?-+:? *[|+][-|+: ]*$").is_match(&it.text))
+    }
+
     /// The index of the first line with this number or a later one.
     pub fn index_of(&self, number: usize) -> usize {
         self.lines.partition_point(|line| line.number < number)
@@ -129,7 +159,7 @@ fn ends_a_dump(lower: &str) -> bool {
 
 fn is_form(words: &str) -> bool {
     re!(
-        r"^(?:```[a-z]*$|[-=_*]{3,}$|_?no response_?$|<!--.*-->$|[-*•] \[[ x]\] |(?:[-*•] )?make sure you already searched",
+        r"^(?:```[a-z]*$|[-=_*]{3,}$|_?no response_?$|<!--.*-->$|[-*•] \[ ?[ x] ?\] |(?:[-*•] )?make sure you already searched",
         r"|report of performance regression$|proposal to improve performance$|misc discussion on performance$",
         r"|your current environment|the output of .{0,3}python|before submitting a new issue|labels: )"
     )

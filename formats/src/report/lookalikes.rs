@@ -13,6 +13,10 @@ pub(super) fn belongs_to_another(before: &str, after: &str, engine: Option<&str>
         return false;
     };
     let name = &owner[1];
+    // Weights on the Hub have revisions too.
+    if re!(r"/[\w.-]+[ ‵(,]+(?:at )?revision[ :=‵]*$|--revision[ =]$").is_match(before) {
+        return true;
+    }
     // `vLLM ROCm v0.18.0` is the engine's build for that platform.
     let built_for = re!(r"([\w.-]+) (?:rocm|cuda)[ ‵]+$").captures(before);
     if let Some(named) = built_for.and_then(|it| engine_named(&it[1])) {
@@ -23,14 +27,19 @@ pub(super) fn belongs_to_another(before: &str, after: &str, engine: Option<&str>
             re!(r"kernel|ascend|python|flash|omni|gaudi|router|stack|^ik_").is_match(name);
         return is_an_offshoot || engine.is_some_and(|own| own != named);
     }
-    let is_package = re!(
+    let is_listed = before.ends_with("==") && !after.starts_with('=');
+    is_a_package(name) || is_listed
+}
+
+/// A library, a tool, a model or a wrapper, by the start of its name.
+pub(super) fn is_a_package(name: &str) -> bool {
+    re!(
         r"^(?:python|cuda|cudnn|cublas|cutlass|(?:py)?torch|driver|rocm|hip|triton|flash|transformers|nccl|gcc|g\+\+|clang|cmake|ubuntu|debian",
         r"|macos|windows|linux|kernel|numpy|xformers|xgrammar|ray$|aiter|deep.?(?:gemm|ep|seek)|sgl.kernel|sglang.kernel|mesa|vulkan|oneapi|cann|lmcache|nixl|mooncake",
         r"|tensorrt$|modelopt|ollama|guidellm|aiperf|qwen|llama$|mi[sx]tral|gemma|phi$|glm|instruct|fastapi|uvicorn|pydantic|tokenizers|compressed|bitsandbytes|humming|kubernetes",
         r"|kobold|studio|gpt4all|lmdeploy|tgi$|dynamo|ipex|peft|outlines|sdk|evalscope|litellm|openai$|ucx|moltenvk)"
-    );
-    let is_listed = before.ends_with("==") && !after.starts_with('=');
-    is_package.is_match(name) || is_listed
+    )
+    .is_match(name)
 }
 
 /// Most numbers with a dot are no version.
@@ -81,6 +90,14 @@ pub(super) fn release(bare: &str) -> Form {
         numbers[4] = stage[2].parse().unwrap_or(0);
     }
     Form::Release(numbers)
+}
+
+/// Whether a bare number is a build of llama.cpp too, as in `from b4100 to 4150`.
+pub(super) fn follows_a_build(number: u64, before: &str, after: &str, last: Option<&Form>) -> bool {
+    matches!(last, Some(Form::Build(build)) if build.abs_diff(number) < 1000)
+        && !number.is_multiple_of(128)
+        && re!(r"(?:\b(?:to|and|vs|than|but|while)|->|→|,)[ ‵]+$").is_match(before)
+        && re!(r"^[ ‵]*(?:$|[,)]|\.(?: |$)|(?:is|was|works?|and|or)\b)").is_match(after)
 }
 
 /// `main` is also an everyday word, a function and an old program of llama.cpp.

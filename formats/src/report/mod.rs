@@ -15,25 +15,37 @@ macro_rules! re {
 mod below;
 mod captions;
 mod cases;
-mod columns;
 mod commands;
+mod complaints;
+mod conditions;
+mod cues;
 mod ends;
 mod facts;
+mod figures;
+mod focus;
 mod lines;
 mod listed;
 mod load;
+mod logs;
 mod lookalikes;
 mod model;
 mod patterns;
 mod prose;
+mod ratios;
 mod readings;
+mod rows;
 mod server;
 mod shell;
 mod sides;
+mod tables;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]
+mod tests_of_figures;
+#[cfg(test)]
 mod tests_of_sides;
+#[cfg(test)]
+mod tests_of_wordings;
 mod verdict;
 mod versions;
 
@@ -104,12 +116,17 @@ pub fn read(text: &str) -> Report {
     let mentions = versions::find(&document, engine.as_ref().map(|it| it.value.as_str()));
     let votes = ends::Votes::count(&document, &mentions);
     captions::caption(&mut results, &document, &mentions, &commands);
+    rows::tidy(&mut results, &document, &mentions);
     cases::assign(&mut results);
-    results.extend(prose::readings(&document, &mentions, &votes));
-    results.extend(columns::readings(&document, &mentions));
+    let (cells, tabled) = tables::readings(&document, &mentions);
+    results.extend(prose::readings(&document, &mentions, &votes, &tabled));
+    results.extend(cells);
+    let focus = focus::of(document.title());
+    results.iter_mut().for_each(|it| it.focus = focus);
     captions::reconcile(&mut results, &votes);
     let sides = sides::settle(&mut results, &votes, &document, &commands);
     let [good, bad] = votes.ends(sides.versions(&results), &document, &mentions);
+    let size = (sides.size(&results)).or_else(|| ratios::size(&document, good.as_ref()));
 
     let mut report = Report {
         good,
@@ -119,7 +136,7 @@ pub fn read(text: &str) -> Report {
         hardware: facts::hardware(&document),
         suspects: votes.suspects.iter().map(Version::fact).collect(),
         fixes: votes.fixes.iter().map(Version::fact).collect(),
-        size: sides.size(&results).or_else(|| prose::size(&document)),
+        size,
         differences: sides.differences.clone(),
         warnings: pasted.warnings,
         engine,

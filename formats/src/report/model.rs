@@ -5,11 +5,12 @@ use regex::Regex;
 use super::Fact;
 use super::commands::{Command, Tool};
 use super::facts::engine_named;
-use super::lines::Document;
+use super::lines::{Document, Kind, Line};
 use super::readings::Reading;
 use super::shell::is_placeholder;
 
-const FAMILY: &str = r"(?i:llama|qwen|qwq|gpt-oss|deepseek|mi[sx]tral|gemma|phi|glm|kimi|minimax|nemotron|granite|olmo|falcon|internvl|whisper|vicuna|llava|devstral)";
+const FAMILY: &str = r"(?i:llama|qwen|qwq|gpt-oss|deepseek|mi[sx]tral|gemma|phi|glm|kimi|minimax|nemotron|granite|olmo|falcon|internvl|whisper|vicuna|llava|devstral|ministral|magistral|codestral|pixtral|hunyuan|ernie|baichuan|internlm|minicpm|starcoder|smollm|exaone|jamba|seed-oss|mimo|longcat)";
+const SIZE: &str = r"[AE]?\d+(?:\.\d)?[bBmM]";
 
 pub(super) fn of(command: &Command) -> Option<&str> {
     let operand =
@@ -50,21 +51,42 @@ fn spoken<'a>(document: &'a Document, pattern: &'a Regex) -> impl Iterator<Item 
     });
     found.filter(|it| {
         let name = it.value.rsplit('/').next().unwrap_or_default();
-        engine_named(&name.to_ascii_lowercase()).is_none()
+        engine_named(&name.to_ascii_lowercase()).is_none() && !re!(r"^llama-b\d{4}").is_match(name)
     })
 }
 
 fn on_the_hub(document: &Document) -> impl Iterator<Item = Fact> {
     let name = re!(
-        r#"(?:^|[\s(‵:"'=]|huggingface\.co/)([A-Za-z][\w-]+/[\w.-]*"#,
+        r#"(?:^|[\s(‵:"'=]|huggingface\.co/)([A-Za-z][\w-]+/[\w.-]*(?:"#,
         FAMILY,
-        r"[\w.-]*\w)"
+        r"[\w.-]*\w|\w-",
+        SIZE,
+        r"\b(?:[\w.-]*\w)?))"
     );
     let is_served = |it: &Fact| {
         !re!(r"(?i)^(?:models?|data|examples|src)/|eagle|draft|\.(?:py|cpp|h|md|ya?ml)$")
             .is_match(&it.value)
     };
     spoken(document, name).filter(is_served)
+}
+
+/// What llama.cpp's form holds under `Models`.
+fn in_the_form(document: &Document) -> Option<Fact> {
+    let field = |pair: &&[Line]| {
+        re!(r"^#+ models?$").is_match(&pair[0].lower) && pair[1].kind == Kind::Prose
+    };
+    let answer = &document.lines.windows(2).find(field)?[1];
+    let name =
+        re!(r"^[-* ‵]*([A-Za-z][\w.-]*(?: [\w.-]+){0,3})‵?(?:$|,| \()").captures(&answer.text)?;
+    name[1].contains(char::is_numeric).then(|| Fact {
+        value: name[1].to_owned(),
+        line: answer.number,
+    })
+}
+
+/// Whether a path, such as `/app/model`, does not say which model it holds.
+fn is_anonymous(path: &str) -> bool {
+    path.starts_with(['/', '.', '~']) && !re!(FAMILY, r"|\d|\.gguf$").is_match(path)
 }
 
 /// A folder on the reporter's machine gives way to the only name on the Hub of the same family.
@@ -91,7 +113,7 @@ pub(super) fn find(
     // A table made by hand has a column for the model only where it compares several.
     let is_one_of_several = slow.is_some_and(|it| it.result.tool == "table" && it.role.is_none());
     let assigned = re!(
-        r#"(?:--model(?:[-_]path)?[ =]|(?:^|[ (])(?i:model(?:[_ ](?:id|name|path))?|llm) ?[=:] ?)["'‵]?([\w./-]*[A-Za-z][\w.]*[/-][\w./-]*\w(?: \d+[bB]\b)?)(?:$|["'‵,) ])"#
+        r#"(?:--model(?:[-_]path)?[ =]|(?:^|[ (])(?i:model(?:[_ ](?:id|name|path))?|llm) ?[=:] ?)["'‵]?([\w./-]*[A-Za-z][\w.]*[/-][\w./-]*\w(?: \d+[bB]\b)?)(?:$|["'‵,) ]|\.$)"#
     );
     let by_name = re!(
         r"\b(",
@@ -103,15 +125,38 @@ pub(super) fn find(
         FAMILY,
         r"(?:[ -][KMRV]|-|[ -](?i:small|medium|large)[ -])?\d(?:\.\d)?)\b"
     );
-    (in_commands(commands, slow).map(|it| downloadable(it, document)))
-        .or_else(|| on_the_hub(document).next())
-        .or(printed.clone().filter(|_| !is_one_of_several))
-        .or_else(|| {
-            [assigned, by_name]
-                .into_iter()
-                .find_map(|pattern| spoken(document, pattern).find(|it| !is_a_draft(&it.value)))
+    let linked = re!(r"huggingface\.co/([\w-]+/[\w.-]*\w)");
+    let by_size = re!(r"(?:^|[\s(‵/])([A-Za-z][\w.-]*\w-[AE]?\d+(?:\.\d)?[bB]\b(?:[\w.-]*\w)?)");
+    let file = re!(r"([\w.-]+\.gguf)\b");
+    let is_a_model = |it: &Fact| {
+        !is_a_draft(&it.value)
+            && !re!(r"^(?:datasets|docs|blog|spaces|papers|collections)/|mmproj")
+                .is_match(&it.value)
+    };
+    let first = |patterns: &[&Regex]| {
+        patterns
+            .iter()
+            .find_map(|it| spoken(document, it).find(is_a_model))
+    };
+    let served_as = commands.iter().find_map(|command| {
+        let name = command.value("served-model-name alias")?;
+        re!(FAMILY).is_match(name).then(|| Fact {
+            value: name.to_owned(),
+            line: command.line,
         })
+    });
+    let in_command = in_commands(commands, slow).map(|it| downloadable(it, document));
+    (in_command.clone().filter(|it| !is_anonymous(&it.value)))
+        .or_else(|| on_the_hub(document).next())
+        .or(served_as)
+        .or(printed
+            .clone()
+            .filter(|it| !is_one_of_several && !is_anonymous(&it.value)))
+        .or_else(|| first(&[linked, assigned, by_name]))
+        .or_else(|| in_the_form(document))
+        .or_else(|| first(&[file, by_size]))
         .or(printed)
-        .or_else(|| spoken(document, by_generation).next())
+        .or_else(|| first(&[by_generation]))
+        .or(in_command)
         .filter(|it| !it.value.starts_with('-') && !it.value.is_empty())
 }

@@ -1,141 +1,33 @@
-//! Figures that stand in sentences or in an engine's own timing lines, and in no benchmark's output.
+//! The side that each figure in a sentence, a list or an engine's own log belongs to.
 
 use std::ops::Range;
 
-use super::ends::{Votes, context, lead};
+use super::complaints::says_worse;
+use super::cues::{context, lead};
+use super::ends::Votes;
+use super::figures::{self, Figure};
 use super::lines::{Document, Kind, Line};
 use super::readings::{MOST_RESULTS, Reading, Role, role_claimed};
-use super::sides::Size;
-use super::verdict::is_about_speed;
-use super::versions::{Mention, on_line};
+use super::versions::{Form, Mention, Version, on_line, one_of};
+use super::{cases, conditions, logs};
 
-const WHOLE: [&str; 3] = ["e2el.median", "e2el.mean", "e2el.p99"];
+/// How many lines under a heading, or under the last figure of its list, it speaks for.
+const HEADING_REACH: usize = 4;
+const HEADING_REACH_IN_LOGS: usize = 400;
 
-struct Figure {
-    value: f64,
-    metric: Option<&'static str>,
-    span: Range<usize>,
+struct Heading {
+    index: usize,
+    version: Option<Version>,
+    called: Option<Role>,
 }
 
-/// The metric that a unit means among these words, and the factor to its own unit.
-pub(super) fn metric_of(unit: &str, words: &str) -> Option<(&'static str, f64)> {
-    let last = |pattern: &regex::Regex| pattern.find_iter(words).last().map(|it| it.start());
-    if unit.starts_with(['r', 'q']) {
-        return Some(("request_throughput", 1.0));
-    }
-    if unit.starts_with(['t', 'i']) {
-        let is_input = last(re!(r"\b(?:total|prompt|prefill|pp\d*)\b"))
-            > last(re!(r"\b(?:output|generation|decode|decoding|tg\d*)\b"));
-        return Some((
-            if is_input {
-                "total_throughput"
-            } else {
-                "throughput"
-            },
-            1.0,
-        ));
-    }
-    let named = [
-        (
-            last(re!(r"ttft|first token")),
-            ["ttft.median", "ttft.mean", "ttft.p99"],
-        ),
-        (
-            last(re!(r"tpot|per (?:output )?token")),
-            ["tpot.median", "tpot.mean", "tpot.p99"],
-        ),
-        (
-            last(re!(r"\bitl\b|inter.token")),
-            ["itl.median", "itl.mean", "itl.p99"],
-        ),
-        (last(re!(r"e2e|end.to.end")), WHOLE),
-    ];
-    let family = match named.into_iter().max() {
-        Some((Some(_), family)) => family,
-        _ if re!(r"latency|\btakes?\b|\btook\b").is_match(words) => WHOLE,
-        _ => return None,
-    };
-    let statistics =
-        re!(r"\b(?:p\d\d\b|mean\b|average|avg|median|max(?:imum)? (?:ttft|tpot|itl|lat))");
-    let statistic = match statistics.find_iter(words).last().map(|it| it.as_str()) {
-        None | Some("median" | "p50") => 0,
-        Some("mean" | "average" | "avg") => 1,
-        Some("p99") => 2,
-        Some(_) => return None,
-    };
-    Some((family[statistic], if unit == "ms" { 1.0 } else { 1000.0 }))
-}
-
-fn figures(line: &Line, named: &[Mention]) -> Vec<Figure> {
-    let figure = re!(
-        r"(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:[.,]\d+)?)(?: ?[-–] ?(\d+(?:\.\d+)?))?(k\b)?(?: ?± ?[\d.]+)?[ ‵]*",
-        r"(?:((?:output |total )?(?:token )?(?:throughput \()?)((?:tok(?:en)?s?|t|tk|it|req(?:uest)?s?) ?(?:/ ?|per )s(?:ec(?:ond)?)?|tps|rps|qps|ms|s|secs?|seconds?)\b)?"
-    );
-    let text = &line.lower;
-    let mut figures = Vec::<Figure>::new();
-    for parts in figure.captures_iter(text).take(200) {
-        let span = parts.get_match().range();
-        let is_inside =
-            text[..span.start].ends_with(|c: char| c.is_ascii_alphanumeric() || "._#".contains(c));
-        if is_inside || named.iter().any(|it| it.span.contains(&span.start)) {
-            continue;
-        }
-        let digits = match re!(r",\d{3}(?:\b|$)").is_match(&parts[1]) {
-            true => parts[1].replace(',', ""),
-            false => parts[1].replace(',', "."),
-        };
-        let Ok(low) = digits.parse::<f64>() else {
-            continue;
-        };
-        // Of a range, the first figure stands: its middle is a number that nobody wrote.
-        let value = low * parts.get(3).map_or(1.0, |_| 1000.0);
-        let near = text.floor_char_boundary(span.start.saturating_sub(200));
-        let words = format!(
-            "{} {}",
-            &text[near..span.start],
-            parts.get(4).map_or("", |it| it.as_str())
-        );
-        let unit = parts
-            .get(5)
-            .and_then(|unit| metric_of(unit.as_str(), &words));
-        if let (Some((metric, scale)), Some(last)) = (unit, figures.last_mut())
-            && last.metric.is_none()
-            && re!(r"^ ?(?:to|->|→|=>|vs\.?|down to) (?:about |around |only )?[~≈]?$")
-                .is_match(&text[last.span.end..span.start])
-        {
-            (last.metric, last.value) = (Some(metric), last.value * scale);
-        }
-        if value > 0.0 && value < 1e9 {
-            figures.push(Figure {
-                value: value * unit.map_or(1.0, |it| it.1),
-                metric: unit.map(|it| it.0),
-                span,
-            });
-        }
-    }
-    figures
-}
-
-pub(super) fn reading(line: &Line, metric: &str, value: f64) -> Reading {
-    let mut reading = Reading {
-        in_prose: true,
-        ..Reading::default()
-    };
-    reading.result.tool = "prose".to_owned();
-    reading.result.lines = Some((line.number, line.number));
-    let metrics = &mut reading.result.measurement.metrics;
-    metrics.insert(metric.to_owned(), value);
-    reading
-}
-
-/// The part of a sentence that a figure stands in.
-fn clause(text: &str, figure: &Figure) -> Range<usize> {
-    let stops = re!(r"[.;!?] |, |\b(?:but|while|whereas|vs|versus|compared|and)\b").find_iter(text);
+/// The stretch around a span that holds none of these stops.
+fn between(stops: &regex::Regex, text: &str, span: &Range<usize>) -> Range<usize> {
     let (mut start, mut end) = (0, text.len());
-    for stop in stops {
-        if stop.end() <= figure.span.start {
+    for stop in stops.find_iter(text) {
+        if stop.end() <= span.start {
             start = stop.end();
-        } else if stop.start() >= figure.span.end {
+        } else if stop.start() >= span.end {
             end = stop.start();
             break;
         }
@@ -143,140 +35,293 @@ fn clause(text: &str, figure: &Figure) -> Range<usize> {
     start..end
 }
 
-/// Which of a line's versions a figure belongs to, where its sentence has as many figures as
-/// versions, or one figure for a list of versions.
-fn in_its_sentence(
+fn sentence(text: &str, figure: &Figure) -> Range<usize> {
+    between(re!(r"[.;!?] |。"), text, &figure.span)
+}
+
+fn clause(text: &str, figure: &Figure) -> Range<usize> {
+    let stops = re!(r"[.;!?] |, |，|。|\b(?:but|while|whereas|vs|versus|compared|and)\b");
+    between(stops, text, &figure.span)
+}
+
+/// The roles of two figures that the words between them join, as in `from 50 to 40 t/s`.
+fn link(text: &str, one: &Figure, next: &Figure) -> Option<[Role; 2]> {
+    let joint = re!(
+        r"^[ ‵]*(?:\([^()]*\) *|(?:on|in|with) [^ ]+ )?(?:(?<onward>(?:down |up )?(?:to|->|→|=>)|,? ?(?:but |and )?now)",
+        r"|[,(]? ?(?<back>(?:down |up )?from|instead of|rather than|was|previously|used to be)|(?<level>vs|versus|compared to))",
+        r" *(?:[a-z]+ ){0,3}[~≈‵]*$"
+    );
+    let joint = joint.captures(&text[one.span.end..next.span.start]);
+    let has_another_cause = re!(
+        r"\b(?:on both|both versions|over time|(?:when|as) (?:\w+ )?(?:concurrency|batch|context|load|length))\b"
+    );
+    let joint = joint.filter(|_| {
+        one.metric == next.metric && !has_another_cause.is_match(&text[sentence(text, one)])
+    })?;
+    let is_onward = match joint.name("level") {
+        Some(_) if !says_worse(&text[sentence(text, one)]) => return None,
+        Some(_) => (one.value > next.value) == one.metric?.ends_with("throughput"),
+        None => joint.name("onward").is_some(),
+    };
+    Some(match is_onward {
+        true => [Role::Good, Role::Bad],
+        false => [Role::Bad, Role::Good],
+    })
+}
+
+/// Which of a line's versions a figure belongs to. `peers` are the line's figures of its metric.
+fn owner(line: &Line, named: &[&Mention], peers: &[&Figure], at: usize) -> Option<usize> {
+    let text = &line.lower;
+    let within = |part: &Range<usize>| {
+        let inside = |span: &Range<usize>| part.contains(&span.start);
+        let versions: Vec<usize> = (0..named.len())
+            .filter(|&it| inside(&named[it].span))
+            .collect();
+        let figures: Vec<usize> = (0..peers.len())
+            .filter(|&it| inside(&peers[it].span))
+            .collect();
+        (versions, figures)
+    };
+    let in_order = |part: Range<usize>| {
+        let (versions, figures) = within(&part);
+        let place = figures.iter().position(|&it| it == at)?;
+        (versions.len() == figures.len()).then(|| versions[place])
+    };
+    // `v1, v2: 50 t/s` and `v1: 50 t/s, 300 t/s`.
+    let by_label = || {
+        let label = &text[..peers[0].span.start];
+        let is_label = re!(r"^[^a-z]*(?:[\w.-]+ )?[‵(]*$")
+            .is_match(&text[..named.first()?.span.start])
+            && named.iter().all(|it| it.span.end <= label.len())
+            && label.contains([':', '|']);
+        let is_a_list = named.windows(2).all(|pair| {
+            re!(r"^[ ‵]*(?:/|,|and|, and)[ ‵]*$")
+                .is_match(&text[pair[0].span.end..pair[1].span.start])
+        });
+        (is_label && is_a_list && (named.len() == 1 || peers.len() == 1)).then_some(0)
+    };
+    let take_turns = peers.windows(2).all(|pair| {
+        (named.iter()).any(|it| (pair[0].span.end..pair[1].span.start).contains(&it.span.start))
+    });
+    (in_order(sentence(text, peers[at])).or_else(by_label))
+        .or_else(|| in_order(0..text.len()).filter(|_| take_turns))
+        .or_else(|| in_order(clause(text, peers[at])))
+}
+
+/// The versions on a line that a figure may have been measured on.
+fn candidates<'a>(
     line: &Line,
+    named: &'a [Mention],
+    figures: &[&Figure],
+    votes: &Votes,
+) -> Vec<&'a Mention> {
+    let has_a_commit = named.iter().any(|it| it.version.form == Form::Commit);
+    let is_measured = |it: &&Mention| {
+        let start = line
+            .lower
+            .floor_char_boundary(it.span.start.saturating_sub(80));
+        let before = lead(&line.lower[start..it.span.start]);
+        let is_only_compared = re!(r"\b(?:than|compared (?:to|with))$").is_match(before)
+            && figures
+                .iter()
+                .all(|figure| figure.span.start < it.span.start);
+        let is_only_cited = it.version.form == Form::PullRequest
+            && (has_a_commit || !votes.suspects.iter().any(|suspect| suspect.is(&it.version)));
+        !is_only_compared && !is_only_cited
+    };
+    named.iter().filter(is_measured).collect()
+}
+
+fn on_one_line(
+    document: &Document,
+    index: usize,
     named: &[Mention],
     figures: &[&Figure],
-    at: usize,
-) -> Option<usize> {
-    let stops: Vec<usize> = (re!(r"[.;!?] ").find_iter(&line.lower).map(|it| it.start())).collect();
-    let sentence = |span: &Range<usize>| stops.partition_point(|stop| *stop < span.start);
-    let own = sentence(&figures[at].span);
-    let first = named.iter().position(|it| sentence(&it.span) == own)?;
-    let count = named[first..]
-        .iter()
-        .take_while(|it| sentence(&it.span) == own)
-        .count();
-    let peers: Vec<usize> = (0..figures.len())
-        .filter(|it| sentence(&figures[*it].span) == own)
-        .collect();
-    let is_a_list = named[first..first + count].windows(2).all(|pair| {
-        re!(r"^[ ‵]*(?:/|,|and|, and)[ ‵]*$")
-            .is_match(&line.lower[pair[0].span.end..pair[1].span.start])
-    });
-    let is_a_heading = named[first].span.start <= 3 && peers.len() == 1 && is_a_list;
-    (count > 1 && (count == peers.len() || is_a_heading)).then(|| first + at - peers[0])
+    votes: &Votes,
+) -> Vec<Reading> {
+    let line = &document.lines[index];
+    let text = &line.lower;
+    let candidates = candidates(line, named, figures, votes);
+    let version_of = |mention: &Mention| {
+        let at = named.iter().position(|it| it.span == mention.span)?;
+        let is_parent = re!(r"\b(?:before|prior to|without|parent of|preceding)$")
+            .is_match(lead(context(document, named, at).0));
+        let version = &mention.version;
+        match is_parent {
+            true => version.is_a_change().then(|| version.parent()),
+            false => Some(version.clone()),
+        }
+    };
+    let is_a_list =
+        !logs::states_a_rate(text) && re!(r"\b[a-z]{2,}\b").find_iter(text).count() <= 12;
+    let mut readings = Vec::<Reading>::new();
+    for (at, figure) in figures.iter().enumerate() {
+        let mut reading = Reading::stated(line, figure.metric.unwrap_or_default(), figure.value);
+        let peers: Vec<&Figure> = (figures.iter().copied())
+            .filter(|it| it.metric == figure.metric)
+            .collect();
+        let place = peers.partition_point(|it| it.span.start < figure.span.start);
+        let clause = clause(text, figure);
+        let is_alone = peers
+            .iter()
+            .filter(|it| clause.contains(&it.span.start))
+            .count()
+            == 1;
+        reading.called =
+            role_claimed(&text[clause.clone()]).filter(|_| is_alone && line.kind == Kind::Prose);
+        reading.version =
+            owner(line, &candidates, &peers, place).and_then(|at| version_of(candidates[at]));
+        let own = if peers.len() == 1 {
+            0..text.len()
+        } else {
+            clause
+        };
+        conditions::note(&mut reading, &text[own.clone()]);
+        if is_a_list {
+            let start = at.checked_sub(1).map_or(0, |at| figures[at].span.end);
+            let name = &text[start.max(own.start)..figure.span.start];
+            let first = &text[..figures[0].span.start];
+            conditions::note_row(&mut reading, if peers.len() == 1 { first } else { name });
+        }
+        readings.push(reading);
+    }
+    for at in 1..figures.len() {
+        if let Some(roles) = link(text, figures[at - 1], figures[at])
+            && let [one, next] = &mut readings[at - 1..=at]
+            && one.group.is_none()
+        {
+            join(
+                [one, next],
+                roles,
+                (line.number, at),
+                &candidates,
+                &sentence(text, figures[at]),
+            );
+        }
+    }
+    readings
+}
+
+/// Makes two figures each other's only partner.
+fn join(
+    mut pair: [&mut Reading; 2],
+    roles: [Role; 2],
+    group: (usize, usize),
+    named: &[&Mention],
+    sentence: &Range<usize>,
+) {
+    let versions = named.iter().filter(|it| sentence.contains(&it.span.start));
+    // In `from v1 to v2 we get 40 instead of 50`, the order of the versions is not that of the figures.
+    let is_ordered = pair[0]
+        .version
+        .as_ref()
+        .zip(pair[1].version.as_ref())
+        .is_some_and(|(one, next)| {
+            !one.is(next)
+                && !if roles[0] == Role::Good {
+                    next.is_before(one)
+                } else {
+                    one.is_before(next)
+                }
+        });
+    let keeps_versions = is_ordered && versions.count() == 2;
+    for (reading, role) in pair.iter_mut().zip(roles) {
+        (reading.called, reading.group, reading.row) = (Some(role), Some(group), None);
+        reading.version.take_if(|_| !keeps_versions);
+        reading.result.settings.remove("row");
+    }
 }
 
 /// Each figure with a unit, under the version or the side that its words give it.
-pub(super) fn readings(document: &Document, mentions: &[Mention], votes: &Votes) -> Vec<Reading> {
-    let mut readings = Vec::<Reading>::new();
-    let mut heading: Option<(usize, Option<&Mention>, Option<Role>)> = None;
+/// `tabled` are the indices of the lines that were read as a table's rows.
+pub(super) fn readings(
+    document: &Document,
+    mentions: &[Mention],
+    votes: &Votes,
+    tabled: &[Range<usize>],
+) -> Vec<Reading> {
+    let (mut readings, mut logged) = (Vec::<Reading>::new(), Vec::new());
+    let mut heading: Option<Heading> = None;
     for (index, line) in document.lines.iter().enumerate() {
-        let is_timing = line.kind != Kind::Result && line.lower.contains("eval time");
-        if !(line.kind == Kind::Prose || is_timing) || readings.len() >= MOST_RESULTS {
+        let is_log = line.kind != Kind::Result && logs::states_a_rate(&line.lower);
+        let named = on_line(mentions, index);
+        let is_read =
+            line.kind == Kind::Prose || is_log || line.kind == Kind::Command && !named.is_empty();
+        if !is_read || readings.len() >= MOST_RESULTS || tabled.iter().any(|it| it.contains(&index))
+        {
             continue;
         }
-        let named = on_line(mentions, index);
-        let all = figures(line, named);
+        let is_terse = !named.is_empty() || line.text.split_whitespace().count() <= 4;
+        let mut above = document.lines[..index].iter().rev().take(3);
+        let latency = above.find(|it| is_terse && figures::latency_named(&it.lower).is_some());
+        let topics = [latency.map_or("", |it| &it.lower), document.title()];
+        let all = figures::on(
+            line,
+            named,
+            if is_terse && !is_log {
+                topics
+            } else {
+                ["", ""]
+            },
+        );
         let with_unit: Vec<&Figure> = (all.iter())
             .filter(|it| {
                 it.metric
-                    .is_some_and(|name| !is_timing || name.ends_with("throughput"))
+                    .is_some_and(|name| !is_log || name.ends_with("throughput"))
             })
+            .filter(|_| line.kind != Kind::Command)
             .collect();
-        if let Some(fix) = named
-            .iter()
-            .find(|it| votes.fixes.iter().any(|fix| fix.is(&it.version)))
-        {
+        let is_fix = |it: &&Mention| votes.fixes.iter().any(|fix| fix.is(&it.version));
+        if let Some(fix) = named.iter().find(is_fix) {
             readings.extend(attempt(line, fix, &all, &readings));
             continue;
         }
-        if with_unit.is_empty() {
-            let called = role_claimed(&line.lower).filter(|_| line.text.len() <= 80);
-            let is_heading = line.text.len() <= 80 || line.text.ends_with(':');
-            if index > 0 && is_heading && (called.is_some() || !named.is_empty()) {
-                heading = Some((index, named.first().filter(|_| named.len() == 1), called));
+        let mut found = on_one_line(document, index, named, &with_unit, votes);
+        let reach = if is_log {
+            HEADING_REACH_IN_LOGS
+        } else {
+            HEADING_REACH
+        };
+        if let Some(heading) = heading
+            .as_mut()
+            .filter(|it| named.is_empty() && index - it.index <= reach)
+        {
+            for reading in found.iter_mut().filter(|it| it.group.is_none()) {
+                let agrees =
+                    (reading.called.zip(heading.called)).is_none_or(|(own, above)| own == above);
+                reading.version = heading.version.clone().filter(|_| agrees);
+                reading.called = reading.called.or(heading.called);
+                heading.index = index;
             }
-            continue;
         }
-        for (at, figure) in with_unit.iter().enumerate() {
-            let mut reading = reading(line, figure.metric.unwrap_or_default(), figure.value);
-            let clause = clause(&line.lower, figure);
-            let inside: Vec<usize> = (0..named.len())
-                .filter(|&at| clause.contains(&named[at].span.start))
-                .collect();
-            let shares_clause = with_unit
-                .iter()
-                .filter(|it| clause.contains(&it.span.start))
-                .count()
-                > 1;
-            let is_row = line.text.contains('|');
-            let own = match inside[..] {
-                _ if named.len() == with_unit.len() => Some(at),
-                _ if let Some(own) = in_its_sentence(line, named, &with_unit, at) => Some(own),
-                [only] if !shares_clause || is_row => Some(only),
-                [] if named.len() == 1
-                    && with_unit
-                        .iter()
-                        .filter(|it| it.metric == figure.metric)
-                        .count()
-                        == 1 =>
-                {
-                    Some(0)
-                }
-                _ => None,
-            };
-            reading.called = role_claimed(&line.lower[clause]).filter(|_| !shares_clause);
-            if let Some(own) = own {
-                let version = &named[own].version;
-                let is_parent = re!(r"\b(?:before|prior to|without|parent of|preceding)$")
-                    .is_match(lead(context(document, named, own).0));
-                reading.version = match is_parent {
-                    true => version.is_a_change().then(|| version.parent()),
-                    false => Some(version.clone()),
-                };
-            } else if let Some((_, mention, called)) = heading
-                .filter(|it| named.is_empty() && index - it.0 <= if is_timing { 400 } else { 4 })
-            {
-                let agrees = reading
-                    .called
-                    .zip(called)
-                    .is_none_or(|(own, above)| own == above);
-                reading.version = mention.filter(|_| agrees).map(|it| it.version.clone());
-                reading.called = reading.called.or(called);
+        let is_short = line.text.len() <= 80;
+        let called = role_claimed(&line.lower).filter(|_| is_short || !found.is_empty());
+        let leads_on = match found.is_empty() {
+            true => {
+                (is_short || line.text.ends_with(':') || line.kind == Kind::Command)
+                    && (called.is_some() || !named.is_empty())
             }
-            if is_row && with_unit.len() > 1 && named.len() == 1 {
-                reading
-                    .result
-                    .settings
-                    .insert("column".to_owned(), at.to_string());
-            }
-            let leads = |one: &Figure, next: &Figure| {
-                one.metric == next.metric
-                    && re!(r"^[ ‵]*(?:\([^()]*\) *|(?:on|in|with) [^ ]+ )?(?:down |up )?(?:to|->|→|=>) ?(?:[a-z]+ ){0,2}[~≈‵]*$")
-                        .is_match(&line.lower[one.span.end..next.span.start])
-            };
-            if with_unit
-                .get(at + 1)
-                .is_some_and(|next| leads(figure, next))
-            {
-                reading.called = Some(Role::Good);
-            } else if at > 0 && leads(with_unit[at - 1], figure) {
-                reading.called = Some(Role::Bad);
-            }
-            readings.push(reading);
-        }
-        if !is_timing && (line.text.ends_with(':') || !named.is_empty()) {
-            heading = Some((
+            false => line.text.ends_with(':') || !named.is_empty(),
+        };
+        if index > 0 && leads_on && !is_log {
+            let version = one_of(named.iter().map(|it| &it.version)).cloned();
+            heading = Some(Heading {
                 index,
-                named.first().filter(|_| named.len() == 1),
-                role_claimed(&line.lower),
-            ));
+                version,
+                called,
+            });
+        } else if line.opens_a_field() {
+            heading = None;
+        }
+        match logs::is_periodic(&line.lower) {
+            true if logged.len() < 10 * MOST_RESULTS => logged.extend(found),
+            true => {}
+            false => readings.extend(found),
         }
     }
+    readings.extend(logs::typical(logged));
+    readings.truncate(MOST_RESULTS);
+    cases::assign(&mut readings);
     readings
 }
 
@@ -301,46 +346,6 @@ fn attempt(line: &Line, fix: &Mention, figures: &[Figure], earlier: &[Reading]) 
     Some(Reading {
         version: Some(fix.version.clone()),
         called: Some(Role::Fix),
-        ..reading(line, metric, value)
-    })
-}
-
-/// A drop that is only given as `20% slower` or `2x slower`.
-pub(super) fn size(document: &Document) -> Option<Size> {
-    let amount = re!(
-        r"(\d+(?:\.\d+)?)(?: ?%? ?(?:[-–~]|to) ?\d+(?:\.\d+)?)? ?(%|percent|[x×] (?:slower|worse|slowdown)|times slower)"
-    );
-    let worse = re!(r"slow|regress|drop|degrad|decreas|worse|lower|loss|reduc|下降");
-    document.sentences().find_map(|(sentence, line)| {
-        let is_latency = re!(r"latency|ttft|tpot|\bitl\b").is_match(sentence)
-            && !sentence.contains("throughput");
-        let has_risen = is_latency && re!(r"increas|higher").is_match(sentence);
-        if !is_about_speed(sentence) || !(worse.is_match(sentence) || has_risen) {
-            return None;
-        }
-        let is_of_speed = |it: &regex::Captures| {
-            let (before, after) = (
-                &sentence[..it.get_match().start()],
-                &sentence[it.get_match().end()..],
-            );
-            !re!(r"(?:util\w*|usage|accept\w*|rate|memory|cpu|gpu|accuracy)(?: \w+){0,3} ~?$")
-                .is_match(before)
-                && !re!(r"^ ?(?:of|cpu|gpu|util|accept|faster|gain)").is_match(after)
-        };
-        let parts = amount.captures_iter(sentence).find(is_of_speed)?;
-        let number: f64 = parts[1].parse().ok()?;
-        let change = match (parts[2].starts_with(['%', 'p']), is_latency) {
-            (true, true) => number / 100.0,
-            (true, false) => -number / 100.0,
-            (false, true) => number - 1.0,
-            (false, false) => 1.0 / number - 1.0,
-        };
-        (change > -1.0 && change != 0.0 && change.is_finite()).then(|| Size {
-            change,
-            in_prose: true,
-            quote: Some(parts[0].to_owned()),
-            lines: vec![line],
-            ..Size::default()
-        })
+        ..Reading::stated(line, metric, value)
     })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::lines::{Document, Kind};
+use super::lines::{Document, Kind, Line};
 use super::versions::Version;
 use crate::BenchResult;
 
@@ -39,6 +39,14 @@ pub struct Reading {
     pub(super) case: Option<String>,
     /// How many results of its version under this load come before it.
     pub(super) turn: usize,
+    /// The words that tell a figure from the others in its list.
+    pub(super) row: Option<String>,
+    /// A figure in a table, or in `from 50 to 40`, is compared only within its group.
+    pub(super) group: Option<(usize, usize)>,
+    /// The change that its caption says was reverted.
+    pub(super) reverts: Option<Version>,
+    /// The metrics that the report's title is about.
+    pub(super) focus: &'static [&'static str],
     /// Flags and variables that its caption says were set.
     pub(super) switches: Vec<String>,
     /// The last command above it that starts the engine.
@@ -46,6 +54,18 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub(super) fn stated(line: &Line, metric: &str, value: f64) -> Self {
+        let mut reading = Self {
+            in_prose: true,
+            ..Self::default()
+        };
+        reading.result.tool = "prose".to_owned();
+        reading.result.lines = Some((line.number, line.number));
+        let metrics = &mut reading.result.measurement.metrics;
+        metrics.insert(metric.to_owned(), value);
+        reading
+    }
+
     pub fn line(&self) -> usize {
         self.result.lines.map_or(0, |lines| lines.0)
     }
@@ -63,10 +83,23 @@ impl Reading {
 }
 
 /// Marks their lines. Of a result that is quoted twice, the copy with a label stays.
-pub(super) fn printed(results: Vec<BenchResult>, document: &mut Document) -> Vec<Reading> {
+pub(super) fn printed(mut results: Vec<BenchResult>, document: &mut Document) -> Vec<Reading> {
     let mut readings = Vec::<Reading>::new();
-    let measured = results.into_iter().filter(|it| it.tool != "NAME=NUMBER");
-    for result in measured.take(MOST_RESULTS) {
+    results.retain(|it| it.tool != "NAME=NUMBER");
+    results.truncate(MOST_RESULTS);
+    // The words around `TPOT: 20 ms vs 25 ms` tell its sides, so it is read as a sentence.
+    let is_a_sentence = |pair: &[BenchResult]| {
+        pair[0].tool == "text"
+            && pair[0].lines == pair[1].lines
+            && pair[0].lines.is_some_and(|it| it.0 == it.1)
+    };
+    let sentences: Vec<_> = (results.windows(2).filter(|it| is_a_sentence(it)))
+        .map(|it| it[0].lines)
+        .collect();
+    for result in results
+        .into_iter()
+        .filter(|it| !sentences.contains(&it.lines))
+    {
         let (first, last) = result.lines.unwrap_or_default();
         let span = document.index_of(first)..document.index_of(last + 1);
         for line in &mut document.lines[span] {
@@ -96,7 +129,7 @@ pub(super) fn printed(results: Vec<BenchResult>, document: &mut Document) -> Vec
 
 pub(super) fn role_claimed(words: &str) -> Option<Role> {
     let fix = re!(
-        r"\b(?:with|after|\+) ?(?:the |this |my |a )?(?:proposed )?(?:fix|patch|revert)|\b(?:fixed|patched|reverted|reverting|workaround)\b|^fix\b|\+ ?(?:pr|#|fix)"
+        r"\b(?:with|after|\+) ?(?:the |this |my |a )?(?:proposed )?(?:fix|patch|revert)|\b(?:fixed|patched|revert|reverted|reverting|workaround)\b|^fix\b|\+ ?(?:pr|#|fix)"
     );
     let unfixed = re!(r"\b(?:without|before|no|w/o) (?:the |this |my )?(?:fix|patch)|unpatched");
     let good = re!(
@@ -107,6 +140,9 @@ pub(super) fn role_claimed(words: &str) -> Option<Role> {
     );
     let is_still_slow = re!(r"(?:\bnot|n['’]t|\bnever) (?:\w+ )?(?:fixed|patched|reverted)");
     match (good.is_match(words), bad.is_match(words)) {
+        _ if re!(r"\b(?:revert\w*|roll\w* ?back|downgrad\w*) to\b").is_match(words) => {
+            Some(Role::Good)
+        }
         _ if unfixed.is_match(words) => Some(Role::Bad),
         _ if is_still_slow.is_match(words) => Some(Role::Bad),
         _ if fix.is_match(words) => Some(Role::Fix),

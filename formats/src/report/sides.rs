@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::commands::Command;
 use super::ends::Votes;
 use super::facts;
+use super::figures::LATENCIES;
 use super::lines::Document;
 use super::readings::{Reading, Role};
 use super::server;
@@ -14,10 +15,12 @@ use super::versions::Version;
 
 /// Less than this between two single runs says nothing.
 const LEAST_CHANGE: f64 = 0.015;
+/// More than this is seldom noise.
+const CLEAR_CHANGE: f64 = 0.05;
 /// Further apart than this, two results of one side are no repeats.
 const REPEATS_DIFFER_BY: f64 = 0.05;
 /// The steadiest first. A later one speaks for a pair only if it moved far more.
-const METRICS: [&str; 15] = [
+const METRICS: [&str; 16] = [
     "throughput",
     "total_throughput",
     "request_throughput",
@@ -32,6 +35,7 @@ const METRICS: [&str; 15] = [
     "ttft.p99",
     "tpot.p99",
     "itl.p99",
+    "e2el.p99",
     "latency",
 ];
 
@@ -71,7 +75,8 @@ pub(super) struct Sides {
 
 /// The metric that shows best how `bad` is worse, and by what fraction of speed.
 pub(super) fn loss(good: &Reading, bad: &Reading) -> Option<(&'static str, f64)> {
-    let losses: Vec<_> = (METRICS.into_iter())
+    let rare_statistics = LATENCIES.iter().flat_map(|family| &family[3..]);
+    let losses: Vec<_> = (METRICS.iter().chain(rare_statistics).copied())
         .filter_map(|name| {
             let ratio = bad.metric(name)? / good.metric(name)?;
             let kept = if name.ends_with("throughput") {
@@ -83,11 +88,21 @@ pub(super) fn loss(good: &Reading, bad: &Reading) -> Option<(&'static str, f64)>
         })
         .collect();
     let first = *losses.first()?;
+    let in_focus = (bad.focus.iter()).find_map(|name| losses.iter().find(|it| it.0 == *name));
+    if let Some(&found) = in_focus.filter(|it| it.1 >= CLEAR_CHANGE) {
+        return Some(found);
+    }
     if first.1.abs() >= 0.03 {
         return Some(first);
     }
-    let moved =
-        |(name, lost): &(&str, f64)| *lost >= if name.ends_with("p99") { 0.25 } else { 0.08 };
+    let moved = |(name, lost): &(&str, f64)| {
+        *lost
+            >= if name.contains(".p9") || name.ends_with("max") {
+                0.25
+            } else {
+                0.08
+            }
+    };
     Some(losses.into_iter().find(moved).unwrap_or(first))
 }
 
@@ -115,7 +130,7 @@ pub(super) fn load_differs(one: &Reading, other: &Reading) -> bool {
             one.measurement.work.input_tokens,
             other.measurement.work.input_tokens,
         )
-        || ["request_rate", "model", "column", "batch_size"]
+        || ["request_rate", "model", "row", "batch_size"]
             .into_iter()
             .any(setting)
 }
@@ -165,6 +180,31 @@ fn support(good: &Reading, bad: &Reading, votes: &Votes) -> Option<i32> {
     Some(support)
 }
 
+/// In two lists of figures that no words match up, only those in the same place.
+fn may_be_compared(one: &Reading, other: &Reading) -> bool {
+    let is_matched = one.case.is_some() && other.case.is_some();
+    one.group == other.group
+        && (!one.in_prose
+            || !other.in_prose
+            || is_matched
+            || one.turn == other.turn
+            || are_neighbours(one, other))
+}
+
+/// Each on a line that names its version, one right under the other.
+fn are_neighbours(one: &Reading, other: &Reading) -> bool {
+    let is_named = |it: &Reading| {
+        it.version
+            .as_ref()
+            .is_some_and(|version| version.line == it.line())
+    };
+    one.in_prose
+        && other.in_prose
+        && is_named(one)
+        && is_named(other)
+        && one.line().abs_diff(other.line()) == 1
+}
+
 fn best_pair(readings: &[Reading], votes: &Votes) -> Option<[usize; 2]> {
     let has_ends = votes.said().iter().all(Option::is_some);
     let printed = readings.iter().filter(|it| !it.in_prose).count();
@@ -180,7 +220,10 @@ fn best_pair(readings: &[Reading], votes: &Votes) -> Option<[usize; 2]> {
     let mut best = None;
     for (g, good) in readings.iter().enumerate() {
         for (b, bad) in readings.iter().enumerate() {
-            let Some((_, lost)) = loss(good, bad).filter(|it| it.1 >= LEAST_CHANGE) else {
+            if !may_be_compared(good, bad) {
+                continue;
+            }
+            let Some((metric, lost)) = loss(good, bad).filter(|it| it.1 >= LEAST_CHANGE) else {
                 continue;
             };
             let Some(support) = support(good, bad, votes).filter(|_| is_alike(good, bad)) else {
@@ -210,10 +253,17 @@ fn best_pair(readings: &[Reading], votes: &Votes) -> Option<[usize; 2]> {
             // Of several rows or repeats, the nearest belong together.
             let is_twin =
                 good.result.workload == bad.result.workload && (in_prose < 2 || is_one_line);
+            let is_clear = lost >= CLEAR_CHANGE;
+            // The title's metric outweighs being in prose.
+            let is_in_focus = is_clear && bad.focus.contains(&metric);
+            let steadiness = METRICS.iter().position(|it| *it == metric);
             let rank = (
-                support - 3 * in_prose,
+                support - 3 * in_prose + if is_in_focus { 7 } else { 0 },
                 is_plain(good) && is_plain(bad),
+                is_clear,
                 is_twin,
+                Reverse(steadiness.unwrap_or(METRICS.len()) * usize::from(in_prose == 2)),
+                are_neighbours(good, bad),
                 // Of several cases in prose, the first is the one that the rest of the report describes.
                 Reverse(if in_prose == 2 {
                     good.line().max(bad.line())
@@ -241,7 +291,10 @@ fn narrowed(readings: &[Reading], [mut good, mut bad]: [usize; 2]) -> [usize; 2]
             .is_some_and(|(old, new)| old.is_before(new))
             && versions(reading, &readings[bad]).is_some_and(|(old, new)| old.is_before(new));
         let lost = loss(first, reading).filter(|_| {
-            is_inside && is_alike(first, reading) && reading.in_prose == first.in_prose
+            is_inside
+                && may_be_compared(first, reading)
+                && is_alike(first, reading)
+                && reading.in_prose == first.in_prose
         });
         match lost.map(|it| it.1 / whole) {
             Some(..0.25) => good = at,
@@ -338,6 +391,15 @@ pub(super) fn settle(
         .filter(|&at| !readings[at].in_prose)
         .collect();
     let mut pair = best_pair(readings, votes);
+    // Where nothing else was fast, the run without the blamed change is the good side.
+    if pair.is_none() && readings.iter().any(|it| it.reverts.is_some()) {
+        for reading in readings.iter_mut() {
+            if let Some(change) = &reading.reverts {
+                (reading.version, reading.called) = (Some(change.parent()), Some(Role::Good));
+            }
+        }
+        pair = best_pair(readings, votes);
+    }
     // The rows of one table are a sweep, and not two sides that differ in load.
     let first_two = printed.split_first().and_then(|(&first, rest)| {
         let same_load = rest

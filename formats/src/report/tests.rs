@@ -191,7 +191,11 @@ fn a_figure_keeps_its_own_metric_and_version() {
             "P99 TTFT is flat; mean TTFT went from 100 ms to 150 ms.",
             Some(("ttft.mean", 50)),
         ),
-        ("P95 TTFT went from 100 ms to 150 ms.", None),
+        (
+            "P95 TTFT went from 100 ms to 150 ms.",
+            Some(("ttft.p95", 50)),
+        ),
+        ("P75 TTFT went from 100 ms to 150 ms.", None),
         (
             "v0.7.0, v0.8.0: about 50 tok/s\nv0.5.0: about 100 tok/s",
             Some(("throughput", -50)),
@@ -396,7 +400,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
     #[test]
     fn no_text_panics_and_an_end_comes_from_the_text(
-        text in r"(v0\.[1-3]\.0|b123[45]|abc1234|#123|main|slower|since|before| to |[0-9]{1,12}| t/s|%|vllm serve|llama-bench|--p|'|`|\||\\|\n|é|慢|\(|\.| ){0,40}"
+        text in r"(v0\.[1-3]\.0|b123[45]|abc1234|#123|main|slower|since|before| to |[0-9]{1,12}| t/s|%|vllm serve|llama-bench| vs | ms|TTFT: | and |, |## |\n\|--\|--\|\n|--p|'|`|\||\\|\n|é|慢|\(|\.| ){0,40}"
     ) {
         let report = read(&text);
         for end in report.good.iter().chain(&report.bad) {

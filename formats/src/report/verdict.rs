@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
-use super::facts::engine_named;
+use super::complaints::{
+    compares_speeds, complains, is_about_something_else, is_about_speed, name_a_rival,
+};
 use super::lines::{Document, Kind};
 use super::sides::Sides;
 use super::{LARGEST_BYTES, Report};
@@ -39,26 +41,6 @@ pub fn unreadable(text: &str) -> Option<Report> {
     })
 }
 
-pub(super) fn is_about_speed(words: &str) -> bool {
-    re!(r"\b(?:slow|perf\b|perfor?mance|throughput|latenc|ttft|tpot|itl\b|speed|tps\b|qps\b|laggy|faster|(?:pp|tg)\d*\b|prompt processing|prefill|decode\b)|t(?:ok(?:en)?s?)?/s|tokens per sec|性能|速度|吞吐|延迟|慢").is_match(words)
-}
-
-fn complains(words: &str) -> bool {
-    let worse = re!(
-        r"\b(?:slow|regress|degrad|drop|decreas|worse|poor|bad\b|low\b|lower|high\b|higher|severe|spike|surge|loss|lost|reduc(?:ed|tion|es? (?:the )?(?:throughput|perf|speed))|halved|deteriorat|downgrade|went down|longer|increased|increases (?:\w+ ){0,2}(?:ttft|tpot|itl|latency)|issue|problem|fell|gap|laggy|abnormal|unexpected)",
-        r"|下降|降低|退化|劣化|回退|慢"
-    );
-    is_about_speed(words) && worse.is_match(words)
-}
-
-/// Whether it says that something used to be better.
-pub(super) fn speaks_of_a_change(document: &Document) -> bool {
-    let change = re!(
-        r"\b(?:regress|degrad|slower|slowdown|drop|decreas|worse|upgrad|downgrad|used to|no longer|lower than|deteriorat|went down|fell|higher latency|latency increase|increase[sd] (?:\w+ ){0,2}(?:ttft|tpot|itl|latency))|下降|退化|劣化|变慢|升级"
-    );
-    document.says(change).is_some()
-}
-
 fn is_in_another_language(document: &Document) -> bool {
     let (mut words, mut english, mut letters, mut foreign) = (0, 0, 0, 0);
     for line in document.prose() {
@@ -76,23 +58,6 @@ fn is_in_another_language(document: &Document) -> bool {
     foreign * 8 > letters || (words >= 6 && english * 50 < words && has_a_sign)
 }
 
-/// Whether it measures its engine against another, in words.
-fn names_a_rival(report: &Report, document: &Document) -> bool {
-    let own = report.engine.as_ref().map(|it| it.value.as_str());
-    let compared = re!(
-        r"\b(?:than|compared (?:to|with)|vs|versus) +(?:that of |with |on |in )?‵?([a-z][\w.-]*)"
-    );
-    let is_rival = |name: &str| {
-        match engine_named(name) {
-        Some(engine) => own.is_some_and(|own| own != engine),
-        None => re!(r"^(?:ollama|lmdeploy|tgi\b|transformers|hf\b|huggingface|exllama|mlx|mlc|ipex|openvino|ktransformers)")
-            .is_match(name),
-    }
-    };
-    let mut sentences = document.sentences().filter(|it| complains(it.0));
-    sentences.any(|(sentence, _)| compared.captures_iter(sentence).any(|it| is_rival(&it[1])))
-}
-
 fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'static str) {
     use Verdict::{Bisectable, NeedsInfo, NotARegression};
     let title = document.title();
@@ -105,12 +70,16 @@ fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'sta
         .any(|(sentence, _)| complains(sentence));
     let is_a_plan = re!(r"\b(?:track(?:er|ing)|roadmap|rfc|proposal|feature(?: request)?\]|feature request|docs?\]|new model\]|installation\])").is_match(title);
     let is_a_fault = re!(r"\b(?:crash|error|exception|fail|segfault|oom\b|out of memory|accuracy|gibberish|garbage|garbled|incorrect|wrong|hangs?\b|assert|compil(?:e|ation) bug|cannot|can't|unable|leak|broken|support\b)|error\b").is_match(title);
-    // People also say `performance` of a model's answers.
-    let is_about_answers = re!(r"accuracy|\bscores?\b|quality|perplexity|gsm8k|mmlu")
-        .is_match(title)
-        && !is_about_speed(&title.replace("perf", ""));
     let says_regression = re!(r"regress|degrad|slower|slowdown").is_match(title);
     let says_a_change = (document.says(re!(r"regress|upgrad|used to|previous|older"))).is_some();
+    let own = report.engine.as_ref().map(|it| it.value.as_str());
+    let has_a_rival = !has_ends && is_about_speed(title) && name_a_rival(title, own)
+        || report.good.is_none()
+            && !says_a_change
+            && (document.sentences()).any(|it| complains(it.0) && name_a_rival(it.0, own));
+    // A bare `regression` is one of speed where a benchmark of speed comes with it.
+    let is_benchmarked = says_regression
+        && (report.size.is_some() || report.commands.iter().any(|it| it.kind == "client"));
     if document.lines.is_empty() {
         (NeedsInfo, "The report is empty.")
     } else if is_a_plan && !says_regression && !(is_measured && has_ends) {
@@ -118,7 +87,8 @@ fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'sta
             NotARegression,
             "It plans or asks for work, and reports no slowdown between two versions.",
         )
-    } else if (is_about_answers || is_a_fault && !complains(title)) && !is_measured {
+    } else if (is_about_something_else(document) || is_a_fault && !complains(title)) && !is_measured
+    {
         (NotARegression, "It reports a fault other than speed.")
     } else if sides.shows_no_drop {
         match is_complaint {
@@ -136,9 +106,7 @@ fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'sta
             NeedsInfo,
             "Its results come from two machines, so they show no change between versions.",
         )
-    } else if differs_in("engine") && !has_ends
-        || report.good.is_none() && !says_a_change && names_a_rival(report, document)
-    {
+    } else if differs_in("engine") && !has_ends || has_a_rival {
         (
             NotARegression,
             "It compares two engines, and not two versions of one.",
@@ -153,7 +121,9 @@ fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'sta
             NeedsInfo,
             "Its results differ in flags, so they do not show what the version changed.",
         )
-    } else if has_ends && (is_measured || is_complaint) {
+    } else if has_ends
+        && (is_measured || is_complaint || is_benchmarked || compares_speeds(document))
+    {
         (Bisectable, "It names a fast version and a slow one.")
     } else if differs_in("flags") {
         (
@@ -223,6 +193,13 @@ fn questions(report: &Report, sides: &Sides, document: &Document) -> Vec<String>
         (None, None) => ask(
             true,
             "Which version is slow? A release, a build number or a commit will do.",
+        ),
+        (Some(bad), Some(installed)) if bad == installed => ask(
+            true,
+            &format!(
+                "The slow version was taken to be {}, which the environment at line {} shows. Is that right?",
+                bad.version, bad.line
+            ),
         ),
         (Some(bad), _) => ask(
             bad.is_the_tip(),

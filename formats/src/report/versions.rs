@@ -8,7 +8,9 @@ use serde::Serialize;
 use super::Fact;
 use super::facts::engine_named;
 use super::lines::{Document, Kind, Line};
-use super::lookalikes::{belongs_to_another, is_a_release, is_the_tip, release};
+use super::lookalikes::{
+    belongs_to_another, follows_a_build, is_a_package, is_a_release, is_the_tip, release,
+};
 
 const MOST_MENTIONS: usize = 2000;
 
@@ -108,6 +110,16 @@ pub(super) fn on_line(mentions: &[Mention], index: usize) -> &[Mention] {
     &mentions[start..mentions.partition_point(|it| it.index <= index)]
 }
 
+/// The one version that these name. A commit says more than the pull request beside it.
+pub(super) fn one_of<'a>(named: impl IntoIterator<Item = &'a Version>) -> Option<&'a Version> {
+    let mut named: Vec<&Version> = named.into_iter().collect();
+    if named.iter().any(|it| it.form == Form::Commit) {
+        named.retain(|it| it.form != Form::PullRequest);
+    }
+    let last = *named.last()?;
+    named.iter().all(|it| it.is(last)).then_some(last)
+}
+
 pub(super) fn installed(mentions: &[Mention]) -> Option<Version> {
     let mention = mentions.iter().find(|it| it.is_installed)?;
     Some(mention.version.clone())
@@ -125,7 +137,16 @@ pub(super) fn distinct(mentions: &[Mention]) -> Vec<Version> {
 
 pub(super) fn find(document: &Document, engine: Option<&str>) -> Vec<Mention> {
     let mut mentions = Vec::new();
+    let mut header = "";
     for (index, line) in document.lines.iter().enumerate() {
+        if !line.text.contains('|') {
+            header = "";
+        }
+        let is_in_a_library_s_column = |span: &Range<usize>| {
+            let column = || line.lower[..span.start].matches('|').count();
+            let heading = (!header.is_empty()).then(|| header.split('|').nth(column()));
+            heading.flatten().is_some_and(|it| is_a_package(it.trim()))
+        };
         let states_installed = re!(
             r"^(?:[-*] +)?(?:\[pip3\] )?(?:vllm|sglang|tensorrt.llm)(?: version\s*:|:|==|\s\s)\s*v?\d[^ ]*(?: \(git sha.*)?$",
             r"|(?:api server version|llm engine \(|tensorrt.llm version:) ?v?\d"
@@ -133,7 +154,7 @@ pub(super) fn find(document: &Document, engine: Option<&str>) -> Vec<Mention> {
         .is_match(&line.lower);
         let kept = |(span, version): &(Range<usize>, Version)| match line.kind {
             _ if states_installed => matches!(version.form, Form::Release(_)),
-            Kind::Prose | Kind::Result => true,
+            Kind::Prose | Kind::Result => !is_in_a_library_s_column(span),
             Kind::Command => {
                 version.given.contains(':') || line.lower[..span.start].ends_with("==")
             }
@@ -147,6 +168,9 @@ pub(super) fn find(document: &Document, engine: Option<&str>) -> Vec<Mention> {
                 span,
                 is_installed: states_installed,
             }));
+        }
+        if document.has_a_rule_under(index) {
+            header = &line.lower;
         }
         if mentions.len() >= MOST_MENTIONS {
             mentions.truncate(MOST_MENTIONS);
@@ -192,13 +216,13 @@ fn in_line(line: &Line, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
         r"|\b(?<number>\d{3,5}) \((?<of_number>[0-9a-f]{7,12})\)|\b(?<of_build>[0-9a-f]{7,12}) \((?<build>\d{3,5})\)",
         r"|(?<image>\b[\w.#-]+/[\w./#-]+:)?(?:",
         r"(?<nightly>\b(?:cu\d+-)?nightly[-_][\w.-]*[0-9a-f]{7,40})\b",
-        r"|(?:\b|_)(?:vllm|sglang)?(?<release>v?\d{1,2}\.\d{1,2}(?:\.\d{1,2}){0,2}(?:[.-]?(?:rc|post|dev)\d+|\.?[ab]\d+)*(?:\+[\w.]*\w)?)",
+        r"|(?:\b|_)(?:vllm|sglang|v\.)?(?<release>v?\d{1,2}\.\d{1,2}(?:\.\d{1,2}){0,2}(?:[.-]?(?:rc|post|dev)\d+|\.?[ab]\d+)*(?:\+[\w.]*\w)?)",
         r"(?<variant>-(?:cu|rocm|ubuntu|x86|aarch|arm|cpu|runtime)[\w-]*)?",
         r"|\b(?:(?:server|full|light)-(?:\w+-)?)?b(?<tag>\d{4,5})\b)",
-        r"|\b(?:build|version|release):? #?(?<bare>\d{4,5})\b(?: \((?<of_bare>[0-9a-f]{7,12})\))?",
+        r"|\b(?:build|version|release)s?:? (?:>=? ?)?[#‵]?(?<bare>\d{4,5})\b(?: \((?<of_bare>[0-9a-f]{7,12})\))?",
         r"|(?:\b(?:pr|pull request) ?#?|#)(?<pr>\d{3,6})\b",
         r"|\b(?<hash>[0-9a-f]{7,40})\b",
-        r"|\b(?<tip>tot|top of tree|main|master)\b"
+        r"|\b(?<tip>tot|top of tree|main|master)\b|\b(?<loose>\d{4,5})\b"
     );
     let mut found = Vec::new();
     let mut foreign_end = None;
@@ -233,7 +257,7 @@ fn in_line(line: &Line, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
             }));
             continue;
         }
-        if is_foreign && part("pr").is_none() {
+        if is_foreign && part("pr").or(part("loose")).is_none() {
             foreign_end = Some(span.end);
             continue;
         }
@@ -280,6 +304,15 @@ fn in_line(line: &Line, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
             let is_a_date = re!(r"^d20\d{6}$").is_match(hash);
             ((is_mixed || is_called) && !is_a_date && !is_inside && has_length)
                 .then(|| version(hash.to_owned(), Form::Commit, Some(hash)))
+        } else if let Some(number) = part("loose").and_then(|it| it.parse().ok()) {
+            let is_a_build = is_llama
+                && follows_a_build(
+                    number,
+                    before,
+                    after,
+                    found.last().map(|it: &(_, Version)| &it.1.form),
+                );
+            is_a_build.then(|| version(format!("b{number}"), Form::Build(number), None))
         } else {
             is_the_tip(&parts[0], before, after).then(|| version("TOT".to_owned(), Form::Tip, None))
         };
@@ -288,13 +321,23 @@ fn in_line(line: &Line, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
     // `main (abc1234)` and `abc1234 (#123)` are one version, which the hash names best.
     found.dedup_by(|later, earlier| {
         let between = &line.lower[earlier.0.end..later.0.start];
-        let is_one = re!(r"^[ ‵]*(?:branch)?[ ‵]*(?:[(@]|at )[ ‵]*(?:commit)?[ :‵]*$")
-            .is_match(between)
-            && (earlier.1.form == Form::Tip
-                || matches!(later.1.form, Form::Commit | Form::PullRequest));
+        let is_its_link = re!(r"^‵?\]\($").is_match(between) && earlier.1.is(&later.1);
+        let is_pinned = earlier.1.form == Form::Tip
+            && later.1.form == Form::Commit
+            && re!(r"^[ ‵]*(?:branch)?[ ‵,]*(?:near |as of )?(?:commit(?: id)?)?[ :‵\[]*$")
+                .is_match(between);
+        let is_one = is_its_link
+            || is_pinned
+            || re!(r"^[ ‵]*(?:branch)?[ ‵]*(?:[(@]|at )[ ‵]*(?:commit)?[ :‵]*$").is_match(between)
+                && (earlier.1.form == Form::Tip
+                    || matches!(later.1.form, Form::Commit | Form::PullRequest)
+                    || earlier.1.form == Form::Commit && matches!(later.1.form, Form::Build(_)));
         if is_one {
             if earlier.1.form == Form::Tip {
                 earlier.1 = later.1.clone();
+            }
+            if matches!(later.1.form, Form::Build(_)) {
+                earlier.1.form = later.1.form.clone();
             }
             earlier.1.hash = earlier.1.hash.take().or(later.1.hash.clone());
             earlier.0.end = later.0.end;
