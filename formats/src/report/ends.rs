@@ -167,49 +167,13 @@ impl Votes {
         [good.cloned(), bad.cloned()]
     }
 
-    /// The versions of the measured results come first, then the words, then what is left.
-    pub fn ends(
+    /// Fills a missing end from the versions that are named with no cue.
+    fn with_what_is_left(
         &self,
-        measured: [Option<Version>; 2],
+        [mut good, mut bad]: [Option<Version>; 2],
         document: &Document,
         mentions: &[Mention],
     ) -> [Option<Version>; 2] {
-        let [said_good, said_bad] = self.said();
-        // A label often shortens the `v0.4.6.post5` that a sentence spells out.
-        let in_full = |measured: Option<Version>, said: &Option<Version>| match (measured, said) {
-            (Some(short), Some(full))
-                if full.version.starts_with(&format!("{}.", short.version))
-                    && self.leaning(&short) == 0 =>
-            {
-                Some(full.clone())
-            }
-            (measured, _) => measured,
-        };
-        let [good, bad] = measured;
-        let is_bad_measured = bad.is_some();
-        let [good, bad] = [in_full(good, &said_good), in_full(bad, &said_bad)];
-        let differs =
-            |one: &Version, other: &Option<Version>| other.as_ref().is_none_or(|it| !it.is(one));
-        let mut bad = bad.or(said_bad.clone().filter(|it| differs(it, &good)));
-        let mut good = good.or(said_good.clone().filter(|it| differs(it, &bad)));
-        // The words may be sure of a version between the two that were measured.
-        let is_inside = |it: &&Version, good: &Option<Version>, bad: &Option<Version>| {
-            let is_a_series = it.version.matches('.').count() == 1;
-            let ends = good.as_ref().zip(bad.as_ref());
-            !is_a_series
-                && self.weight(it).abs() >= SURE
-                && ends.is_some_and(|(good, bad)| good.is_before(it) && it.is_before(bad))
-        };
-        bad = said_bad
-            .as_ref()
-            .filter(|it| is_inside(it, &good, &bad))
-            .cloned()
-            .or(bad);
-        good = said_good
-            .as_ref()
-            .filter(|it| is_inside(it, &good, &bad))
-            .cloned()
-            .or(good);
         let spoken: Vec<Mention> = (0..document.lines.len())
             .flat_map(|index| on_line(mentions, index))
             .filter(|it| {
@@ -260,6 +224,53 @@ impl Votes {
                 *end = full;
             }
         }
+        [good, bad]
+    }
+
+    /// The versions of the measured results come first, then the words, then what is left.
+    pub fn ends(
+        &self,
+        measured: [Option<Version>; 2],
+        document: &Document,
+        mentions: &[Mention],
+    ) -> [Option<Version>; 2] {
+        let [said_good, said_bad] = self.said();
+        // A label often shortens the `v0.4.6.post5` that a sentence spells out.
+        let in_full = |measured: Option<Version>, said: &Option<Version>| match (measured, said) {
+            (Some(short), Some(full))
+                if full.version.starts_with(&format!("{}.", short.version))
+                    && self.leaning(&short) == 0 =>
+            {
+                Some(full.clone())
+            }
+            (measured, _) => measured,
+        };
+        let [good, bad] = measured;
+        let is_bad_measured = bad.is_some();
+        let [good, bad] = [in_full(good, &said_good), in_full(bad, &said_bad)];
+        let differs =
+            |one: &Version, other: &Option<Version>| other.as_ref().is_none_or(|it| !it.is(one));
+        let mut bad = bad.or(said_bad.clone().filter(|it| differs(it, &good)));
+        let mut good = good.or(said_good.clone().filter(|it| differs(it, &bad)));
+        // The words may be sure of a version between the two that were measured.
+        let is_inside = |it: &&Version, good: &Option<Version>, bad: &Option<Version>| {
+            let is_a_series = it.version.matches('.').count() == 1;
+            let ends = good.as_ref().zip(bad.as_ref());
+            !is_a_series
+                && self.weight(it).abs() >= SURE
+                && ends.is_some_and(|(good, bad)| good.is_before(it) && it.is_before(bad))
+        };
+        bad = said_bad
+            .as_ref()
+            .filter(|it| is_inside(it, &good, &bad))
+            .cloned()
+            .or(bad);
+        good = said_good
+            .as_ref()
+            .filter(|it| is_inside(it, &good, &bad))
+            .cloned()
+            .or(good);
+        let [mut good, mut bad] = self.with_what_is_left([good, bad], document, mentions);
         if let Some(suspect) = self.culprit() {
             // The form's version is only what the reporter runs today.
             if good.is_none() && suspect.form != Form::PullRequest {

@@ -29,6 +29,7 @@ mod load;
 mod logs;
 mod lookalikes;
 mod model;
+mod pairing;
 mod patterns;
 mod prose;
 mod ratios;
