@@ -238,7 +238,10 @@ fn figure(value: f64, metric: &str) -> String {
     // A report may give a statistic that perfbisect does not measure, such as `ttft.p95`.
     let family = metric.split('.').next().unwrap_or_default();
     let metric = (metric.parse::<Metric>().or_else(|_| family.parse())).ok();
-    let unit = metric.as_ref().map_or("", Metric::unit);
+    let unit = match family {
+        "duration" => "s",
+        _ => metric.as_ref().map_or("", Metric::unit),
+    };
     format!("{value:.2} {unit}").trim_end().to_owned()
 }
 

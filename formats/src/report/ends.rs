@@ -94,6 +94,9 @@ impl Votes {
                 ranged = range.is_some();
             }
         }
+        let mut suspects = std::mem::take(&mut votes.suspects);
+        suspects.retain(|it| votes.leaning(it) >= 0);
+        votes.suspects = suspects;
         let points_at_one = re!(r"\b(?:after|since|by|with) this (?:commit|pr|change)\b");
         if votes.suspects.is_empty()
             && (document.sentences()).any(|it| points_at_one.is_match(it.0) && says_worse(it.0))

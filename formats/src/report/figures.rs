@@ -7,6 +7,9 @@ use super::versions::Mention;
 
 const UNIT: &str = r"(?:tok(?:en)?s?|t|tk|it|req(?:uest)?s?) ?(?:/ ?|per )s(?:ec(?:ond)?s?)?|tps|rps|qps|ms|milliseconds?|s|secs?|seconds?|mins?|minutes?";
 
+/// Of a whole run, in seconds.
+pub(super) const DURATION: &str = "duration";
+
 pub(super) struct Figure {
     pub value: f64,
     pub metric: Option<&'static str>,
@@ -61,7 +64,7 @@ pub(super) fn latency_named(words: &str) -> Option<&'static str> {
         re!(r"e2e|end.to.end"),
     ];
     let whole = re!(
-        r"latenc|\b(?:takes?|took|elapsed|duration|time cost|(?:completed|finished) in)\b|\b(?:cost|response|inference|request|generation|total|execution|run) ?time|^[^a-z]*time\b|耗时|延迟"
+        r"latenc|\b(?:takes?|took|time cost)\b|\b(?:cost|response|inference|request|generation|total|execution|run) ?time|^[^a-z]*time\b|耗时|延迟"
     );
     let family = match families
         .map(|it| last(it, words))
@@ -76,6 +79,9 @@ pub(super) fn latency_named(words: &str) -> Option<&'static str> {
         .is_match(words) =>
         {
             return None;
+        }
+        _ if re!(r"\b(?:elapsed|duration|(?:completed|finished) in)\b").is_match(words) => {
+            return Some(DURATION);
         }
         _ if whole.is_match(words) => LATENCIES[3],
         _ => return None,
@@ -109,7 +115,15 @@ pub(super) fn metric_of(unit: &str, texts: &[&str]) -> Option<(&'static str, f64
         _ if unit.starts_with('m') => 1.0,
         _ => 1000.0,
     };
-    Some((texts.iter().find_map(|it| latency_named(it))?, scale))
+    let metric = texts.iter().find_map(|it| latency_named(it))?;
+    Some((
+        metric,
+        if metric == DURATION {
+            scale / 1000.0
+        } else {
+            scale
+        },
+    ))
 }
 
 /// The unit that a heading or a cell states.

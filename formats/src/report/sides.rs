@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::commands::Command;
 use super::ends::Votes;
 use super::facts;
-use super::figures::LATENCIES;
+use super::figures::{DURATION, LATENCIES};
 use super::lines::Document;
 use super::pairing::{best_pair, support};
 use super::readings::{Reading, Role};
@@ -19,7 +19,7 @@ pub(super) const CLEAR_CHANGE: f64 = 0.05;
 /// Further apart than this, two results of one side are no repeats.
 const REPEATS_DIFFER_BY: f64 = 0.05;
 /// The steadiest first. A later one speaks for a pair only if it moved far more.
-pub(super) const METRICS: [&str; 16] = [
+pub(super) const METRICS: [&str; 17] = [
     "throughput",
     "total_throughput",
     "request_throughput",
@@ -36,6 +36,7 @@ pub(super) const METRICS: [&str; 16] = [
     "itl.p99",
     "e2el.p99",
     "latency",
+    DURATION,
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

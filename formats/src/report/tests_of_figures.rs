@@ -73,6 +73,15 @@ fn a_unit_or_a_name_may_stand_on_either_side() {
 }
 
 #[test]
+fn the_length_of_a_whole_run_is_no_latency() {
+    assert_drop(
+        "duration",
+        50,
+        &["0.7.3\nFinished in 20 s\n0.8.1\nFinished in 30 s"],
+    );
+}
+
+#[test]
 fn a_loose_table_is_read_by_rows_or_by_columns() {
     assert_drop(
         "throughput",
