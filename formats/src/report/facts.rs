@@ -36,7 +36,7 @@ pub(super) fn engine(document: &Document, commands: &[Command]) -> Option<Fact> 
             .for_each(|engine| add(engine, command.line, 4));
     }
     for (index, line) in document.lines.iter().enumerate() {
-        let by_form = if re!(r"collect_env\.py|^vllm version|report of performance regression$").is_match(&line.lower) {
+        let by_form = if re!(r"collect_env\.py|^vllm version|(?:report of performance regression|proposal to improve performance|misc discussion on performance)$").is_match(&line.lower) {
             Some("vllm")
         } else if re!(r"^#* *(?:name and version|first bad commit)$|^build: [0-9a-f]+ \(|^(?:misc\.|eval) bug:").is_match(&line.lower) {
             Some("llama.cpp")

@@ -44,6 +44,12 @@ impl Line {
         Some(marks.len() - 1)
     }
 
+    /// Without the addresses behind its Markdown links.
+    pub fn shown_length(&self) -> usize {
+        let hidden = re!(r"\]\(https?://[^ )]*\)").find_iter(&self.text);
+        self.text.len() - hidden.map(|it| it.len()).sum::<usize>()
+    }
+
     /// Whether it is a heading of one of the engines' issue forms.
     pub fn opens_a_field(&self) -> bool {
         re!(

@@ -144,7 +144,7 @@ pub fn read(text: &str) -> Report {
         ..Report::default()
     };
     let pair = sides.pair.map(|pair| pair.map(|at| &results[at]));
-    let slow = pair.map(|[_, bad]| bad).or(results.first());
+    let slow = (pair.map(|[_, bad]| bad)).or_else(|| pairing::likeliest_slow(&results));
     report.load = load::of(&commands, slow, &document, &mut report.warnings);
     report.environment = facts::environment(&document, &commands);
     let launches = [&report.good, &report.bad]

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::ends::Votes;
 use super::readings::{Reading, Role};
-use super::sides::{CLEAR_CHANGE, LEAST_CHANGE, METRICS, is_alike, loss, versions};
+use super::sides::{CLEAR_CHANGE, LEAST_CHANGE, METRICS, is_alike, load_differs, loss, versions};
 
 /// How strongly the text says that these are the good and the bad side. `None` where it denies it.
 pub(super) fn support(good: &Reading, bad: &Reading, votes: &Votes) -> Option<i32> {
@@ -130,6 +130,21 @@ pub(super) fn best_pair(readings: &[Reading], votes: &Votes) -> Option<[usize; 2
         }
     }
     best.map(|(_, pair)| narrowed(readings, pair))
+}
+
+/// With no pair to trust, the result that lost most against another version's under its load.
+pub(super) fn likeliest_slow(readings: &[Reading]) -> Option<&Reading> {
+    let lost = |bad: &Reading| {
+        let is_earlier = |good: &&Reading| {
+            versions(good, bad).is_some_and(|(old, new)| !old.is(new) && !new.is_before(old))
+                && !load_differs(good, bad)
+        };
+        let good = readings.iter().find(is_earlier)?;
+        Some(loss(good, bad)?.1).filter(|lost| *lost >= CLEAR_CHANGE)
+    };
+    let losses = readings.iter().filter_map(|it| Some((it, lost(it)?)));
+    let worst = losses.max_by(|a, b| a.1.total_cmp(&b.1));
+    worst.map(|it| it.0).or(readings.first())
 }
 
 /// Where versions between the two were measured too, the last fast one and the first slow one.

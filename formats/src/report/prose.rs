@@ -294,7 +294,7 @@ pub(super) fn readings(
                 heading.index = index;
             }
         }
-        let is_short = line.text.len() <= 80;
+        let is_short = line.shown_length() <= 80;
         let called = role_claimed(&line.lower).filter(|_| is_short || !found.is_empty());
         let leads_on = match found.is_empty() {
             true => {

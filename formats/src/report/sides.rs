@@ -136,10 +136,20 @@ pub(super) fn load_differs(one: &Reading, other: &Reading) -> bool {
 }
 
 fn settings_differ(one: &Reading, other: &Reading) -> bool {
+    // llama-bench's default for "every layer" was 99, and is -1.
+    let is_every_layer = |value: &str| value.parse::<i32>().is_ok_and(|it| it < 0 || it >= 99);
     let mut settings = one.result.settings.iter();
     both_differ(one.parallel.as_ref(), other.parallel.as_ref())
         || settings.any(|(name, value)| {
-            name != "hardware" && both_differ(Some(value), other.result.settings.get(name))
+            other
+                .result
+                .settings
+                .get(name)
+                .is_some_and(|theirs| match name.as_str() {
+                    "hardware" => false,
+                    "n_gpu_layers" if is_every_layer(value) => !is_every_layer(theirs),
+                    _ => value != theirs,
+                })
         })
 }
 

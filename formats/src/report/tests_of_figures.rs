@@ -157,3 +157,39 @@ fn the_title_chooses_the_metric() {
     let report = read(&format!("TTFT regression\nv0.7.3\n{good}v0.8.1\n{bad}"));
     assert_eq!(percent(&report), Some(200));
 }
+
+#[test]
+fn a_long_link_does_not_hide_a_list_s_heading() {
+    let link = format!("[the log](https://ci.example.org/{})", "job/".repeat(40));
+    let body = format!("* {link} of v0.7.3\n  * TTFT 100ms\n* {link} of v0.8.1\n  * TTFT 150ms");
+    assert_drop("ttft.median", 50, &[&body]);
+}
+
+fn two_llama_tables(layers: [i32; 2]) -> Report {
+    let table = |layers: i32, decode: f64, build: &str| {
+        format!(
+            "| model | ngl | test | t/s |\n| --- | --: | --: | --: |\n\
+             | llama 8B Q4_0 | {layers} | pp512 | 900.00 ± 1.00 |\n\
+             | llama 8B Q4_0 | {layers} | tg128 | {decode:.2} ± 0.10 |\n\nbuild: {build}\n"
+        )
+    };
+    let good = table(layers[0], 50.0, "1a2b3c4d5 (7000)");
+    let bad = table(layers[1], 30.0, "5d4c3b2a1 (8000)");
+    read(&format!(
+        "llama.cpp has a performance regression\n{good}{bad}"
+    ))
+}
+
+#[test]
+fn two_spellings_of_every_layer_are_one_setting() {
+    let report = two_llama_tables([99, -1]);
+    assert_eq!(report.verdict, Verdict::Bisectable);
+    assert_eq!(percent(&report), Some(-40));
+}
+
+#[test]
+fn sides_that_differ_in_flags_still_suggest_the_load_that_lost() {
+    let report = two_llama_tables([99, 20]);
+    assert_eq!(report.verdict, Verdict::NeedsInfo);
+    assert_eq!(report.load, two_llama_tables([99, 99]).load);
+}

@@ -143,3 +143,13 @@ fn a_model_of_an_unknown_family_is_found_by_its_shape() {
         assert_eq!(model.as_ref().map(|it| &*it.value), expected, "{text}");
     }
 }
+
+#[test]
+fn any_field_of_vllm_s_form_names_the_engine() {
+    for field in ["Proposal to improve", "Misc discussion on"] {
+        let report = read(&format!(
+            "0.6.3 is slower than 0.6.2\n### {field} performance\nBy 9%."
+        ));
+        assert_eq!(report.engine.unwrap().value, "vllm");
+    }
+}
