@@ -109,6 +109,8 @@ fn take_metadata(fields: Fields, sglang: bool, result: &mut BenchResult) {
         .at("dataset_name")
         .text()
         .is_none_or(|dataset| dataset.starts_with("random"));
+    // `vllm bench sweep` adds each parameter that it varied.
+    let is_swept = fields.has("run_number");
     for (key, value) in fields.members() {
         let passed_over = match key {
             // SGLang's is the measured mean, and no limit.
@@ -138,7 +140,7 @@ fn take_metadata(fields: Fields, sglang: bool, result: &mut BenchResult) {
                 value.describe(result, Role::Setting(key.to_owned()))
             }
             Some(role) => value.describe(result, role),
-            None if value.0.is_string()
+            None if (value.0.is_string() || is_swept)
                 && !key.starts_with("total_")
                 && names::metric_named(key).is_none() =>
             {
