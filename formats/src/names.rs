@@ -1,11 +1,24 @@
 //! Other tools' spellings of perfbisect's metrics and workloads.
 
-use std::collections::BTreeMap;
+mod chinese;
+mod llama;
 
-use metrics::WorkloadLabel;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+pub(crate) use llama::{LlamaTest, llama_bench, llama_test};
 
 const LATENCIES: [(&str, &[&str]); 6] = [
-    ("ttft", &["ttft", "time to first token", "first token"]),
+    (
+        "ttft",
+        &[
+            "ttft",
+            "time to first token",
+            "first token",
+            "time to 1st token",
+        ],
+    ),
     ("tpot", &["tpot", "time per output token"]),
     ("itl", &["itl", "inter token", "intertoken", "inter chunk"]),
     (
@@ -18,7 +31,8 @@ const LATENCIES: [(&str, &[&str]); 6] = [
 
 /// The lower-case words of a heading. `/` is the word `per`, and `p99.9` stays whole.
 pub(crate) fn words(heading: &str) -> Vec<String> {
-    let letters: Vec<char> = heading.chars().collect();
+    let english = chinese::translated(heading);
+    let letters: Vec<char> = english.as_deref().unwrap_or(heading).chars().collect();
     let mut spaced = String::new();
     for (at, &letter) in letters.iter().enumerate() {
         let digit = |at: usize| letters.get(at).is_some_and(char::is_ascii_digit);
@@ -83,13 +97,17 @@ fn latency(mut words: Vec<&str>) -> Option<(String, f64)> {
         // A bare "latency per token" is not a request's.
         words.first()?;
     }
+    if let [.., "excl" | "excluding", "1st" | "first", "token"] = words[..] {
+        words.truncate(words.len() - 3);
+    }
     let phrase = words.join(" ");
     let family = match phrase.as_str() {
         "" if called_latency && stated.is_some() && unit.is_some() => "e2el",
         "request" | "req" if !called_latency => return None,
         "time to first token ttft" | "ttft time to first token" => "ttft",
-        "time per output token tpot" | "time per output token excl 1st token" => "tpot",
-        "inter token itl" => "itl",
+        "time per output token tpot" | "tpot time per output token" => "tpot",
+        "inter token itl" | "itl inter token" => "itl",
+        "end to end e2el" | "end to end e2e" | "e2el end to end" => "e2el",
         phrase => LATENCIES.iter().find(|(_, all)| all.contains(&phrase))?.0,
     };
     let name = match stated {
@@ -108,13 +126,13 @@ fn rate(words: &[&str]) -> Option<&'static str> {
         match word {
             "throughput" | "tput" | "thpt" => is_rate = true,
             "goodput" => good = true,
-            "tps" => (is_rate, tokens) = (true, true),
+            "tps" | "tokps" => (is_rate, tokens) = (true, true),
             "rps" | "qps" => (is_rate, requests) = (true, true),
             "s" | "sec" | "second" if before.is_some() => is_rate = true,
-            "per" | "mean" | "avg" | "average" => {}
+            "per" | "mean" | "avg" | "average" | "aggregate" | "agg" | "speed" => {}
             "request" | "requests" | "req" | "reqs" => requests = true,
             "token" | "tokens" | "tok" | "toks" | "t" => tokens = true,
-            "output" | "out" | "generation" | "gen" | "generated" => output = true,
+            "output" | "out" | "generation" | "gen" | "generated" | "completion" => output = true,
             "total" => total = true,
             _ => return None,
         }
@@ -137,7 +155,30 @@ fn rate(words: &[&str]) -> Option<&'static str> {
 /// our unit. A latency without a unit is in milliseconds, and one without a statistic is the median.
 /// A heading with any unknown word (`peak`, `std`, `per gpu`) names no metric.
 pub(crate) fn metric_named(heading: &str) -> Option<(String, f64)> {
+    metric_in(&words(heading)).or_else(|| metric_in(&words(&without_camel_case(heading)?)))
+}
+
+/// `MeanTTFT` as `Mean TTFT`; `None` for a heading that has no such words.
+pub(crate) fn without_camel_case(heading: &str) -> Option<String> {
+    static JOINT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("([a-z]|[0-9]{2})([A-Z])").expect("a valid pattern"));
+    JOINT
+        .is_match(heading)
+        .then(|| JOINT.replace_all(heading, "$1 $2").into_owned())
+}
+
+/// Whether a heading is the rate of tokens in prefill or in decode alone. Neither is a standard
+/// metric, which counts the time of both.
+pub(crate) fn is_stage_rate(heading: &str) -> bool {
     let words = words(heading);
+    let is_stage = |word: &&str| ["prefill", "decode", "decoding"].contains(word);
+    let (stages, mut others): (Vec<&str>, Vec<&str>) =
+        words.iter().map(String::as_str).partition(is_stage);
+    others.retain(|word| *word != "rate");
+    stages.len() == 1 && rate(&others) == Some("throughput")
+}
+
+fn metric_in(words: &[String]) -> Option<(String, f64)> {
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
     let plain = |name: &str| Some((name.to_owned(), 1.0));
     match words[..] {
@@ -153,32 +194,33 @@ pub(crate) fn metric_named(heading: &str) -> Option<(String, f64)> {
     }
 }
 
-/// One test of `llama-bench`. Its rate counts prompt and generated tokens alike, so it is
-/// `throughput` only where there is no prompt. A rate that is no positive number gives no metric.
-pub(crate) fn llama_bench(
-    n_prompt: u32,
-    n_gen: u32,
-    n_depth: u32,
-    tokens_per_second: f64,
-) -> (WorkloadLabel, BTreeMap<String, f64>) {
-    let (mut name, metric) = match (n_prompt, n_gen) {
-        (0, _) => (format!("tg{n_gen}"), "throughput"),
-        (_, 0) => (format!("pp{n_prompt}"), "total_throughput"),
-        _ => (format!("pp{n_prompt}+tg{n_gen}"), "total_throughput"),
+/// Whether the heading of a rate says that it counts generated tokens.
+pub(crate) fn names_output(heading: &str) -> bool {
+    let is_output = |word: &String| {
+        ["out", "gen", "completion"]
+            .iter()
+            .any(|it| word.starts_with(it))
     };
-    if n_depth > 0 {
-        name += &format!(" @ d{n_depth}");
+    words(heading).iter().any(is_output)
+}
+
+/// `median_ttft_ms` is surer than `ttft_ms`, `output_tps` than `tps`, and that than `throughput`.
+pub(crate) fn sureness(heading: &str, metric: &str) -> u8 {
+    let words = words(heading);
+    let has = |test: fn(&str) -> bool| u8::from(words.iter().any(|word| test(word)));
+    match is_latency(metric) {
+        true => has(|word| statistic(word).is_some()),
+        false => {
+            2 * u8::from(names_output(heading))
+                + has(|word| word.starts_with("tok") || word == "tps")
+        }
     }
-    let workload = WorkloadLabel {
-        name: Some(name),
-        concurrency: Some(1),
-        input_len: Some(n_prompt),
-        output_len: Some(n_gen),
-        spec: None,
-    };
-    let measured = tokens_per_second.is_finite() && tokens_per_second > 0.0;
-    let metric = measured.then(|| (metric.to_owned(), tokens_per_second));
-    (workload, metric.into_iter().collect())
+}
+
+pub(crate) fn is_latency(metric: &str) -> bool {
+    ["ttft.", "tpot.", "itl.", "e2el."]
+        .iter()
+        .any(|family| metric.starts_with(family))
 }
 
 #[cfg(test)]
@@ -201,6 +243,11 @@ mod tests {
             ("Throughput (req/s)", "request_throughput", 1.0),
             ("Request goodput (req/s)", "goodput", 1.0),
             ("Accept length", "acceptance_length", 1.0),
+            ("TPOT excl. first token (ms)", "tpot.median", 1.0),
+            ("Output tok/s (aggregate)", "throughput", 1.0),
+            ("p99TtftMs", "ttft.p99", 1.0),
+            ("平均首 Token 延迟（秒）", "ttft.mean", 1e3),
+            ("总吞吐量 (tok/s)", "total_throughput", 1.0),
         ] {
             let expected = Some((name.to_owned(), factor));
             assert_eq!(metric_named(heading), expected, "{heading}");
@@ -217,6 +264,9 @@ mod tests {
             "Input token throughput (tok/s)",
             "Output tok/s/user",
             "tput_per_gpu",
+            "单卡吞吐 (tok/s)",
+            "Decode speed (tok/s)",
+            "Speed (s)",
             "std_ttft_ms",
             "Total generated tokens",
             "Total (s)",
@@ -229,19 +279,5 @@ mod tests {
         ] {
             assert_eq!(metric_named(heading), None, "{heading}");
         }
-    }
-
-    #[test]
-    fn a_llama_bench_test_has_its_own_name_and_one_metric() {
-        for (test, name, metric) in [
-            ((512, 0, 0), "pp512", "total_throughput"),
-            ((0, 128, 512), "tg128 @ d512", "throughput"),
-            ((512, 128, 0), "pp512+tg128", "total_throughput"),
-        ] {
-            let (workload, metrics) = llama_bench(test.0, test.1, test.2, 9.5);
-            assert_eq!(workload.name.as_deref(), Some(name));
-            assert_eq!(metrics, [(metric.to_owned(), 9.5)].into());
-        }
-        assert!(llama_bench(0, 1, 0, f64::NAN).1.is_empty());
     }
 }

@@ -20,6 +20,7 @@ mod figure;
 mod grid;
 mod guidellm;
 mod hyperfine;
+mod inferencex;
 mod llama;
 mod offline;
 mod table;
@@ -117,6 +118,7 @@ fn read_tables(text: &Text, found: &mut Found) {
             || llama::read_table(&builds, &grid, found)
             || hyperfine::read_table(&grid, found)
             || aiperf::read(text, &grid, found)
+            || inferencex::read(&grid, found)
             || table::read(&grid, found);
         if is_read {
             grid.faults.iter().for_each(|fault| found.warn(fault));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use crate::names::words;
+use crate::names::{without_camel_case, words};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Role {
@@ -50,7 +50,7 @@ const ROLES: [(Role, &str); 16] = [
     (Role::Label, "label"),
     (
         Role::Concurrency,
-        "concurrency max_concurrency conc concurrent_requests max_request_concurrency maximum_request_concurrency users clients streams",
+        "concurrency max_concurrency conc concurrent_requests max_request_concurrency maximum_request_concurrency users clients streams client_count num_clients num_users concurrent_users concurrency_level",
     ),
     (
         Role::InputLen,
@@ -58,7 +58,7 @@ const ROLES: [(Role, &str); 16] = [
     ),
     (
         Role::OutputLen,
-        "output_len output_length osl out_len out_tok output_tokens random_output_len output_sequence_length output_tokens_mean",
+        "output_len output_length osl out_len out_tok output_tokens gen_len random_output_len output_sequence_length output_tokens_mean",
     ),
     (
         Role::Spec,
@@ -119,6 +119,11 @@ const SETTINGS: [(&str, &str); 19] = [
     ("range_ratio", "range_ratio random_range_ratio"),
 ];
 
+/// Numbers that are set and not measured, and keep the heading as their name.
+const OTHER_SETTINGS: &str = "block_size context context_length ctx ctx_size max_new_tokens max_tokens \
+    n_batch n_ctx n_gpu_layers n_ubatch ngl num_iter num_iters num_speculative_tokens prefix_len \
+    ramp_up_end_rps ramp_up_start_rps temperature top_k top_p";
+
 /// A heading in lower case, with `_` between its words.
 pub(crate) fn key(heading: &str) -> String {
     words(heading).join("_")
@@ -133,7 +138,13 @@ pub(crate) fn role(heading: &str) -> Option<Role> {
                 .split(' ')
                 .map(move |spelling| (spelling, role.clone()))
         };
-        ROLES.into_iter().chain(settings).flat_map(each).collect()
+        let others = (OTHER_SETTINGS.split(' ')).map(|name| (Role::Setting(name.to_owned()), name));
+        ROLES
+            .into_iter()
+            .chain(settings)
+            .chain(others)
+            .flat_map(each)
+            .collect()
     });
     let key = key(heading);
     let short = key
@@ -143,7 +154,25 @@ pub(crate) fn role(heading: &str) -> Option<Role> {
     if key.is_empty() {
         Some(Role::Note)
     } else {
-        BY_SPELLING.get(key).cloned()
+        let known = BY_SPELLING.get(key).cloned();
+        known.or_else(|| role(&without_camel_case(heading)?))
+    }
+}
+
+/// The role of a heading that counts requests or tokens only where it stands beside standard metrics.
+pub(crate) fn count_beside_metrics(heading: &str) -> Option<Role> {
+    match key(heading).as_str() {
+        "of_req" | "compl" | "ok_reqs" | "ok_requests" | "succeeded" | "num_completed" => {
+            Some(Role::Completed)
+        }
+        "errors" | "error_count" | "num_errors" | "fail" | "failures" | "num_failed" => {
+            Some(Role::Failed)
+        }
+        "completion_tokens" => Some(Role::OutputLen),
+        "requests" | "total_requests" | "n_requests" => {
+            Some(Role::Setting("num_prompts".to_owned()))
+        }
+        _ => None,
     }
 }
 

@@ -4,6 +4,7 @@ mod columns;
 mod guidellm;
 mod header;
 mod layouts;
+mod llama_tests;
 mod numbers;
 mod wide;
 

@@ -41,7 +41,7 @@ fn kind<'a>(words: &'a str, after: &'a str) -> Kind<'a> {
         return Kind::Title;
     } else if lower.contains("state metrics") {
         return Kind::SteadyTitle;
-    } else if lower.starts_with('=') {
+    } else if lower.bytes().all(|letter| letter == b'=') {
         return Kind::ClosingRule;
     }
     let value = after.trim_start().strip_prefix(':');
@@ -61,7 +61,8 @@ fn kind<'a>(words: &'a str, after: &'a str) -> Kind<'a> {
 pub fn marks<'a>(line: Line<'a>) -> Vec<Mark<'a>> {
     let mark = pattern!(
         r"(?i-u)=* *(?:serving|offline +throughput) +benchmark +results? ?=*",
-        r"|=* *steady[ -]state +metrics ?=*|={10,}|-{3,} ?[a-z][a-z0-9 ().-]{8,45}?-{3,}-*",
+        r"|=* *steady[ -]state +metrics ?=*|=+ (?:text|audio|image|video) result =+",
+        r"|={10,}|-{3,} ?[a-z][a-z0-9 ().-]{8,45}?-{3,}-*",
         r"|\b(?:(?:successful|failed|peak +concurrent) +requests|backend|concurrency",
         r"|max(?:imum)? +reqe?uest +concurrency|traffic +request +rate",
         r"|total +(?:input|generated|output)(?: +text| +vision)? +tokens(?: +\(retokenized\))?",

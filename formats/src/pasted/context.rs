@@ -123,6 +123,9 @@ fn apply_arguments(draft: &mut Draft, arguments: &HashMap<String, String>, line:
         ("burstiness", "burstiness"),
         ("num_prompts", "num_prompts"),
         ("tensor_parallel_size", "tp"),
+        ("ramp_up_strategy", "ramp_up_strategy"),
+        ("ramp_up_start_rps", "ramp_up_start_rps"),
+        ("ramp_up_end_rps", "ramp_up_end_rps"),
     ] {
         let is_new = !draft.result.settings.contains_key(key);
         if let Some(value) = arguments
@@ -157,6 +160,12 @@ fn apply_preamble(draft: &mut Draft, gap: &str) {
                 draft.count(count, limit);
             }
             _ => {}
+        }
+    }
+    let ramp = pattern!(r"ramp-up strategy: ([a-z]+)\.[^\n]*\n[^\n]*RPS from ([0-9]+) to ([0-9]+)");
+    if let Some(found) = ramp.captures_iter(gap).last() {
+        for (group, key) in (1..).zip(["strategy", "start_rps", "end_rps"]) {
+            draft.setting(&format!("ramp_up_{key}"), &found[group]);
         }
     }
     let own = pattern!(r"Workload: (?:([^\n]+) \(([^\n()]+)\)|([^\n]+))[ ]*\n[^\n]*$");

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::field::{Count, Field};
 use super::figure::{Figure, Marks, Reading, cell_figures, scaled};
 use super::text::{Text, brief};
-use crate::names::{metric_named, milliseconds_in, words};
+use crate::names::{is_stage_rate, metric_named, milliseconds_in, words};
 use crate::{BenchResult, Results};
 
 const MAX_RESULTS: usize = 100_000;
@@ -60,7 +60,7 @@ impl Draft {
     pub fn setting(&mut self, key: &str, value: &str) {
         let value = brief(value);
         // `10.00` in a block and `10.0` in its arguments are one rate.
-        let number = value.parse::<f64>().ok();
+        let number = value.trim_end_matches(" req/s").parse::<f64>().ok();
         let number = number.filter(|_| ["request_rate", "burstiness"].contains(&key));
         if !value.is_empty() {
             let value = number.map_or(value, |number| number.to_string());
@@ -127,6 +127,7 @@ impl Draft {
             _ if figure.unit.is_empty() => Some((name.to_owned(), factor)),
             (true, Some(ms)) if name == "startup" => Some((name.to_owned(), ms / 1e3)),
             (true, Some(ms)) => Some((name.to_owned(), ms)),
+            (false, None) if is_stage_rate(name) => Some((name.to_owned(), 1.0)),
             (false, None) => with_unit(),
             _ => None,
         };
@@ -179,13 +180,16 @@ impl Draft {
                 self.result.workload.spec = Some(true);
             }
             (_, &[figure]) => self.set(field, figure, place),
-            (Field::Count(Count::Completed), _)
-                if let Some((done, sent)) = cell.split_once('/')
-                    && let (Ok(done), Ok(sent)) =
-                        (done.trim().parse::<u64>(), sent.trim().parse::<u64>()) =>
+            (Field::Count(count @ (Count::Completed | Count::Failed)), _)
+                if let Some((some, sent)) = cell.split_once('/').or(cell.split_once(" of "))
+                    && let (Ok(some), Ok(sent)) =
+                        (some.trim().parse::<u64>(), sent.trim().parse::<u64>()) =>
             {
                 let measurement = &mut self.result.measurement;
-                (measurement.completed, measurement.failed) = (Some(done), sent.checked_sub(done));
+                (measurement.completed, measurement.failed) = match count {
+                    Count::Completed => (Some(some), sent.checked_sub(some)),
+                    _ => (sent.checked_sub(some), Some(some)),
+                };
             }
             _ => self.unreadable(cell, place),
         }

@@ -1,7 +1,7 @@
 //! What a row's label or a column's heading stands for.
 
 use crate::names::{metric_named, words};
-use crate::roles::{Role, role};
+use crate::roles::{Role, count_beside_metrics, role};
 
 /// A longer heading is a sentence.
 const MAX_HEADING: usize = 100;
@@ -54,7 +54,7 @@ impl Field {
             "first wave ttft ms" => Some(Self::Metric("ttft.first_wave".to_owned(), 1.0)),
             "steady state ttft ms" => Some(Self::Metric("ttft.steady".to_owned(), 1.0)),
             "server start up s" => Some(Self::Metric("startup".to_owned(), 1.0)),
-            _ => match role(&heading) {
+            _ => match role(&heading).or_else(|| count_beside_metrics(&heading)) {
                 Some(Role::Completed) => count(Count::Completed),
                 Some(Role::Failed) => count(Count::Failed),
                 Some(Role::Concurrency) => count(Count::Concurrency),
@@ -72,10 +72,20 @@ impl Field {
 /// Whether a text holds a word that some metric's name has: a cheap test before the exact one.
 pub fn may_name_a_metric(text: &str) -> bool {
     pattern!(
-        r"(?i-u)ttft|tpot|itl|e2e|latency|t(?:hrough|h)?pu?t|goodput|/ ?s|per[ _]sec|[tr]ps|token",
-        r"|accept|startup|mean|(?:pp|tg) ?[0-9]"
+        r"(?i-u:ttft|tpot|itl|e2e|latency|t(?:hrough|h)?pu?t|goodput|/ ?s|per[ _]sec|[tr]ps|token",
+        r"|accept|startup|mean|(?:pp|tg) ?[0-9])",
+        "|吞吐|延迟|时延|延时"
     )
     .is_match(text)
+}
+
+/// Whether a heading beside those of the sides is that of a spread, a target or a note.
+pub fn is_remark(heading: &str) -> bool {
+    pattern!(
+        r"(?i-u)^(?:std|stde?v|std ?dev|sd|cv|noise|spread|p[ -]value|n|count|runs|notes?",
+        r"|description|target|slo|threshold|limit|default|example)$"
+    )
+    .is_match(heading)
 }
 
 /// Whether a heading is that of a change between two other columns or rows.

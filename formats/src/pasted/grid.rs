@@ -66,6 +66,27 @@ impl<'a> Grid<'a> {
         }
     }
 
+    /// The same table with other cells, the header's first. Each row comes with the one it replaces.
+    pub fn with_cells<'b>(&self, cells: &'b [(&Row, Vec<String>)]) -> Option<Grid<'b>> {
+        let mut rows = cells.iter().map(|(row, cells)| Row {
+            cells: cells.iter().map(String::as_str).collect(),
+            line: row.line,
+            span: row.span.clone(),
+        });
+        let (header, rows): (_, Vec<Row>) = (rows.next()?, rows.collect());
+        let cells = rows.iter().flat_map(|row| &row.cells);
+        Some(Grid {
+            marks: Marks::of(cells.flat_map(|cell| cell_figures(cell))),
+            header,
+            rows,
+            faults: Vec::new(),
+            limit: self.limit,
+            is_closed: self.is_closed,
+            separator: self.separator,
+        })
+        .filter(|grid| grid.header.cells.len() <= MAX_COLUMNS)
+    }
+
     /// Drops what stands outside the borders, such as a log's prefix.
     fn trimmed(mut self) -> Option<Self> {
         let outline = |row: &Row| {

@@ -3,28 +3,28 @@
 use std::collections::HashMap;
 
 use super::draft::{Draft, Found, Place};
-use super::field::is_change;
+use super::field::{Field, is_change, is_remark};
 use super::figure::{Figure, Marks, cell_figures};
 use super::grid::{Grid, Row, fill_down};
 use super::text::{Text, brief};
-use crate::names::{llama_bench, words};
+use crate::names::{LlamaTest as Test, llama_bench, llama_test, words};
 
 const TOOL: &str = "llama-bench";
 
-/// Prompt tokens, generated tokens and depth.
-type Test = (u32, u32, u32);
+/// llama-benchy, which measures a server, prints the same table with more columns.
+const LOOKALIKE: &str = "llama-benchy";
+
+/// A test's name, and the concurrency that llama-benchy adds to it.
+fn split_concurrency(cell: &str) -> (&str, Option<u32>) {
+    let split = cell.strip_suffix(')').and_then(|it| it.rsplit_once(" (c"));
+    match split.and_then(|(test, count)| Some((test, count.parse().ok()?))) {
+        Some((test, count)) => (test, Some(count)),
+        None => (cell, None),
+    }
+}
 
 fn test_named(cell: &str) -> Option<Test> {
-    let test = pattern!(
-        r"(?i-u)^(?:pp ?([0-9]+))? ?\+? ?(?:tg ?([0-9]+))?(?: ?@ ?d ?([0-9]+))?(?: \(?t(?:ok)?/s\)?)?$"
-    );
-    let parts = test.captures(cell)?;
-    let part = |group| {
-        parts
-            .get(group)
-            .map_or(Some(0), |it| it.as_str().parse().ok())
-    };
-    Some((part(1)?, part(2)?, part(3)?)).filter(|test| test.0 > 0 || test.1 > 0)
+    llama_test(split_concurrency(cell).0)
 }
 
 fn measure(draft: &mut Draft, test: Test, rate: Figure, place: Place) {
@@ -88,9 +88,11 @@ fn rate_columns<'a>(headings: &[&'a str], test_column: Option<usize>) -> Vec<Rat
         };
         let label = unit.split(heading).find(|part| !part.trim().is_empty());
         let label = label.filter(|_| test.is_none()).unwrap_or_default();
-        (is_rate && !is_change(heading)).then_some(Rates {
+        let label = label.trim_matches([' ', '(', ')']);
+        let is_other = is_change(heading) || is_remark(label) || ["peak", "req"].contains(&label);
+        (is_rate && !is_other).then_some(Rates {
             column,
-            label: label.trim_matches([' ', '(', ')']),
+            label: if label == "total" { "" } else { label },
             test,
         })
     };
@@ -163,14 +165,21 @@ pub fn read_table(builds: &Builds, grid: &Grid, found: &mut Found) -> bool {
         .collect();
     let is_twin = |one: &Rates, other: &Rates| one.test == other.test && one.label == other.label;
     let has_twins = (0..rates.len()).any(|at| rates[..at].iter().any(|it| is_twin(it, &rates[at])));
+    let depth_column = headings
+        .iter()
+        .position(|it| pattern!("(?i-u)^(?:n_)?depth$").is_match(it));
+    let first_token = headings.iter().position(|it| *it == "e2e_ttft (ms)");
+    let tool = first_token.map_or(TOOL, |_| LOOKALIKE);
     let mut stated = Vec::new();
     for row in rows().filter(|row| row.has_values()) {
         fill_down(&mut stated, &row.cells[..first_rate]);
-        let mut blank = Draft::new(TOOL, row.span.clone());
+        let depth =
+            depth_column.and_then(|at| stated.get(at)?.replace([' ', ','], "").parse().ok());
+        let mut blank = Draft::new(tool, row.span.clone());
         for (column, key) in keys
             .iter()
             .enumerate()
-            .filter(|it| Some(it.0) != test_column)
+            .filter(|it| Some(it.0) != test_column && Some(it.0) != depth.and(depth_column))
         {
             key.iter()
                 .for_each(|key| blank.setting(key, stated[column]));
@@ -199,6 +208,8 @@ pub fn read_table(builds: &Builds, grid: &Grid, found: &mut Found) -> bool {
             draft.label(label);
             let named = test_column.map_or("", |column| row.cells[column]);
             let (test, values) = (test.or_else(|| test_named(named)), cell_figures(cell));
+            let test = test
+                .map(|(prompt, generated, own)| (prompt, generated, own.max(depth.unwrap_or(0))));
             if test.is_none() {
                 let doubt = format!(
                     "`{}` is no test such as `pp512`, so its row was left out",
@@ -208,7 +219,10 @@ pub fn read_table(builds: &Builds, grid: &Grid, found: &mut Found) -> bool {
             } else if values.is_empty() && !cell.contains(['%', 'x']) {
                 draft.unreadable(cell, place);
             }
-            if !headings[*column].contains('/') && !cell.contains(['±', '/']) {
+            let states_unit = [headings[*column], cell, named]
+                .iter()
+                .any(|it| it.contains(['±', '/']));
+            if test.is_some() && !states_unit {
                 draft.warn(
                     grid.header.line,
                     "the table states no unit, and was read as tokens a second",
@@ -218,6 +232,12 @@ pub fn read_table(builds: &Builds, grid: &Grid, found: &mut Found) -> bool {
                 Some(test) => values.into_iter().for_each(|rate| {
                     let mut side = draft.clone();
                     measure(&mut side, test, rate, place);
+                    let load = &mut side.result.workload;
+                    load.concurrency = split_concurrency(named).1.or(load.concurrency);
+                    if let Some(at) = first_token {
+                        let field = Field::Metric("ttft.mean".to_owned(), 1.0);
+                        side.set_cell(&field, row.cells[at], grid.place(row, headings[at]));
+                    }
                     found.add(side);
                 }),
                 None => found.add(draft),

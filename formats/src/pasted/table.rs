@@ -2,17 +2,26 @@
 
 mod by_columns;
 mod by_rows;
+mod slashes;
+
+use std::ops::Range;
 
 use super::draft::{Draft, Found};
 use super::field::{Count, Field, may_name_a_metric};
-use super::figure::cell_figures;
+use super::figure::{Figure, cell_figures};
 use super::grid::{Grid, Row};
 use super::text::brief;
+use crate::names::is_stage_rate;
 use crate::roles::{Role, key, role};
 
 pub const TOOL: &str = "table";
 
 pub fn read(grid: &Grid, found: &mut Found) -> bool {
+    let cells = slashes::separated(grid).unwrap_or_default();
+    read_cells(grid.with_cells(&cells).as_ref().unwrap_or(grid), found)
+}
+
+fn read_cells(grid: &Grid, found: &mut Found) -> bool {
     let is_headless = grid.header.has_values()
         && grid.header.cells[1..]
             .iter()
@@ -45,11 +54,28 @@ fn unit_in<'a>(cells: &[&'a str]) -> &'a str {
     first.map_or("", |figure| figure.unit)
 }
 
+/// The heading with the unit that only some of its values state, as in `12.3 s | 12.4`.
+fn with_shared_unit<'a>(heading: &str, cells: impl Iterator<Item = &'a str>) -> Option<String> {
+    // Further apart, as in `1.2 s | 900`, they are likelier in another unit.
+    const ALIKE: Range<f64> = 0.05..20.0;
+    let figures: Vec<_> = cells.flat_map(cell_figures).collect();
+    let stated = figures.iter().find(|figure| !figure.unit.is_empty())?;
+    let size = |figure: &Figure| figure.digits.replace(',', "").parse().unwrap_or(f64::NAN);
+    let is_alike = |figure: &Figure| match figure.unit {
+        "" => ALIKE.contains(&(size(figure) / size(stated))),
+        unit => unit == stated.unit,
+    };
+    let is_shared = figures.iter().any(|it| it.unit.is_empty()) && figures.iter().all(is_alike);
+    let unit = is_shared.then_some(stated.unit)?;
+    Some(format!("{heading} {unit}")).filter(|whole| metric(whole, "").is_some())
+}
+
 /// `Output` names a metric only together with the unit of its values.
 fn metric(heading: &str, unit: &str) -> Option<Field> {
     let named = |heading: &str| {
         let field = may_name_a_metric(heading).then(|| Field::named(heading))?;
-        field.filter(Field::is_metric)
+        let own = || is_stage_rate(heading).then(|| Field::Metric(key(heading), 1.0));
+        field.filter(Field::is_metric).or_else(own)
     };
     let is_named = heading.contains(char::is_alphabetic) && !unit.is_empty() && heading.len() < 100;
     named(heading).or_else(|| named(&format!("{heading} {unit}")).filter(|_| is_named))
@@ -67,8 +93,8 @@ fn apply_key<'a>(
     let place = grid.place(row, heading);
     let is_count =
         |cell: &str| matches!(cell_figures(cell.trim())[..], [count] if count.scale == 1.0);
-    let lengths = pattern!(r"(?i-u)^(?:isl|in|input)(?: len(?:gth)?)? ?/ ?(?:osl|out|output)");
-    if lengths.is_match(heading) {
+    let lengths = pattern!(r"^(?:isl|in|input)(?:_len(?:gth)?)?_per_(?:osl|out)");
+    if lengths.is_match(&key(heading)) {
         match cell
             .split_once('/')
             .filter(|(input, output)| is_count(input) && is_count(output))
@@ -83,7 +109,9 @@ fn apply_key<'a>(
     }
     match (Field::named(heading), role(heading)) {
         // `8k` is no exact count, and still has to tell its row from the others.
-        (Some(Field::Count(count)), _) if count != Count::Completed && !is_count(cell) => {
+        (Some(Field::Count(count)), _)
+            if ![Count::Completed, Count::Failed].contains(&count) && !is_count(cell) =>
+        {
             if !draft.describe(cell) {
                 draft.setting(&key(heading), cell);
             }

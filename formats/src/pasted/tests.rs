@@ -1,4 +1,6 @@
 mod blocks;
+mod headings;
+mod lookalikes;
 mod tables;
 
 use super::read_pasted;

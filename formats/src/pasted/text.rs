@@ -113,6 +113,16 @@ fn undecorated(line: &str) -> Cow<'_, str> {
         r"|</?(?:b|strong|em|code|pre|span|p|summary|details)(?: [^<>]{0,200})?>|<br ?/?>",
         r"|&(?:nbsp|gt|lt|amp|quot|plusmn);|[│┃║：−\u{a0}\u{feff}\u{200b}]"
     );
+    // In a table's cell it wraps the words, unless the cell holds a block's rows.
+    let is_row = || {
+        pattern!(r"^ *\|.*\| *\r?$").is_match(line)
+            && !pattern!(r"\| *<br|:(?: |&nbsp;|\*)*[0-9]").is_match(line)
+    };
+    let line_break = if line.contains("<br") && is_row() {
+        " "
+    } else {
+        "\n"
+    };
     decoration.replace_all(line, |found: &Captures| match &found[0] {
         "│" | "┃" | "║" => "|",
         "：" => ":",
@@ -126,7 +136,7 @@ fn undecorated(line: &str) -> Cow<'_, str> {
         "\\_" => "_",
         "\\|" => "¦",
         fence if fence.starts_with("```") => "```",
-        tag if tag.starts_with("<br") => "\n",
+        tag if tag.starts_with("<br") => line_break,
         _ => "",
     })
 }

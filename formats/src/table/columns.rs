@@ -6,8 +6,8 @@ use metrics::Metric;
 
 use super::Table;
 use super::numbers::{Number, is_missing};
-use crate::names::{metric_named, milliseconds_in, statistic, words};
-use crate::roles::{Role, key, role};
+use crate::names::{is_latency, metric_named, milliseconds_in, sureness, words};
+use crate::roles::{Role, count_beside_metrics, key, role};
 use crate::structured::quoted;
 use crate::{ReadError, dates};
 
@@ -39,7 +39,7 @@ fn own_name(heading: &str) -> String {
     Metric::canonical_name(name).unwrap_or_else(|_| key(name))
 }
 
-fn column(table: &Table, at: usize) -> Column {
+fn column(table: &Table, at: usize, has_standard: bool) -> Column {
     let heading = &table.header.cells[at];
     let mostly = |holds: &dyn Fn(&str) -> bool| {
         let sample = || table.cells(at).take(200);
@@ -61,7 +61,10 @@ fn column(table: &Table, at: usize) -> Column {
     if let Some((name, factor)) = metric_named(heading) {
         return Column::Metric(name, factor);
     }
-    match role(heading) {
+    let is_whole = |cell: &str| cell.parse::<u64>().is_ok();
+    let count =
+        count_beside_metrics(heading).filter(|_| has_standard && table.cells(at).all(is_whole));
+    match role(heading).or(count) {
         // `start_time` and `day` may be durations or counts.
         Some(Role::Date) if numeric && !dated() && !key(heading).contains("date") => {
             Column::Other(Role::Note)
@@ -89,7 +92,12 @@ fn column(table: &Table, at: usize) -> Column {
 
 pub(super) fn columns(table: &Table, warnings: &mut Vec<String>) -> Result<Vec<Column>, ReadError> {
     let headings = &table.header.cells;
-    let mut columns: Vec<Column> = (0..headings.len()).map(|at| column(table, at)).collect();
+    let has_standard = headings
+        .iter()
+        .any(|heading| metric_named(heading).is_some());
+    let mut columns: Vec<Column> = (0..headings.len())
+        .map(|at| column(table, at, has_standard))
+        .collect();
     drop_repeated(table, &mut columns, warnings)?;
     let mut unitless = Vec::new();
     for (at, column) in columns.iter().enumerate() {
@@ -126,18 +134,13 @@ pub(super) fn columns(table: &Table, warnings: &mut Vec<String>) -> Result<Vec<C
     Ok(columns)
 }
 
-/// Of two columns for one metric, `median_ttft_ms` is surer than `ttft_ms`.
+/// Of two columns for one metric, keeps the surer.
 fn drop_repeated(
     table: &Table,
     columns: &mut [Column],
     warnings: &mut Vec<String>,
 ) -> Result<(), ReadError> {
     let headings = &table.header.cells;
-    let is_explicit = |at: usize| {
-        words(&headings[at]).iter().any(|word| {
-            statistic(word).is_some() || word.starts_with("out") || word.starts_with("gen")
-        })
-    };
     let mut chosen = HashMap::new();
     for at in 0..columns.len() {
         let Column::Metric(name, _) = &columns[at] else {
@@ -151,13 +154,14 @@ fn drop_repeated(
         {
             continue;
         }
-        let (kept, dropped) = if is_explicit(first) {
+        let order = sureness(&headings[first], name).cmp(&sureness(&headings[at], name));
+        let (kept, dropped) = if order.is_gt() {
             (first, at)
         } else {
             (at, first)
         };
         let [one, other] = [first, at].map(|at| quoted(&headings[at]));
-        if is_explicit(first) == is_explicit(at) {
+        if order.is_eq() {
             let cause = format!(
                 "the columns {one} and {other} both stand for {name}, with different values"
             );
@@ -171,10 +175,4 @@ fn drop_repeated(
         columns[dropped] = Column::Other(Role::Note);
     }
     Ok(())
-}
-
-pub(super) fn is_latency(metric: &str) -> bool {
-    ["ttft.", "tpot.", "itl.", "e2el."]
-        .iter()
-        .any(|family| metric.starts_with(family))
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use super::numbers::{Marks, Number, is_missing};
-use super::{MOST_COLUMNS, Row, Table, wide};
+use super::{MOST_COLUMNS, Row, Table, llama_tests, wide};
 use crate::names::{metric_named, statistic, words};
 use crate::roles::{Role, key, role};
 use crate::structured::within_limit;
@@ -89,7 +89,7 @@ pub(super) fn read(
             from_long(&table, &keys, metric, &values, unit)?
         }
         Some(0) if !is_wide => transposed(&table, unit)?,
-        _ => table,
+        _ => llama_tests::in_rows(&table).unwrap_or(table),
     };
     wide::read(&turned, warnings)
 }
@@ -171,7 +171,10 @@ pub(super) fn aiperf(records: &[Row], delimiter: char) -> Result<Option<BenchRes
         is_figure(cell) || key(cell) == "metric" || role(&key(cell)) == Some(Role::Note)
     };
     let is_second_header = |row: &Row| has(row, "value") && names_at(row).is_some();
+    // Other scripts write `Metric,Avg` too, and mean other things by the same names.
+    let is_own_row = |row: &Row| has(row, "output_token_throughput") || has(row, "output_sequence");
     if !(header.cells.iter().all(is_known) || records[1..].iter().any(is_second_header))
+        || !(header.cells.iter().any(|cell| cell == "avg") || records.iter().any(is_own_row))
         || !records
             .iter()
             .any(|row| has(row, "request_latency") || has(row, "inter_token_latency"))

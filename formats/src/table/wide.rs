@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::columns::{Column, columns, is_latency};
+use super::columns::{Column, columns};
 use super::numbers::{Marks, Number, is_missing};
-use super::{Row, Table};
+use super::{Row, Table, llama_tests};
 use crate::dates::{self, Order, Unread};
-use crate::names::{milliseconds_in, words};
+use crate::names::{is_latency, milliseconds_in, names_output, words};
 use crate::roles::Role;
 use crate::structured::quoted;
 use crate::{BenchResult, ReadError};
@@ -27,6 +27,8 @@ struct Layout {
     marks: Marks,
     /// The first column of dates, and their order.
     date: Option<(usize, Option<Order>)>,
+    /// Most of its cells are dates, so one that is not says nothing against the table.
+    is_dated: bool,
 }
 
 pub(super) fn read(
@@ -41,7 +43,13 @@ pub(super) fn read(
     };
     let (run, request) = (position(Role::Run), position(Role::Request));
     let figures = (0..columns.len()).filter(|&at| matches!(columns[at], Column::Metric(..)));
+    let is_dated = |at| {
+        let is_date = |cell: &&str| dates::read(cell, None) != Err(Unread::NoDate);
+        let sample = table.cells(at).take(200);
+        2 * sample.clone().filter(is_date).count() >= sample.count()
+    };
     let layout = Layout {
+        is_dated: position(Role::Date).is_some_and(is_dated),
         marks: Marks::of(figures.flat_map(|at| table.cells(at)), table.delimiter),
         date: position(Role::Date).map(|at| (at, dates::order(table.cells(at)))),
         columns,
@@ -51,6 +59,17 @@ pub(super) fn read(
         .iter()
         .map(|row| layout.result(row))
         .collect::<Result<Vec<_>, _>>()?;
+    let is_bare_rate = |(column, heading): (&Column, &String)| {
+        matches!(column, Column::Metric(name, _) if name == "throughput") && !names_output(heading)
+    };
+    if layout
+        .columns
+        .iter()
+        .zip(&table.header.cells)
+        .any(is_bare_rate)
+    {
+        results.iter_mut().for_each(llama_tests::name_rate);
+    }
     if request.is_some() {
         let runs = table
             .rows
@@ -69,7 +88,7 @@ impl Layout {
     fn result(&self, row: &Row) -> Result<BenchResult, ReadError> {
         let mut result = BenchResult::of(TOOL);
         result.lines = Some(row.lines);
-        result.date = self.date(row)?;
+        result.date = self.date(row, &mut result)?;
         let mut commit = None;
         for (column, cell) in self
             .columns
@@ -121,7 +140,7 @@ impl Layout {
         Ok(Some(self.marks.value(number, row, cell)? * factor))
     }
 
-    fn date(&self, row: &Row) -> Result<Option<i64>, ReadError> {
+    fn date(&self, row: &Row, result: &mut BenchResult) -> Result<Option<i64>, ReadError> {
         let Some((at, order)) = self.date.filter(|(at, _)| !is_missing(&row.cells[*at])) else {
             return Ok(None);
         };
@@ -135,12 +154,25 @@ impl Layout {
             .position(|column| *column == Column::Clock);
         let timed =
             clock.and_then(|clock| dates::read(&format!("{day} {}", row.cells[clock]), order).ok());
-        timed.map_or_else(|| dates::read(day, order), Ok).map(Some).map_err(|unread| {
+        let read = timed.map_or_else(|| dates::read(day, order), Ok);
+        if self.is_dated && read == Err(Unread::NoDate) {
+            result.warn(format!(
+                "{} is no date, so the result has none.",
+                quoted(day)
+            ));
+            return Ok(None);
+        }
+        read.map(Some).map_err(|unread| {
             let cause = match unread {
-                Unread::Ambiguous => "could have the day or the month first, and the other dates do not settle it",
+                Unread::Ambiguous => {
+                    "could have the day or the month first, and the other dates do not settle it"
+                }
                 Unread::NoDate => "is no date that can be read",
             };
-            row.refuse(format!("{} {cause}", quoted(day)), "write dates as 2026-03-01 or 2026-03-01T12:00:00Z")
+            row.refuse(
+                format!("{} {cause}", quoted(day)),
+                "write dates as 2026-03-01 or 2026-03-01T12:00:00Z",
+            )
         })
     }
 }

@@ -4,6 +4,7 @@ mod guidellm;
 mod inferencex;
 mod json;
 mod limits;
+mod scripts;
 mod tables;
 
 use crate::{BenchResult, read};

@@ -1,7 +1,9 @@
 //! A table with a run in each row, and in each column a metric, perhaps of one of several sides.
 
-use super::{TOOL, add_sides, apply_key, is_relative, metric, unit_in};
-use crate::names::statistic;
+use std::cmp::Ordering;
+
+use super::{TOOL, add_sides, apply_key, is_relative, metric, unit_in, with_shared_unit};
+use crate::names::{statistic, sureness};
 use crate::pasted::draft::{Draft, Found};
 use crate::pasted::field::{Field, is_change, may_name_a_metric};
 use crate::pasted::grid::{Grid, fill_down};
@@ -11,8 +13,8 @@ use crate::pasted::text::brief;
 fn split_side(heading: &str) -> Option<(String, String)> {
     // Words that make it another quantity, not another side.
     let qualifier = pattern!(
-        r"(?i-u)\b(?:peak|input|in|prefill|prompt|decode|pp|tg|s_pp|s_tg|std(?:dev)?|sd|user|gpu|ss|steady",
-        r"|per|target|slo|limit|offered|rate|cv|error|stream|seq|request|req|batch|s)\b|/"
+        r"(?i-u:\b(?:peak|input|in|prefill|prompt|decode|pp|tg|s_pp|s_tg|std(?:dev)?|sd|user|gpu|ss|steady",
+        r"|per|target|slo|limit|offered|rate|cv|error|stream|seq|request|req|batch|s)\b)|/|[单每]|峰值|输入|预填充|解码"
     );
     if heading.len() > 100 || is_change(heading) || !may_name_a_metric(heading) {
         return None;
@@ -55,6 +57,15 @@ struct Column {
     side: String,
 }
 
+impl Column {
+    fn metric(&self) -> &str {
+        match &self.field {
+            Field::Metric(name, _) => name,
+            _ => "",
+        }
+    }
+}
+
 fn metric_columns(grid: &Grid) -> Vec<Column> {
     let first = grid.rows.iter().find(|row| row.has_values());
     let column = |(index, heading): (usize, &&str)| {
@@ -63,6 +74,8 @@ fn metric_columns(grid: &Grid) -> Vec<Column> {
             Some(_) => ((*heading).to_owned(), String::new()),
             None => split_side(heading)?,
         };
+        let values = grid.rows.iter().map(|row| row.cells[index]);
+        let heading = with_shared_unit(&heading, values).unwrap_or(heading);
         let field = metric(&heading, unit)?;
         Some(Column {
             index,
@@ -92,6 +105,42 @@ fn metric_columns(grid: &Grid) -> Vec<Column> {
     columns
 }
 
+/// Of two columns for one metric and side, keeps the surer. `None` where neither is.
+fn without_twins(all: Vec<Column>, grid: &Grid, found: &mut Found) -> Option<Vec<Column>> {
+    let mut kept: Vec<Column> = Vec::new();
+    for column in all {
+        let name = column.metric().to_owned();
+        let is_twin = |it: &&mut Column| it.metric() == name && it.side == column.side;
+        let Some(twin) = kept.iter_mut().find(is_twin) else {
+            kept.push(column);
+            continue;
+        };
+        if (grid.rows.iter()).all(|row| row.cells[twin.index] == row.cells[column.index]) {
+            continue;
+        }
+        let (line, one, other) = (
+            grid.header.line,
+            brief(&twin.heading),
+            brief(&column.heading),
+        );
+        match sureness(&one, &name).cmp(&sureness(&other, &name)) {
+            Ordering::Less => *twin = column,
+            Ordering::Greater => {}
+            Ordering::Equal => {
+                found.warn(&format!(
+                    "Line {line}: two columns hold `{other}` and nothing tells them apart, so the table was left out."
+                ));
+                return None;
+            }
+        }
+        let used = brief(&twin.heading);
+        found.warn(&format!(
+            "Line {line}: `{one}` and `{other}` could both be {name}; only `{used}` was read."
+        ));
+    }
+    Some(kept)
+}
+
 pub fn read(grid: &Grid, found: &mut Found) -> bool {
     let columns = metric_columns(grid);
     let has_value = |column: &&Column| {
@@ -100,18 +149,11 @@ pub fn read(grid: &Grid, found: &mut Found) -> bool {
     let Some(first) = columns.iter().find(has_value).map(|column| column.index) else {
         return false;
     };
+    let Some(columns) = without_twins(columns, grid, found) else {
+        return true;
+    };
     let mut sides: Vec<&str> = Vec::new();
-    for (at, column) in columns.iter().enumerate() {
-        if columns[..at]
-            .iter()
-            .any(|it| it.field == column.field && it.side == column.side)
-        {
-            found.warn(&format!(
-                "Line {}: two columns hold `{}` and nothing tells them apart, so the table was left out.",
-                grid.header.line, brief(&column.heading)
-            ));
-            return true;
-        }
+    for column in &columns {
         if !sides.contains(&column.side.as_str()) {
             sides.push(&column.side);
         }

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::{TOOL, add_sides, apply_key, is_relative, metric, unit_in};
+use super::{TOOL, add_sides, apply_key, is_relative, metric, unit_in, with_shared_unit};
 use crate::names::{statistic, words};
 use crate::pasted::draft::{Draft, Found};
-use crate::pasted::field::{Field, is_change};
+use crate::pasted::field::{Field, is_change, is_remark};
 use crate::pasted::figure::{Marks, Reading, cell_figures};
 use crate::pasted::grid::{Grid, Row, fill_down};
 use crate::pasted::text::brief;
@@ -37,7 +37,8 @@ fn groups<'a>(rows: &[&'a Row<'a>], names: usize, units: Option<usize>) -> Vec<G
             brief(row.cells[names]),
             brief(units.map_or("", |at| row.cells[at]))
         );
-        let heading = heading.trim().to_owned();
+        let values = row.cells[names + 1..].iter().copied();
+        let heading = with_shared_unit(heading.trim(), values).unwrap_or(heading.trim().to_owned());
         let field =
             metric(&heading, unit_in(&row.cells[names + 1..])).or_else(|| Field::named(&heading));
         // Beside results, `Concurrency` with decimals is SGLang's measured mean.
@@ -109,13 +110,8 @@ pub fn read(grid: &Grid, rows: &[&Row], names: usize, is_headless: bool, found: 
     let units = headings
         .iter()
         .position(|it| pattern!("(?i-u)^units?$").is_match(it));
-    let is_other = pattern!(
-        r"(?i-u)^(?:std|stddev|std dev|sd|cv|n|count|notes?|description|target|slo|threshold|limit|default|example)$"
-    );
     let columns: Vec<usize> = (names + 1..headings.len())
-        .filter(|&at| {
-            Some(at) != units && !is_change(headings[at]) && !is_other.is_match(headings[at])
-        })
+        .filter(|&at| Some(at) != units && !is_change(headings[at]) && !is_remark(headings[at]))
         .filter(|&at| {
             let count =
                 |test: fn(&str) -> bool| rows.iter().filter(|row| test(row.cells[at])).count();

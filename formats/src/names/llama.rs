@@ -1,0 +1,74 @@
+//! The names of `llama-bench`'s tests.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use metrics::WorkloadLabel;
+use regex::Regex;
+
+/// Prompt tokens, generated tokens and depth.
+pub(crate) type LlamaTest = (u32, u32, u32);
+
+/// The test that a cell or a heading such as `tg128 @ d512` or `pp512 (t/s)` names.
+pub(crate) fn llama_test(text: &str) -> Option<LlamaTest> {
+    static TEST: LazyLock<Regex> = LazyLock::new(|| {
+        let test = r"(?i-u)^(?:pp ?([0-9]+))? ?\+? ?(?:tg ?([0-9]+))?(?: ?@ ?d? ?([0-9]+)(k)?)?";
+        let unit = r"(?:[ _]\(?(?:t(?:ok|okens)?[/_]s|tps|ts)\)?)?$";
+        Regex::new(&[test, unit].concat()).expect("a valid pattern")
+    });
+    let parts = TEST.captures(text)?;
+    let part = |group| {
+        parts
+            .get(group)
+            .map_or(Some(0), |it| it.as_str().parse().ok())
+    };
+    let depth = u32::checked_mul(part(3)?, parts.get(4).map_or(1, |_| 1024))?;
+    Some((part(1)?, part(2)?, depth)).filter(|test| test.0 > 0 || test.1 > 0)
+}
+
+/// One test of `llama-bench`. Its rate counts prompt and generated tokens alike, so it is
+/// `throughput` only where there is no prompt. A rate that is no positive number gives no metric.
+pub(crate) fn llama_bench(
+    n_prompt: u32,
+    n_gen: u32,
+    n_depth: u32,
+    tokens_per_second: f64,
+) -> (WorkloadLabel, BTreeMap<String, f64>) {
+    let (mut name, metric) = match (n_prompt, n_gen) {
+        (0, _) => (format!("tg{n_gen}"), "throughput"),
+        (_, 0) => (format!("pp{n_prompt}"), "total_throughput"),
+        _ => (format!("pp{n_prompt}+tg{n_gen}"), "total_throughput"),
+    };
+    if n_depth > 0 {
+        name += &format!(" @ d{n_depth}");
+    }
+    let workload = WorkloadLabel {
+        name: Some(name),
+        concurrency: Some(1),
+        input_len: Some(n_prompt),
+        output_len: Some(n_gen),
+        spec: None,
+    };
+    let measured = tokens_per_second.is_finite() && tokens_per_second > 0.0;
+    let metric = measured.then(|| (metric.to_owned(), tokens_per_second));
+    (workload, metric.into_iter().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_llama_bench_test_has_its_own_name_and_one_metric() {
+        for (test, name, metric) in [
+            ((512, 0, 0), "pp512", "total_throughput"),
+            ((0, 128, 512), "tg128 @ d512", "throughput"),
+            ((512, 128, 0), "pp512+tg128", "total_throughput"),
+        ] {
+            let (workload, metrics) = llama_bench(test.0, test.1, test.2, 9.5);
+            assert_eq!(workload.name.as_deref(), Some(name));
+            assert_eq!(metrics, [(metric.to_owned(), 9.5)].into());
+        }
+        assert!(llama_bench(0, 1, 0, f64::NAN).1.is_empty());
+    }
+}
