@@ -137,7 +137,7 @@ pub(super) fn load_differs(one: &Reading, other: &Reading) -> bool {
 
 fn settings_differ(one: &Reading, other: &Reading) -> bool {
     // llama-bench's default for "every layer" was 99, and is -1.
-    let is_every_layer = |value: &str| value.parse::<i32>().is_ok_and(|it| it < 0 || it >= 99);
+    let is_every_layer = |value: &str| value.parse::<i32>().is_ok_and(|it| !(0..99).contains(&it));
     let mut settings = one.result.settings.iter();
     both_differ(one.parallel.as_ref(), other.parallel.as_ref())
         || settings.any(|(name, value)| {
