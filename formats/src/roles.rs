@@ -130,13 +130,14 @@ pub(crate) fn key(heading: &str) -> String {
 }
 
 pub(crate) fn role(heading: &str) -> Option<Role> {
-    static BY_SPELLING: LazyLock<HashMap<&str, Role>> = LazyLock::new(|| {
+    // Without the breaks between words, which `MAXNUMSEQS` has lost.
+    static BY_SPELLING: LazyLock<HashMap<String, Role>> = LazyLock::new(|| {
         let settings =
             SETTINGS.map(|(name, spellings)| (Role::Setting(name.to_owned()), spellings));
         let each = |(role, spellings): (Role, &'static str)| {
             spellings
                 .split(' ')
-                .map(move |spelling| (spelling, role.clone()))
+                .map(move |spelling| (spelling.replace('_', ""), role.clone()))
         };
         let others = (OTHER_SETTINGS.split(' ')).map(|name| (Role::Setting(name.to_owned()), name));
         ROLES
@@ -154,7 +155,7 @@ pub(crate) fn role(heading: &str) -> Option<Role> {
     if key.is_empty() {
         Some(Role::Note)
     } else {
-        let known = BY_SPELLING.get(key).cloned();
+        let known = BY_SPELLING.get(&key.replace('_', "")).cloned();
         known.or_else(|| role(&without_camel_case(heading)?))
     }
 }

@@ -311,7 +311,11 @@ fn join_rows(lower: &mut Vec<String>, upper: &[String]) {
             None if heading.is_empty() => continue,
             None => {}
         }
-        *heading = format!("{group} {heading}").trim().to_owned();
+        // `TTFT (ms)` above `ms` states its unit twice.
+        *heading = match words(group).ends_with(&words(heading)) {
+            true => group.to_owned(),
+            false => format!("{group} {heading}").trim().to_owned(),
+        };
     }
 }
 

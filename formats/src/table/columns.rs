@@ -61,7 +61,10 @@ fn column(table: &Table, at: usize, has_standard: bool) -> Column {
     if let Some((name, factor)) = metric_named(heading) {
         return Column::Metric(name, factor);
     }
-    let is_whole = |cell: &str| cell.parse::<u64>().is_ok();
+    let is_whole = |cell: &str| {
+        cell.parse()
+            .is_ok_and(|it: f64| it >= 0.0 && it.fract() == 0.0)
+    };
     let count =
         count_beside_metrics(heading).filter(|_| has_standard && table.cells(at).all(is_whole));
     match role(heading).or(count) {

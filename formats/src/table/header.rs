@@ -1,5 +1,7 @@
 //! Finds a table's header and delimiter among titles and log lines.
 
+use std::borrow::Cow;
+
 use super::MOST_COLUMNS;
 use super::numbers::Number;
 use crate::names::metric_named;
@@ -7,6 +9,7 @@ use crate::roles::{key, role};
 
 const LINES_SEARCHED: usize = 2_000;
 const LONGEST_GAP: usize = 200;
+const LINES_IN_A_ROW: usize = 8;
 const LONGEST_LINE: usize = 1 << 17;
 /// Headings that only a tool's own table, or a long one, has.
 const MARKS: [&str; 8] = [
@@ -52,8 +55,11 @@ impl Header {
         let (mut end, mut quoted, mut reach) = (self.start, false, 0);
         for line in lines(self.start) {
             let may_be_cut = !line.ends_with('\n') && !line.contains(' ');
-            let belongs =
-                quoted || may_be_cut || line.contains(self.delimiter) || line.trim().is_empty();
+            let belongs = quoted
+                || may_be_cut
+                || line.contains(self.delimiter)
+                || line.trim().is_empty()
+                || line.starts_with('"') && is_row(&record(lines(end)));
             if !belongs && reach <= end {
                 reach = next_row(end).unwrap_or(0);
             }
@@ -83,6 +89,19 @@ fn is_number(cell: &str) -> bool {
     Number::of(cell).is_some()
 }
 
+/// The first line, with those that a quoted cell of it runs on over.
+fn record<'a>(lines: impl Iterator<Item = &'a str> + Clone) -> Cow<'a, str> {
+    let mut quotes = 0;
+    let last = lines.clone().take(LINES_IN_A_ROW).position(|line| {
+        quotes += line.matches('"').count();
+        quotes % 2 == 0
+    });
+    match last {
+        None | Some(0) => Cow::Borrowed(lines.clone().next().unwrap_or_default()),
+        Some(last) => lines.take(last + 1).collect(),
+    }
+}
+
 /// How well a line heads the ones below it: whether certainly, and how many headings it has.
 fn rank(line: &str, below: &[(usize, &str)], delimiter: char) -> Option<(bool, usize)> {
     // Tables that are drawn with bars are read as pasted text.
@@ -109,8 +128,9 @@ fn rank(line: &str, below: &[(usize, &str)], delimiter: char) -> Option<(bool, u
     }
     // Under AIPerf's header, rows may end before a column of remarks.
     let is_aiperfs = of_metrics && key(headings[1]) == "avg";
-    let is_row = |(_, line): &(usize, &str)| {
-        let row = split(line, delimiter);
+    let is_row = |at: usize| {
+        let record = record(below[at..].iter().map(|line| line.1));
+        let row = split(&record, delimiter);
         row.len() >= if is_aiperfs { 2 } else { headings.len() }
             && row.len() <= cells.len() + 1
             && row.iter().any(|cell| is_number(cell))
@@ -127,7 +147,7 @@ fn rank(line: &str, below: &[(usize, &str)], delimiter: char) -> Option<(bool, u
                 .any(|heading| metric_named(heading).is_some())
             || (metric_named(headings[0]).is_some() && role(headings[1]).is_some())
     };
-    if below.iter().take(4).any(is_row) {
+    if (0..below.len().min(4)).any(is_row) {
         return Some((certain(), headings.len()));
     }
     // A tool's header with a first row that is cut short, or with log lines before that row.

@@ -58,3 +58,23 @@ fn the_parameters_of_a_sweep_are_settings() {
     );
     assert_eq!(settings(&result), "enforce_eager=true swap_space=4");
 }
+
+#[test]
+fn a_count_may_have_a_decimal_point() {
+    let result = one("errors,tpot_ms\n2.0,5\n");
+    assert_eq!(metrics(&result), "tpot.median=5");
+    assert_eq!(result.measurement.failed, Some(2));
+}
+
+#[test]
+fn a_repeated_unit_a_broken_first_row_and_capitals_change_nothing() {
+    for text in [
+        "notes,MaxNumSeqs,Mean TTFT (s),tok/s\n,-,s,tok/s\na,4,0.25,90\n",
+        "notes,MaxNumSeqs,Mean TTFT (s),tok/s\n\"two\nlines\",4,0.25,90\n",
+        "NOTES,MAXNUMSEQS,MEAN TTFT (S),TOK/S\na,4,0.25,90\n",
+    ] {
+        let result = one(text);
+        assert_eq!(metrics(&result), "throughput=90 ttft.mean=250", "{text}");
+        assert_eq!(settings(&result), "max_num_seqs=4", "{text}");
+    }
+}
