@@ -34,7 +34,7 @@ SOURCES = {
         "formats/src/roles.rs",
         "formats/src/names.rs",
     ],
-    "secrets": ["src/secrets.rs", "tests/end_to_end/secrets.rs"],
+    "secrets": ["secrets/tests/masking.rs", "tests/end_to_end/secrets.rs"],
     "shell": ["engine/src/script/*.rs", "engine/tests/engine/scripts.rs"],
     "trace": ["formats/src/trace/*.rs"],
     "versions": ["engine/src/history/spelling.rs", "engine/src/history/url.rs"],

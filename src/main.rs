@@ -1,9 +1,12 @@
 //! The perfbisect command line. `docs/architecture.md` is the map.
 
+extern crate secrets;
+
 mod baseline;
 mod bot;
 mod cli;
 mod commands;
+mod console;
 mod crew;
 mod differences;
 mod duel;
@@ -15,10 +18,10 @@ mod history;
 mod home;
 mod hunt;
 mod lab;
+mod output_file;
 mod progress;
 mod report;
 mod result_files;
-mod secrets;
 mod signals;
 mod verify;
 
@@ -36,7 +39,7 @@ fn main() -> ExitCode {
         .iter()
         .map(|word| word.to_string_lossy().into_owned())
         .collect();
-    let exit = match cli::layers::parse(&words) {
+    let parsed = match cli::layers::parse(&words) {
         Ok((
             Cli {
                 command: Command::Sim(args),
@@ -44,8 +47,13 @@ fn main() -> ExitCode {
             },
             _,
         )) => return simulate(args),
+        parsed => parsed,
+    };
+    remember_secrets(&typed);
+    console::report_panics();
+    let exit = match parsed {
         Ok((cli, config)) => {
-            log_to_stderr(cli.verbose);
+            console::log(cli.verbose);
             let format = cli.format;
             match commands::dispatch(cli, config, typed) {
                 Ok(output) => output.print(format),
@@ -62,25 +70,19 @@ fn main() -> ExitCode {
 fn simulate(args: sim::Args) -> ExitCode {
     sim::run(args).map_or_else(
         |error| {
-            eprintln!("{error}");
+            console::say(&error.to_string());
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,
     )
 }
 
-fn log_to_stderr(verbose: bool) {
-    let level = if verbose {
-        tracing::Level::DEBUG
-    } else {
-        tracing::Level::WARN
-    };
-    tracing_subscriber::fmt()
-        .with_max_level(level)
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false)
-        .init();
+/// Comes before all output, since even a refusal of the command line quotes it.
+fn remember_secrets(typed: &[String]) {
+    secrets::remember_words(typed);
+    for (name, value) in std::env::vars_os() {
+        secrets::remember_variable(&name.to_string_lossy(), &value.to_string_lossy());
+    }
 }
 
 /// A script that asked for JSON gets it even where the rest of its command line is wrong.
@@ -97,7 +99,12 @@ fn refuse(refusal: &clap::Error, format: Format) -> Exit {
     let is_help =
         refusal.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
     if !refusal.use_stderr() || (is_help && format == Format::Text) {
-        drop(refusal.print());
+        let help = refusal.render().ansi().to_string();
+        if is_help {
+            console::say(help.trim_end());
+        } else {
+            drop(console::print_help(&help));
+        }
         return if is_help { Exit::Usage } else { Exit::Answered };
     }
     let text = refusal.to_string();

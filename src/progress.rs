@@ -1,13 +1,12 @@
 //! What is happening now, on stderr: a live status on a terminal, plain lines anywhere else.
 
-use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::console;
 use crate::report::words::plain;
-use crate::secrets;
 
 #[derive(Default)]
 pub struct Progress {
@@ -25,18 +24,14 @@ impl Progress {
             bar.enable_steady_tick(Duration::from_millis(250));
             bar
         };
-        let capable = || {
-            std::io::stderr().is_terminal()
-                && std::env::var_os("TERM").is_some_and(|term| term != "dumb")
-        };
-        self.live.get_or_init(|| capable().then(draw)).as_ref()
+        self.live
+            .get_or_init(|| console::can_redraw().then(draw))
+            .as_ref()
     }
 
     /// A line that stays.
     pub fn say(&self, line: &str) {
-        let line = plain(&secrets::mask(line));
-        // A closed stderr must not end a run that has hours in it.
-        let write = || drop(writeln!(std::io::stderr(), "{line}"));
+        let write = || console::say(&shown(line));
         match self.live.get() {
             Some(Some(bar)) => bar.suspend(write),
             _ => write(),
@@ -46,7 +41,7 @@ impl Progress {
     /// The present activity, which only a terminal shows.
     pub fn doing(&self, activity: &str) {
         if let Some(bar) = self.live() {
-            bar.set_message(plain(&secrets::mask(activity)));
+            bar.set_message(shown(activity));
         }
     }
 
@@ -63,9 +58,14 @@ impl Progress {
         let Some(bar) = self.live() else {
             return Some(standing.to_owned());
         };
-        bar.set_prefix(plain(standing));
+        bar.set_prefix(shown(standing));
         None
     }
+}
+
+/// The live status draws itself, past the console.
+fn shown(text: &str) -> String {
+    plain(&secrets::mask(text))
 }
 
 impl Drop for Progress {

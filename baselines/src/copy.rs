@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use rusqlite::Connection;
 
-use crate::store::lock;
+use crate::store::{create_private, lock};
 use crate::{Store, StoreError};
 
 /// While a run lasts, copying takes at most one part in this many of its time.
@@ -100,6 +100,7 @@ impl Store {
         // A killed process may have left either.
         drop(fs::remove_file(self.path.with_extension("draft-journal")));
         drop(fs::remove_file(&draft));
+        create_private(&draft)?;
         let name = draft.as_os_str().as_encoded_bytes();
         if let Err(cause) = self
             .connection

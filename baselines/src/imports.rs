@@ -1,10 +1,11 @@
 //! Results that other tools measured.
 
-use rusqlite::{OptionalExtension, Transaction, TransactionBehavior, params};
+use rusqlite::{OptionalExtension, Transaction, TransactionBehavior};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::json::{Json, column};
+use crate::values::params;
 use crate::{Store, StoreError, now_ms};
 
 /// `R` is the caller's form of a result.

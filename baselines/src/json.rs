@@ -1,4 +1,4 @@
-//! Columns that hold a JSON document.
+//! Columns that hold a JSON document, which is masked as it is written.
 
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 use serde::Serialize;
@@ -8,7 +8,7 @@ pub(crate) struct Json<T>(pub T);
 
 impl<T: Serialize> ToSql for Json<T> {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        serde_json::to_string(&self.0)
+        secrets::to_json(&self.0)
             .map(ToSqlOutput::from)
             .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
     }

@@ -12,6 +12,7 @@ mod named;
 mod runs;
 mod store;
 mod trials;
+mod values;
 
 pub use conditions::{Conditions, Difference, digest};
 pub use imports::Import;

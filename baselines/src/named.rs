@@ -1,7 +1,8 @@
 //! Named baselines. Each is one document, whose shape is the caller's affair.
 
-use rusqlite::{OptionalExtension, params};
+use rusqlite::OptionalExtension;
 
+use crate::values::params;
 use crate::{Store, StoreError};
 
 impl Store {
@@ -24,7 +25,7 @@ impl Store {
         let select = "SELECT document FROM baselines WHERE name = ?1";
         Ok(self
             .connection
-            .query_row(select, [name], |row| row.get(0))
+            .query_row(select, params![name], |row| row.get(0))
             .optional()?)
     }
 
@@ -39,7 +40,7 @@ impl Store {
 
     pub fn remove_baseline(&self, name: &str) -> Result<(), StoreError> {
         self.connection
-            .execute("DELETE FROM baselines WHERE name = ?1", [name])?;
+            .execute("DELETE FROM baselines WHERE name = ?1", params![name])?;
         Ok(())
     }
 }

@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use rusqlite::{Connection, ErrorCode, ffi};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 use rusqlite_migration::{M, Migrations};
 
 use crate::copy;
@@ -89,6 +90,11 @@ impl Store {
         // Two first runs would otherwise both see an empty store and both migrate it.
         let _alone = lock(path)?;
         let restored = copy::restore(path)?;
+        // SQLite gives its journal the same permissions. A store that is there is not opened twice,
+        // since closing it would drop the locks of this process's other connections.
+        if !path.exists() {
+            create_private(path)?;
+        }
         let mut connection = Connection::open(path)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         let found: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
@@ -114,17 +120,31 @@ impl Store {
         })
     }
 
+    /// Whether a store or its copy is at `path`, and not some other program's database. It changes nothing.
+    pub fn is_at(path: &Path) -> bool {
+        [path, &copy::path_for(path)].iter().any(|path| {
+            let select = "SELECT reuse_up_to FROM runs";
+            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+                .is_ok_and(|connection| connection.prepare(select).is_ok())
+        })
+    }
+
     /// Opening found it missing or empty, and put its copy in its place.
     pub fn was_restored(&self) -> bool {
         self.restored
     }
 }
 
+/// Opens the file, which is created for the user alone if it is missing.
+pub(crate) fn create_private(path: &Path) -> io::Result<File> {
+    (File::options().append(true).create(true).mode(0o600)).open(path)
+}
+
 /// Held to open the store or to copy it.
 pub(crate) struct Lock(File);
 
 pub(crate) fn lock(store: &Path) -> Result<Lock, StoreError> {
-    let file = File::create(store.with_extension("lock"))?;
+    let file = create_private(&store.with_extension("lock"))?;
     file.lock().map_err(StoreError::Lock)?;
     Ok(Lock(file))
 }

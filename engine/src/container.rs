@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use rustix::process::{Resource, getrlimit};
+use rustix::process::{Resource, getegid, geteuid, getrlimit};
 
 use crate::error::{Error, Result};
 use crate::log::printable;
@@ -14,9 +14,9 @@ use crate::{Context, Supervisor};
 
 const QUICK: Duration = Duration::from_secs(60);
 const PULL: Duration = Duration::from_secs(4 * 3600);
-/// The image's own `PATH` is known only inside. The umask lets the user remove what root writes.
+/// The image's own `PATH` is known only inside.
 /// `.overlay` holds the packages of a mix, where the build has no environment of its own.
-const ENTRY: &str = r#"umask 0; PATH=$PB_PATH$PATH; [ ! -d "$PB_DIR/.overlay" ] || export PYTHONPATH="$PB_DIR/.overlay${PYTHONPATH:+:$PYTHONPATH}"; exec "$@""#;
+const ENTRY: &str = r#"PATH=$PB_PATH$PATH; [ ! -d "$PB_DIR/.overlay" ] || export PYTHONPATH="$PB_DIR/.overlay${PYTHONPATH:+:$PYTHONPATH}"; exec "$@""#;
 const NO_SUCH_IMAGE: [&str; 4] = [
     "manifest unknown",
     "manifest for",
@@ -75,10 +75,28 @@ impl Container {
             .chain(context.names())
             .filter(|name| *name != "CUDA_VISIBLE_DEVICES");
         words.extend(names.flat_map(|name| ["--env".into(), name.into()]));
-        words.extend([&self.image, "-c", ENTRY, "sh"].map(OsString::from));
+        // In the user's own group, the image's root writes files that the user can change and remove.
+        let user = (!geteuid().is_root())
+            .then(|| user_of(&self.image))
+            .flatten();
+        let umask = if user.is_some() { "002" } else { "022" };
+        words.extend(user.map(|user| format!("--user={user}:{}", getegid().as_raw()).into()));
+        let entry = format!("umask {umask}; {ENTRY}");
+        words.extend([&self.image, "-c", &entry, "sh"].map(OsString::from));
         words.extend(argv.iter().cloned());
         words
     }
+}
+
+/// Whom the image runs as, without a group. Nothing if Docker fails, as `docker run` then will.
+fn user_of(image: &str) -> Option<String> {
+    let inspected = Command::new("docker")
+        .args(["image", "inspect", image])
+        .output();
+    let facts: serde_json::Value = serde_json::from_slice(&inspected.ok()?.stdout).ok()?;
+    let user = facts.get(0)?["Config"]["User"].as_str().unwrap_or_default();
+    let name = user.split(':').next().filter(|name| !name.is_empty());
+    Some(name.unwrap_or("0").to_owned())
 }
 
 /// Ending the `docker` client does not always end its container.

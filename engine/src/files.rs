@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{IoContext, Result};
 
-const SET_ASIDE: &str = ".removed-";
+const SET_ASIDE: &str = ".removed-by-perfbisect-";
 
 /// A name that is safe as a path whatever the parts hold: 80 bits of their hash.
 pub(crate) fn key_of<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
@@ -46,14 +46,12 @@ pub(crate) fn children(dir: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Replaces `path` in one step, so that a reader sees all of the value or none.
+/// Replaces `path` in one step, so that a reader sees all of the value or none. Secrets are masked.
 pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     let dir = create_parent(path)?;
     let write = || -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(dir)?;
-        file.write_all(&serde_json::to_vec(value)?)?;
-        file.as_file()
-            .set_permissions(Permissions::from_mode(0o644))?;
+        file.write_all(secrets::to_json(value)?.as_bytes())?;
         file.persist(path)?;
         Ok(())
     };

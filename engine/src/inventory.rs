@@ -21,6 +21,14 @@ struct Inventory {
     files: BTreeMap<String, Stamp>,
 }
 
+impl Inventory {
+    /// A name that would be masked is left out, or its file would seem to be gone.
+    fn save(mut self, dir: &Path) -> Result<()> {
+        self.files.retain(|name, _| secrets::mask(name) == *name);
+        files::write_json(&path_for(dir), &self)
+    }
+}
+
 /// A length, and a modification time in seconds and nanoseconds.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Stamp(u64, i64, i64);
@@ -50,7 +58,7 @@ pub(crate) fn take(dir: &Path, matters: impl Fn(&str) -> bool) -> Result<()> {
         settled: false,
         files: listed,
     };
-    files::write_json(&path_for(dir), &inventory)
+    inventory.save(dir)
 }
 
 /// The first sign of damage, as a clause. New and longer files are none, and times are not compared,
@@ -89,5 +97,5 @@ pub(crate) fn settle(dir: &Path) -> Result<()> {
         return Ok(());
     }
     inventory.settled = true;
-    files::write_json(&path, &inventory)
+    inventory.save(dir)
 }

@@ -43,7 +43,7 @@ pub use history::{
     spelling::release_of, without_credentials,
 };
 pub use host::{CpuMeter, CpuUse, Host, free_disk};
-pub use log::{log_tail, log_tail_since, mask_logs_with};
+pub use log::{log_tail, log_tail_since};
 pub use preset::{Preset, Profiler, Registry, Rename, Way};
 pub use process::{Ending, Finished, Orphans, Supervisor, clean_up_orphans};
 pub use script::{Script, find_program};

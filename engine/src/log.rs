@@ -1,10 +1,12 @@
-//! Logs: written under a size cap, and read back safe to show.
+//! Logs: masked, written under a size cap, and read back safe to show.
 
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::OnceLock;
+
+use secrets::Stream;
 
 use crate::error::{IoContext, Result};
 use crate::files;
@@ -13,18 +15,6 @@ const MAX_LOG_BYTES: u64 = 32 << 20;
 const TAIL_BYTES: usize = 64 << 10;
 const MAX_LINE_CHARS: usize = 1000;
 const GAP_NOTICE: &[u8] = b"\n[perfbisect: the log grew too long; its middle is left out]\n";
-
-static MASK: OnceLock<fn(&str) -> String> = OnceLock::new();
-
-/// From now on, whole lines pass through `mask` before they reach a log or a process record.
-pub fn mask_logs_with(mask: fn(&str) -> String) {
-    MASK.get_or_init(|| mask);
-}
-
-pub(crate) fn masked(text: &str) -> String {
-    MASK.get()
-        .map_or_else(|| text.to_owned(), |mask| mask(text))
-}
 
 /// Appends to a file, keeping the start and the end of output that has no bounds.
 pub(crate) struct Log {
@@ -44,6 +34,7 @@ impl Log {
             File::options()
                 .append(true)
                 .create(true)
+                .mode(0o600)
                 .open(path)
                 .cannot("write", path)
         };
@@ -61,9 +52,22 @@ impl Log {
         })
     }
 
-    /// A secret that is cut in two would escape the mask, so give this whole lines.
-    pub fn append(&mut self, lines: &[u8]) {
-        let text = masked(&String::from_utf8_lossy(lines));
+    /// Takes a text that is whole. Output that comes in pieces goes through [`Self::append_piece`].
+    pub fn append(&mut self, text: &[u8]) {
+        let mut stream = Stream::default();
+        self.append_piece(&mut stream, text);
+        self.end(stream);
+    }
+
+    pub fn append_piece(&mut self, stream: &mut Stream, piece: &[u8]) {
+        self.keep(&stream.push(piece));
+    }
+
+    pub fn end(&mut self, stream: Stream) {
+        self.keep(&stream.finish());
+    }
+
+    fn keep(&mut self, text: &str) {
         let bytes = text.as_bytes();
         self.tail.extend(bytes);
         self.tail

@@ -1,10 +1,6 @@
 //! Masking: a token on a line of its own never survives, whatever stands around it.
 #![no_main]
 
-#[path = "../../src/secrets.rs"]
-#[allow(dead_code)]
-mod secrets;
-
 const TOKEN: &str = concat!("hf", "_abcdefghijklmnopqrstuvwxyz");
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

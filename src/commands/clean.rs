@@ -12,7 +12,7 @@ use crate::cli::values;
 use crate::crew::{leftovers, machine};
 use crate::error::{Error, Exit, Result};
 use crate::evidence::question::Question;
-use crate::home::Home;
+use crate::home::{self, Home};
 use crate::report::page::Page;
 use crate::report::{Output, words};
 use crate::signals;
@@ -139,10 +139,24 @@ fn remove_programs(home: &Home, dry_run: bool) -> Result<u64> {
     if !leftovers::runs_with_workers(home).is_empty() {
         return Ok(0);
     }
-    let sizes = copies.filter_map(|copy| Some(copy.ok()?.metadata().ok()?.len()));
-    let bytes = sizes.sum();
-    if !dry_run {
-        std::fs::remove_dir_all(&folder).map_err(|cause| Error::io("remove", &folder, &cause))?;
+    let mut bytes = 0;
+    for copy in copies.flatten() {
+        let name = copy.file_name();
+        let digest = name
+            .to_str()
+            .and_then(|name| name.strip_prefix("perfbisect-"));
+        if !digest.is_some_and(|digest| home::is_digest(digest, 32)) {
+            continue;
+        }
+        bytes += copy.metadata().map_or(0, |about| about.len());
+        if !dry_run {
+            let path = copy.path();
+            std::fs::remove_file(&path).map_err(|cause| Error::io("remove", &path, &cause))?;
+        }
+    }
+    if !dry_run && bytes > 0 {
+        // It stays if it holds anything else.
+        drop(std::fs::remove_dir(&folder));
     }
     Ok(bytes)
 }

@@ -20,14 +20,20 @@ struct Run {
 pub fn run(_: &Args, invocation: &Invocation) -> Result<Output> {
     let home = invocation.open_home()?;
     let _alone = home.lock_run("demo")?;
-    let repository = home.root().join("demo-engine");
+    let repository = home.root().join(crate::home::DEMO);
     let failed = |cause: &dyn std::fmt::Display| {
         Error::machine(
             format!("could not set up the demo: {cause}"),
             "choose a place with free space with --home",
         )
     };
-    // The history is the same each time, so one that was cut short or edited is simply replaced.
+    if repository.exists() && !repository.join(".git/refs/tags").join(Demo::GOOD).exists() {
+        return Err(Error::usage(
+            format!("{} is not the demo's own", repository.display()),
+            "move it away, or choose another --home",
+        ));
+    }
+    // The history is the same each time, so one that was edited is simply replaced.
     let fresh = tempfile::tempdir_in(home.root()).map_err(|cause| failed(&cause))?;
     sim::write_demo_history(fresh.path()).map_err(|cause| failed(&cause))?;
     if repository.exists() {

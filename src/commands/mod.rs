@@ -26,7 +26,7 @@ pub mod verify;
 pub mod worker;
 pub mod workloads;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use baselines::{Run, Store};
 
@@ -35,9 +35,9 @@ use crate::cli::layers::{self, Refusal};
 use crate::cli::{Cli, Command, carry};
 use crate::error::{Error, Result};
 use crate::home::Home;
+use crate::output_file::{check_writable, write_file};
 use crate::progress::Progress;
 use crate::report::{Output, words};
-use crate::secrets;
 
 /// What every command may draw on.
 pub struct Invocation {
@@ -57,11 +57,8 @@ impl Invocation {
 
     /// Another command, with those of this one's flags that it takes, but for `without`.
     pub fn line(&self, command: &str, own: &[&str], without: &[&str]) -> String {
-        words::shell_line(
-            carry::command_line(&self.typed, command, own, without)
-                .iter()
-                .map(String::as_str),
-        )
+        let line = carry::command_line(&self.typed, command, own, without);
+        words::shell_line(secrets::mask_words(&line).iter().map(String::as_str))
     }
 
     /// Runs another command, with those of this one's flags that it takes.
@@ -80,7 +77,7 @@ impl Invocation {
     /// The command line that asks the same question again, without starting afresh.
     pub fn repeatable(&self) -> Vec<String> {
         let mut words = vec!["perfbisect".to_owned()];
-        let mut typed = self.typed.iter().skip(1).map(|word| secrets::mask(word));
+        let mut typed = secrets::mask_words(&self.typed).into_iter().skip(1);
         while let Some(word) = typed.next() {
             match word.as_str() {
                 "--format" => drop(typed.next()),
@@ -96,15 +93,11 @@ impl Invocation {
 pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> {
     crate::bot::end_with_the_bot();
     crate::signals::outlive_the_file_size_limit();
-    engine::mask_logs_with(secrets::mask);
-    let config_values = config.flags.values().flatten();
-    typed
-        .iter()
-        .chain(config_values)
-        .for_each(|word| secrets::remember_from(word));
-    for (name, value) in std::env::vars_os() {
-        secrets::remember_variable(&name.to_string_lossy(), &value.to_string_lossy());
+    for (flag, values) in &config.flags {
+        let given = values.iter().map(|value| format!("--{flag}={value}"));
+        secrets::remember_words(&given.collect::<Vec<_>>());
     }
+    refuse_masked_secrets(&cli.command, &typed)?;
     let invocation = Invocation {
         home: cli.home,
         config_path: cli.config,
@@ -141,9 +134,31 @@ pub fn dispatch(cli: Cli, config: Config, typed: Vec<String>) -> Result<Output> 
     }
 }
 
+/// A command that was copied from a report would otherwise measure with `***` for its key.
+fn refuse_masked_secrets(command: &Command, typed: &[String]) -> Result<()> {
+    use Command::{Baseline, Bench, Check, Compare, Explain, Run, Verify};
+    let measures = matches!(
+        command,
+        Baseline(_) | Bench(_) | Check(_) | Compare(_) | Explain(_) | Run(_) | Verify(_)
+    );
+    match secrets::first_masked(typed).filter(|_| measures) {
+        Some(word) => Err(Error::usage(
+            format!("`{word}` has {} where a secret belongs", secrets::MASK),
+            "perfbisect never prints or stores a secret: put it back, and run again",
+        )),
+        None => Ok(()),
+    }
+}
+
 /// The run of one of these kinds whose id starts with `id`, or the latest.
 fn find_run(store: &Store, id: Option<&str>, kinds: &[&str]) -> Result<Run> {
     let wanted = id.unwrap_or_default().trim().to_lowercase();
+    if id.is_some() && wanted.is_empty() {
+        return Err(Error::usage(
+            "the run's id is empty",
+            "`perfbisect status` lists the runs",
+        ));
+    }
     let mut runs = store.runs()?;
     runs.retain(|run| kinds.contains(&run.kind.as_str()) && run.id.starts_with(&wanted));
     match (id, runs.len()) {
@@ -164,54 +179,4 @@ fn find_run(store: &Store, id: Option<&str>, kinds: &[&str]) -> Result<Run> {
         }
         _ => Ok(runs.remove(0)),
     }
-}
-
-/// Finds a slip in the path of a file that will be written only after minutes of measuring.
-fn check_writable(path: &Path) -> Result<()> {
-    let missing = path
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir());
-    match missing {
-        Some(folder) => Err(Error::usage(
-            format!(
-                "{} cannot be written: {} is no folder",
-                path.display(),
-                folder.display()
-            ),
-            "create it, or choose another file",
-        )),
-        None if path.is_dir() => Err(Error::usage(
-            format!("{} is a folder", path.display()),
-            "name a file",
-        )),
-        None => Ok(()),
-    }
-}
-
-/// A file that is there already is replaced only by a whole new one.
-fn write_file(path: &Path, content: &[u8]) -> Result<()> {
-    check_writable(path)?;
-    let replace = || {
-        let path = path.canonicalize()?;
-        let whole = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-        std::fs::write(&whole, content)?;
-        whole
-            .as_file()
-            .set_permissions(path.metadata()?.permissions())?;
-        whole
-            .persist(&path)
-            .map(drop)
-            .map_err(|failed| failed.error)
-    };
-    let written = if path.is_file() {
-        replace()
-    } else {
-        std::fs::write(path, content)
-    };
-    written.map_err(|cause| {
-        Error::machine(
-            format!("could not write {}: {cause}", path.display()),
-            "check the permissions and the free space there",
-        )
-    })
 }

@@ -28,15 +28,14 @@ mod text;
 pub mod triage;
 mod triage_next;
 pub mod verify;
+mod warnings;
 pub mod words;
-
-use std::io::Write;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::console;
 use crate::error::{Error, Exit};
-use crate::secrets;
 use page::Page;
 
 /// Raised only if a key ever changes its meaning.
@@ -107,49 +106,24 @@ impl Output {
         self.warnings.extend(later.warnings);
     }
 
+    /// Escaping and the layout of tables would hide a secret's shape, so each text is masked before them.
     pub fn render(&self, format: Format) -> String {
-        // Each trial repeats a warning with figures of its own. The first stands for them all.
-        let wording = |warning: &str| -> Vec<String> {
-            let is_figure = |word: &&str| {
-                word.starts_with(|c: char| c.is_ascii_digit() || c == '(')
-                    && !word.contains(char::is_alphabetic)
-            };
-            warning
-                .split(' ')
-                .filter(|word| !is_figure(word))
-                .map(str::to_owned)
-                .collect()
-        };
-        let mut seen = std::collections::HashSet::new();
-        let warnings: Vec<String> = self
-            .warnings
-            .iter()
-            .filter(|warning| seen.insert(wording(warning)))
-            .cloned()
-            .collect();
-        // Escaping would hide a secret's shape, so it is masked first.
-        let escaped = |render: fn(&Page, &[String]) -> String| {
-            let warnings: Vec<String> = warnings.iter().map(|it| secrets::mask(it)).collect();
-            render(&self.page.masked(), &warnings)
+        let warnings = warnings::distinct(&self.warnings);
+        let page = |render: fn(&Page, &[String]) -> String| {
+            render(&self.page.masked(), &warnings::folded(&warnings))
         };
         match (format, &self.content) {
             (Format::Json, _) => document(&self.fields, &warnings),
-            (_, Some(content)) => content.clone(),
-            (Format::Text, None) => secrets::mask(&text::render(&self.page, &warnings)),
-            (Format::Markdown, None) => escaped(markdown::render),
-            (Format::Html, None) => escaped(html::render),
+            (_, Some(content)) => secrets::mask(content),
+            (Format::Text, None) => page(text::render),
+            (Format::Markdown, None) => page(markdown::render),
+            (Format::Html, None) => page(html::render),
         }
     }
 
     /// A reader that has gone away, as `head` does, changes nothing about the answer.
     pub fn print(&self, format: Format) -> Exit {
-        let rendered = self.render(format);
-        // Only text has colours to remove.
-        let written = match format {
-            Format::Text => anstream::stdout().write_all(rendered.as_bytes()),
-            _ => std::io::stdout().write_all(rendered.as_bytes()),
-        };
-        match written {
+        match console::print_report(self, format) {
             Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
                 let error = Error::machine(
                     format!("could not write the result: {cause}"),
@@ -165,7 +139,8 @@ impl Output {
 /// A script reads the error from stdout, and the person watching it from stderr.
 pub fn print_error(error: &Error, format: Format) -> Exit {
     if format == Format::Json {
-        drop(std::io::stdout().write_all(document(&json!({ "error": error }), &[]).as_bytes()));
+        let output = Output::said(&json!({ "error": error }), String::new());
+        drop(console::print_report(&output, format));
     }
     let red = anstyle::AnsiColor::Red.on_default().bold();
     let lines = |text: &str| {
@@ -175,8 +150,7 @@ pub fn print_error(error: &Error, format: Format) -> Exit {
             .collect::<Vec<_>>()
             .join("\n    ")
     };
-    drop(writeln!(
-        anstream::stderr(),
+    console::say(&format!(
         "{red}error:{red:#} {}\n hint: {}",
         lines(&error.message),
         lines(&error.hint)
@@ -190,13 +164,9 @@ fn document(fields: &Value, warnings: &[String]) -> String {
         schema: u32,
         #[serde(flatten)]
         fields: secrets::Masked<'a>,
-        warnings: Vec<String>,
+        warnings: &'a [String],
     }
 
-    let warnings = warnings
-        .iter()
-        .map(|warning| secrets::mask(warning))
-        .collect();
     let document = Document {
         schema: SCHEMA,
         fields: secrets::Masked(fields),

@@ -161,7 +161,14 @@ impl Page {
             .chain(&mut page.lead)
             .chain(&mut page.questions)
             .chain(page.links.iter_mut().flat_map(|(name, url)| [name, url]))
-            .for_each(|text| *text = crate::secrets::mask(text));
+            .for_each(|text| *text = secrets::mask(text));
+        for block in &mut page.blocks {
+            if let Block::Command { purpose, line } = block
+                && line.contains(secrets::MASK)
+            {
+                purpose.push_str(&format!(" (put your secret in place of {})", secrets::MASK));
+            }
+        }
         page
     }
 

@@ -23,6 +23,8 @@ use crate::{Context, container, host};
 /// Holds the command back until its record is on disk. If the owner dies first, it never runs.
 const GATE: &str = r#"read -r PB_GATE || exit; exec "$@" </dev/null"#;
 
+pub(super) const MARKER_PREFIX: &str = "PB_PROCESS_";
+
 pub(crate) struct Launch<'a> {
     pub argv: Vec<OsString>,
     pub context: &'a Context,
@@ -57,7 +59,7 @@ impl Process {
             .st_ino;
         // In the name, not the value, so that a perfbisect run by another carries both marks.
         let marker = format!(
-            "PB_PROCESS_{:016X}",
+            "{MARKER_PREFIX}{:016X}",
             RandomState::new().hash_one(std::process::id())
         );
         let name = marker.to_lowercase().replace("pb_process_", "perfbisect-");

@@ -11,8 +11,6 @@ use std::time::Duration;
 use crate::log::Log;
 
 const MAX_STDOUT_BYTES: usize = 64 << 20;
-/// A longer line is logged in pieces.
-const MAX_HELD_BYTES: usize = 1 << 20;
 
 pub(super) struct Collected {
     pub log: Log,
@@ -73,25 +71,15 @@ impl Output {
 
 fn drain(mut reader: PipeReader, collected: &Mutex<Collected>, capture: bool) {
     let lock = || collected.lock().unwrap_or_else(PoisonError::into_inner);
-    let (mut buffer, mut unfinished) = (vec![0; 64 << 10], Vec::new());
+    let (mut buffer, mut stream) = (vec![0; 64 << 10], secrets::Stream::default());
     loop {
         let bytes = match reader.read(&mut buffer) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-            Ok(0) | Err(_) => return lock().log.append(&unfinished),
+            Ok(0) | Err(_) => return lock().log.end(stream),
             Ok(length) => &buffer[..length],
         };
         let mut collected = lock();
-        let whole_lines = bytes
-            .iter()
-            .rposition(|byte| matches!(byte, b'\n' | b'\r'))
-            .map(|last| last + 1);
-        let cut = whole_lines.or((unfinished.len() > MAX_HELD_BYTES).then_some(bytes.len()));
-        let (ended, rest) = bytes.split_at(cut.unwrap_or(0));
-        if cut.is_some() {
-            unfinished.extend_from_slice(ended);
-            collected.log.append(&std::mem::take(&mut unfinished));
-        }
-        unfinished.extend_from_slice(rest);
+        collected.log.append_piece(&mut stream, bytes);
         if capture {
             let room = MAX_STDOUT_BYTES - collected.stdout.len();
             collected

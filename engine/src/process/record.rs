@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
 
+use super::child::MARKER_PREFIX;
 use super::family::Family;
 use super::{Supervisor, table};
 use crate::error::{IoContext, Result};
@@ -38,7 +39,7 @@ struct Record {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct StoredTeardown {
-    /// Absent if it holds a secret.
+    /// Absent if it holds a secret or uses a variable that does: masked, it would do something else.
     command: Option<String>,
     dir: String,
     variables: Vec<(String, String)>,
@@ -47,10 +48,16 @@ pub(crate) struct StoredTeardown {
 
 impl StoredTeardown {
     pub fn new(script: &Script, context: &Context) -> Self {
+        let variables = context.values_of(&STORED_VARIABLES);
+        let used = variables
+            .iter()
+            .filter(|(name, _)| script.text().contains(name));
+        let is_whole = (used.map(|(_, value)| value.as_str()).chain([script.text()]))
+            .all(|text| secrets::mask(text) == text);
         Self {
-            command: Some(crate::log::masked(script.text())).filter(|text| text == script.text()),
+            command: is_whole.then(|| script.text().to_owned()),
             dir: context.dir().to_string_lossy().into_owned(),
-            variables: context.values_of(&STORED_VARIABLES),
+            variables,
             removed: context.removed(),
         }
     }
@@ -105,7 +112,7 @@ impl Registration {
             // Readable by the user alone, and locked before it gets the name that others look for.
             let mut file = tempfile::NamedTempFile::new_in(dir)?;
             let lock = Lock::try_on(file.as_file().try_clone()?, Mode::Exclusive)?;
-            file.write_all(&serde_json::to_vec(&record)?)?;
+            file.write_all(secrets::to_json(&record)?.as_bytes())?;
             file.persist(&path)?;
             Ok(lock)
         };
@@ -158,10 +165,19 @@ pub fn clean_up_orphans(home: &Path, stop: &AtomicBool) -> Result<Orphans> {
                 orphans.teardowns += 1;
                 orphans.warnings.extend(teardown.run(&supervisor));
             }
+        } else if !is_named_as_a_record(&path) {
+            continue;
         }
         files::remove(&path)?;
     }
     Ok(orphans)
+}
+
+/// A damaged record is known by its name alone.
+fn is_named_as_a_record(path: &Path) -> bool {
+    let name = path.file_stem().and_then(|name| name.to_str());
+    name.and_then(|name| name.strip_prefix(MARKER_PREFIX))
+        .is_some_and(|number| number.len() == 16 && u64::from_str_radix(number, 16).is_ok())
 }
 
 fn lock_if_abandoned(path: &Path) -> Option<Lock> {

@@ -1,4 +1,9 @@
 //! The folder that holds the store, the builds and the logs.
+//!
+//! A folder that holds other things is never taken for a home: it is given a subfolder. Whatever removes
+//! something from a home still checks its name, since a user may put files there later.
+
+mod privacy;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -8,6 +13,12 @@ use baselines::Store;
 use etcetera::BaseStrategy;
 
 use crate::error::{Error, Kind, Result};
+
+/// The folder of the runs' locks. It is made before all else, so it also marks a home.
+const MARK: &str = "run-locks";
+const SUBFOLDER: &str = "perfbisect-home";
+const STORE: &str = "store.sqlite";
+pub const DEMO: &str = "demo-engine";
 
 pub struct Home {
     root: PathBuf,
@@ -32,12 +43,21 @@ impl Home {
                 .data_dir()
                 .join("perfbisect"),
         };
-        let locks = root.join("run-locks");
-        fs::create_dir_all(&locks).map_err(|cause| Error::io("create", &root, &cause))?;
+        let own = [root.clone(), root.join(SUBFOLDER)];
+        // A subfolder that is in use stays so, whatever becomes of the files beside it.
+        let in_use = own.iter().rev().find(|folder| folder.join(MARK).is_dir());
+        let Some(root) = in_use.or_else(|| own.iter().find(|folder| may_be_taken(folder))) else {
+            return Err(Error::usage(
+                format!("{} holds files that are not perfbisect's", own[1].display()),
+                "name a new or empty folder with --home",
+            ));
+        };
+        fs::create_dir_all(root.join(MARK)).map_err(|cause| Error::io("create", root, &cause))?;
         // Commands run in other folders, so every path handed to them must be absolute.
         let root = root
             .canonicalize()
-            .map_err(|cause| Error::io("open", &root, &cause))?;
+            .map_err(|cause| Error::io("open", root, &cause))?;
+        privacy::close(&root, given.is_none());
         Ok(Self { root })
     }
 
@@ -46,7 +66,7 @@ impl Home {
     }
 
     pub fn store(&self) -> Result<Store> {
-        let store = Store::open(&self.root.join("store.sqlite"))?;
+        let store = Store::open(&self.root.join(STORE))?;
         if store.was_restored() {
             tracing::warn!(
                 "store.sqlite was missing or empty, and is restored from store.copy.sqlite"
@@ -61,13 +81,7 @@ impl Home {
 
     /// The ids of the runs that have logs or jobs.
     pub fn run_folders(&self) -> Vec<String> {
-        let entries = fs::read_dir(self.root.join("runs"))
-            .into_iter()
-            .flatten()
-            .flatten();
-        entries
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .collect()
+        names_in(&self.root.join("runs"))
     }
 
     /// The desks and logs of a run's workers.
@@ -77,8 +91,9 @@ impl Home {
 
     /// Runs that ask different questions have different keys, and go on side by side.
     pub fn lock_run(&self, key: &str) -> Result<RunLock> {
-        let path = self.root.join("run-locks").join(key);
-        let file = File::create(&path).map_err(|cause| Error::io("create", &path, &cause))?;
+        let path = self.root.join(MARK).join(key);
+        let file = File::options().append(true).create(true).open(&path);
+        let file = file.map_err(|cause| Error::io("create", &path, &cause))?;
         // `is_running` holds the lock for an instant, which must not be taken for a run.
         for _ in 0..5 {
             match file.try_lock() {
@@ -95,7 +110,24 @@ impl Home {
     }
 
     pub fn is_running(&self, key: &str) -> bool {
-        File::open(self.root.join("run-locks").join(key))
+        File::open(self.root.join(MARK).join(key))
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
+}
+
+fn names_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .map(|entry| entry.file_name().to_string_lossy().into_owned())
+        .collect()
+}
+
+/// It is new or empty, another process has just marked it, or a store was copied into it.
+fn may_be_taken(folder: &Path) -> bool {
+    names_in(folder).is_empty() || folder.join(MARK).is_dir() || Store::is_at(&folder.join(STORE))
+}
+
+/// Whether a name is a digest of this length, as perfbisect writes one.
+pub fn is_digest(name: &str, length: usize) -> bool {
+    name.len() == length && (name.bytes()).all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }

@@ -1,0 +1,149 @@
+//! Secrets that this process was given, which a program may echo with no name beside them.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{PoisonError, RwLock};
+
+use regex::bytes::Regex;
+
+use crate::names::{is_number, is_secret};
+use crate::{MASK, pattern, places};
+
+/// A shorter value, such as `1` or `EMPTY`, would be found all over harmless text.
+const SHORTEST: usize = 6;
+/// A shorter number may be a measurement or a time.
+const SHORTEST_NUMBER: usize = 16;
+/// Up to this length, a value of small letters may be an ordinary word, such as `ubuntu` or `search`.
+const LONGEST_WORD: usize = 9;
+/// A longer value is looked for as it is, and line by line.
+const LONGEST_RESPELLED: usize = 256;
+
+/// Each with the pattern of its other spellings, if it has any.
+static REMEMBERED: RwLock<BTreeMap<String, Option<Regex>>> = RwLock::new(BTreeMap::new());
+
+/// From now on this value is masked wherever it stands, unless it is short or a small number.
+pub fn remember(secret: &str) {
+    let secret = secret.trim();
+    if secret.contains('\n') {
+        // A log is masked line by line.
+        let lines = secret.lines().map(str::trim);
+        (lines.filter(|line| line.len() > LONGEST_WORD && !line.starts_with("-----")))
+            .for_each(remember);
+    } else if secret.contains(',') && !secret.contains(' ') {
+        secret.split(',').for_each(remember);
+    }
+    let shortest = if is_number(secret) {
+        SHORTEST_NUMBER
+    } else {
+        SHORTEST
+    };
+    if secret.len() >= shortest && !secret.contains(MASK) {
+        let mut remembered = REMEMBERED.write().unwrap_or_else(PoisonError::into_inner);
+        (remembered.entry(secret.to_owned())).or_insert_with(|| spellings(secret));
+    }
+}
+
+/// Remembers the secrets in a command's text.
+pub fn remember_from(text: &str) {
+    remember_at(text, places::in_text(text));
+}
+
+/// Remembers the secrets among a command's words.
+pub fn remember_words(words: &[impl AsRef<str>]) {
+    for (word, hidden) in words.iter().zip(places::in_words(words)) {
+        remember_at(word.as_ref(), hidden);
+    }
+}
+
+pub fn remember_variable(name: &str, value: &str) {
+    if is_secret(name, value) {
+        remember(value);
+    }
+    remember_from(value);
+}
+
+fn remember_at(text: &str, hidden: Vec<Range<usize>>) {
+    for range in hidden {
+        let secret = &text[range.clone()];
+        remember(secret);
+        if text[..range.start].ends_with("://")
+            && let Some((_, password)) = secret.split_once(':')
+        {
+            remember(password);
+            remember(&percent_encoding::percent_decode_str(password).decode_utf8_lossy());
+        }
+    }
+}
+
+/// What is remembered during `work` is forgotten after it.
+pub fn forgetting<T>(work: impl FnOnce() -> T) -> T {
+    let remembered = || REMEMBERED.write().unwrap_or_else(PoisonError::into_inner);
+    let before = remembered().clone();
+    let result = work();
+    *remembered() = before;
+    result
+}
+
+/// Matches the secret as a shell, JSON, Python, an address or HTML would write its signs.
+fn spellings(secret: &str) -> Option<Regex> {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_-.".contains(letter);
+    let spell = |letter: char| {
+        let each_byte = |prefix: &str| -> String {
+            let bytes = letter.to_string().into_bytes();
+            bytes
+                .iter()
+                .map(|byte| format!("{prefix}{byte:02x}"))
+                .collect()
+        };
+        let (itself, encoded) = (each_byte(r"\x"), each_byte("%(?:25)?"));
+        let other = match letter {
+            _ if is_plain(letter) => return itself,
+            ' ' => r"|\+",
+            '\'' => r#"|'\\''|'"'"'"#,
+            '\n' | '\t' => r"|\\+[nt]",
+            _ => "",
+        };
+        let code = u32::from(letter);
+        format!(r"(?:(?i:{encoded}|\\+u{code:04x})|&#?\w+;{other}|\\*{itself})")
+    };
+    (secret.len() <= LONGEST_RESPELLED && !secret.chars().all(is_plain))
+        .then(|| pattern(&secret.chars().map(spell).collect::<String>()))
+}
+
+pub(crate) fn echoes_in(text: &str) -> Vec<Range<usize>> {
+    let remembered = REMEMBERED.read().unwrap_or_else(PoisonError::into_inner);
+    let mut echoes = Vec::new();
+    for (secret, spellings) in remembered
+        .iter()
+        .filter(|(secret, _)| secret.len() <= text.len())
+    {
+        match spellings {
+            Some(spellings) => {
+                echoes.extend(
+                    spellings
+                        .find_iter(text.as_bytes())
+                        .map(|found| found.range()),
+                );
+            }
+            None if text.contains(secret) => {
+                let is_a_word = secret.len() <= LONGEST_WORD
+                    && secret.bytes().all(|byte| byte.is_ascii_lowercase());
+                let found = text
+                    .match_indices(secret)
+                    .map(|(at, _)| at..at + secret.len());
+                echoes.extend(found.filter(|at| !is_a_word || stands_in_a_sentence(text, at)));
+            }
+            None => {}
+        }
+    }
+    echoes
+}
+
+/// A word that is a whole field, or part of a name or a path, is there in its ordinary sense. Masking
+/// `search` or `/home/ubuntu` there would leave a stored run unreadable.
+fn stands_in_a_sentence(text: &str, word: &Range<usize>) -> bool {
+    let joins = |letter: char| letter.is_alphanumeric() || "_/".contains(letter);
+    word.len() < text.len()
+        && !text[..word.start].ends_with(joins)
+        && !text[word.end..].starts_with(joins)
+}
