@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use crate::cache::Cache;
 use crate::request::Completion;
 use crate::timing::{self, Arrival};
 use crate::trace::Recording;
@@ -29,6 +30,9 @@ pub struct Engine {
     steps: AtomicU64,
     preemptions: AtomicU64,
     recording: Mutex<Option<Recording>>,
+    cache: Mutex<Cache>,
+    /// The bits of an `f64`.
+    latest_step_ms: AtomicU64,
 }
 
 /// A request being served. It counts as an active stream until it is dropped.
@@ -39,6 +43,7 @@ pub struct Stream<'a> {
     /// so a late wake-up delays one chunk and never the rest.
     pub due: Instant,
     steps: u64,
+    slot: Option<u32>,
 }
 
 impl Engine {
@@ -57,6 +62,8 @@ impl Engine {
             steps: AtomicU64::new(0),
             preemptions: AtomicU64::new(0),
             recording: Mutex::new(None),
+            cache: Mutex::new(Cache::new(profile.slots)),
+            latest_step_ms: AtomicU64::new(0),
             profile,
         }
     }
@@ -70,6 +77,14 @@ impl Engine {
         self.recording
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn latest_step_ms(&self) -> f64 {
+        f64::from_bits(self.latest_step_ms.load(Relaxed))
     }
 
     fn record(&self, kernel: &str, ms: f64) {
@@ -87,9 +102,11 @@ impl Engine {
         {
             self.preemptions.fetch_add(1, Relaxed);
         }
+        let slot = self.cache().take_slot(completion.slot);
         let arrival = Arrival {
             number: self.requests.fetch_add(1, Relaxed) + 1,
             prompt_tokens: completion.prompt_tokens,
+            kept_tokens: self.cache().kept_tokens(),
             has_stop_strings: completion.has_stop_strings,
             in_first_wave: !self.any_finished.load(Relaxed),
         };
@@ -100,6 +117,7 @@ impl Engine {
             arrival,
             due: received + timing::duration(ttft_ms),
             steps: 0,
+            slot,
         }
     }
 
@@ -150,8 +168,10 @@ impl Stream<'_> {
     pub fn step(&mut self) {
         let engine = self.engine;
         let ms = timing::step_ms(&engine.profile, &self.arrival, engine.streams.load(Relaxed));
-        self.due += timing::duration(ms * engine.noise_factor);
-        engine.record("simulated_decode", ms * engine.noise_factor);
+        let ms = ms * engine.noise_factor;
+        self.due += timing::duration(ms);
+        engine.record("simulated_decode", ms);
+        engine.latest_step_ms.store(ms.to_bits(), Relaxed);
         self.steps += 1;
         engine.steps.fetch_add(1, Relaxed);
     }
@@ -159,6 +179,8 @@ impl Stream<'_> {
 
 impl Drop for Stream<'_> {
     fn drop(&mut self) {
+        let tokens = self.arrival.prompt_tokens + self.tokens();
+        self.engine.cache().keep(self.slot, tokens);
         self.engine.streams.fetch_sub(1, Relaxed);
         self.engine.any_finished.store(true, Relaxed);
     }

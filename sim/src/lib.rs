@@ -3,6 +3,7 @@
 //! A [`Profile`] says how the engine behaves. [`run`] serves one as a process, [`Server`] serves one
 //! inside a test, and [`write_history`] makes a git history with a profile in each commit.
 
+mod cache;
 mod cli;
 mod demo;
 mod engine;

@@ -30,7 +30,14 @@ pub struct Profile {
     pub tpot_ms_per_1k_prompt_tokens: f64,
     /// For each other stream that is active at that step.
     pub tpot_ms_per_stream: f64,
+    /// For the tokens of finished requests that are in the KV cache when the request arrives.
+    pub tpot_ms_per_1k_kept_tokens: f64,
     pub slowdown: Vec<Slowdown>,
+
+    /// Each keeps its last request, as in llama.cpp. Without slots, all are kept until `/flush_cache`.
+    pub slots: Option<u32>,
+    /// `/props` tells how many slots there are, and a request may name one.
+    pub states_slots: bool,
 
     /// The relative standard deviation of the factor that one start applies to all its times.
     pub noise: f64,
@@ -141,7 +148,10 @@ impl Default for Profile {
             tpot_ms: 4.0,
             tpot_ms_per_1k_prompt_tokens: 0.0,
             tpot_ms_per_stream: 0.0,
+            tpot_ms_per_1k_kept_tokens: 0.0,
             slowdown: Vec::new(),
+            slots: None,
+            states_slots: true,
             noise: 0.0,
             seed: 0,
             starts_file: ".sim-starts".into(),
@@ -199,12 +209,17 @@ impl Profile {
                 self.tpot_ms_per_1k_prompt_tokens,
             ),
             ("tpot_ms_per_stream", self.tpot_ms_per_stream),
+            (
+                "tpot_ms_per_1k_kept_tokens",
+                self.tpot_ms_per_1k_kept_tokens,
+            ),
         ];
         for (key, value) in times {
             within(key, value, 0.0, HOUR_MS)?;
         }
         within("noise", self.noise, 0.0, 1.0)?;
         within("max_model_len", self.max_model_len.into(), 1.0, 1e7)?;
+        within("slots", self.slots.unwrap_or(1).into(), 1.0, 1024.0)?;
         within("stream_interval", self.stream_interval.into(), 1.0, 1e6)?;
         within("draft_tokens", self.draft_tokens.into(), 1.0, 64.0)?;
         let longest_step = f64::from(self.draft_tokens) + 1.0;

@@ -16,6 +16,7 @@ pub struct Body {
     max_tokens: Option<u32>,
     max_completion_tokens: Option<u32>,
     stop: Value,
+    id_slot: Value,
     stream: Option<bool>,
     stream_options: Option<StreamOptions>,
     /// Of `/detokenize`.
@@ -41,6 +42,7 @@ pub struct Completion {
     pub prompt_tokens: u32,
     pub max_tokens: u32,
     pub has_stop_strings: bool,
+    pub slot: Option<u32>,
     /// Fixes the reply's text.
     pub reply_seed: u64,
     pub stream: Option<StreamOptions>,
@@ -93,6 +95,9 @@ impl Body {
             prompt_tokens: ids.len() as u32,
             max_tokens,
             has_stop_strings: self.stop.is_string() || self.stop.get(0).is_some(),
+            slot: u32::deserialize(&self.id_slot)
+                .ok()
+                .filter(|_| profile.states_slots),
             reply_seed: ids.into_iter().map(u64::from).fold(profile.text_seed, mix),
             stream: (self.stream == Some(true)).then(|| self.stream_options.unwrap_or_default()),
         })

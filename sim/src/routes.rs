@@ -69,6 +69,13 @@ fn route(engine: &Engine, request: Request) -> Result<Answer, String> {
             "root": profile.model,
             "max_model_len": profile.max_model_len,
         }]})),
+        ("GET", "/props") if profile.slots.is_some() && profile.states_slots => {
+            Answer::Json(json!({"total_slots": profile.slots}))
+        }
+        ("POST", "/flush_cache") => {
+            engine.cache().flush();
+            Answer::Text(String::new())
+        }
         ("POST", "/tokenize") => {
             let ids = body()?.prompt_ids()?;
             Answer::Json(

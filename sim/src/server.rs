@@ -37,6 +37,11 @@ impl Server {
         format!("http://{}:{}", Ipv4Addr::LOCALHOST, self.port)
     }
 
+    /// What the latest decoding step was meant to take, which a busy machine does not change.
+    pub fn latest_step_ms(&self) -> f64 {
+        self.engine.latest_step_ms()
+    }
+
     pub(crate) fn listen(engine: Engine, port: u16) -> Result<Self, Error> {
         if engine.fault == Some(Fault::DieAtStart) {
             return Err(Error::Crashed("CUDA out of memory while loading the model"));

@@ -18,6 +18,8 @@ pub struct Arrival {
     /// From 1, since the start.
     pub number: u64,
     pub prompt_tokens: u32,
+    /// What finished requests have left in the KV cache.
+    pub kept_tokens: u64,
     pub has_stop_strings: bool,
     pub in_first_wave: bool,
 }
@@ -43,6 +45,7 @@ pub fn ttft_ms(profile: &Profile, arrival: &Arrival, streams: u32) -> f64 {
 pub fn step_ms(profile: &Profile, arrival: &Arrival, streams: u32) -> f64 {
     let mut base = profile.tpot_ms
         + profile.tpot_ms_per_1k_prompt_tokens * f64::from(arrival.prompt_tokens) / 1e3
+        + profile.tpot_ms_per_1k_kept_tokens * arrival.kept_tokens as f64 / 1e3
         + profile.tpot_ms_per_stream * f64::from(streams - 1);
     if profile.spec {
         base *= profile.spec_step_cost;
@@ -85,6 +88,7 @@ mod tests {
     const PLAIN: Arrival = Arrival {
         number: 1,
         prompt_tokens: 100,
+        kept_tokens: 0,
         has_stop_strings: false,
         in_first_wave: false,
     };
