@@ -12,6 +12,7 @@ const OUTPUT_TOKENS: u32 = 128;
 const PROBE_OUTPUT_TOKENS: u32 = 8;
 /// Room in the context for a chat template.
 const TEMPLATE_TOKENS: u32 = 64;
+const LONG_REQUESTS: u32 = 4;
 const LONGEST_INPUT: u32 = 131_072;
 /// Taken as the context of a server that does not state one, unless a request shows less.
 const ASSUMED_CONTEXT: u32 = 32_768;
@@ -21,7 +22,7 @@ const LONGEST_WAVE_SECONDS: f64 = 30.0;
 #[derive(Debug, Default)]
 pub struct Suite {
     pub sizes: Vec<Size>,
-    /// A sentence for each corner that this server cannot be tested in.
+    /// A sentence for each corner that this server cannot be tested in, and one for what was shrunk.
     pub notes: Vec<String>,
 }
 
@@ -49,6 +50,20 @@ impl Size {
             output_len,
             requests,
         }
+    }
+
+    /// The size for a server that is fast enough, and has the context.
+    fn full(streams: u32) -> Self {
+        Self::new(
+            &format!("c{streams}"),
+            streams,
+            [INPUT_TOKENS, OUTPUT_TOKENS],
+            streams * most_waves(streams),
+        )
+    }
+
+    fn full_long(input_len: u32) -> Self {
+        Self::new("long", 1, [input_len, OUTPUT_TOKENS], LONG_REQUESTS)
     }
 
     /// `base` gives all but the sizes.
@@ -93,21 +108,10 @@ fn most_waves(concurrency: u32) -> u32 {
 impl Suite {
     /// The suite's shape before any server has been seen.
     pub fn provisional(base: &Workload) -> Vec<Workload> {
-        let level = |streams| {
-            Size::new(
-                &format!("c{streams}"),
-                streams,
-                [INPUT_TOKENS, OUTPUT_TOKENS],
-                streams * most_waves(streams),
-            )
-        };
-        let long = base
-            .prompt_file()
-            .is_none()
-            .then(|| Size::new("long", 1, [8192, OUTPUT_TOKENS], 4));
+        let long = base.prompt_file().is_none().then(|| Size::full_long(8192));
         LEVELS
             .into_iter()
-            .map(level)
+            .map(Size::full)
             .chain(long)
             .map(|size| size.of(base))
             .collect()
@@ -156,6 +160,7 @@ impl Suite {
             seconds,
             probe: &mut probe,
             suite: Self::default(),
+            shrunk: Vec::new(),
         }
         .run(&server.facts())
     }
@@ -167,6 +172,8 @@ struct Fitting<'a> {
     seconds: f64,
     probe: &'a mut Probe<'a>,
     suite: Suite,
+    /// A clause for each workload that is smaller than its full size.
+    shrunk: Vec<String>,
 }
 
 impl Fitting<'_> {
@@ -195,23 +202,55 @@ impl Fitting<'_> {
             .saturating_sub(TEMPLATE_TOKENS + self.base.shared_prefix)
             .max(32);
         let output = OUTPUT_TOKENS.min(power_below(room / 4));
-        let mut input = INPUT_TOKENS.min(power_below(room / 2));
-        let mut single = self.time_one_stream(input)?;
-        let shorter =
-            power_below((f64::from(input) * self.seconds / 4.0 / single.ramp) as u32).max(16);
-        if shorter < input {
-            input = shorter;
-            single = self.time_one_stream(input)?;
-        }
+        // However slow the server, one stream keeps its prompt: after a few tokens, a change in
+        // attention costs nothing that could be seen.
+        let input = INPUT_TOKENS.min(power_below(room / 2));
+        let single = self.time_one_stream(input)?;
+        self.add_batch(1, single, [input, output]);
         // Before the large batches, which may be the end of a small server.
         let long = if self.base.prompt_file().is_none() {
             self.long(single, [input, output], room)?
         } else {
             None
         };
-        self.batches(single, [input, output], facts.slots)?;
-        self.suite.sizes.extend(long);
+        // A batch is there for its width, so its prompts may shrink.
+        let affordable = (f64::from(input) * self.seconds / 4.0 / single.ramp) as u32;
+        match power_below(affordable).max(16) {
+            shorter if shorter < input && self.base.prompt_file().is_none() => {
+                let single = self.time_one_stream(shorter)?;
+                self.batches(single, [shorter, output], facts.slots)?;
+            }
+            _ => self.batches(single, [input, output], facts.slots)?,
+        }
+        if let Some(long) = long {
+            let full = Size::full_long(long.input_len);
+            self.add(long, &full);
+        }
+        if !self.shrunk.is_empty() {
+            self.suite.notes.push(format!(
+                "The quick suite was shrunk to fit this server's context and speed: {}.",
+                self.shrunk.join("; ")
+            ));
+        }
         Ok(self.suite)
+    }
+
+    fn add(&mut self, size: Size, full: &Size) {
+        let parts = [
+            ("input tokens", full.input_len, size.input_len),
+            ("output tokens", full.output_len, size.output_len),
+            ("requests", full.requests, size.requests),
+        ];
+        let cuts: Vec<String> = parts
+            .into_iter()
+            .filter(|(_, full, fitted)| fitted < full)
+            .map(|(part, full, fitted)| format!("{part} from {full} to {fitted}"))
+            .collect();
+        if !cuts.is_empty() {
+            self.shrunk
+                .push(format!("in {}, {}", size.name, cuts.join(", ")));
+        }
+        self.suite.sizes.push(size);
     }
 
     fn long(
@@ -233,14 +272,16 @@ impl Fitting<'_> {
             };
             (length, wave) = (longer, timed);
         }
-        if length < 4096 {
-            self.suite.notes.push(format!("The quick suite has no prompt beyond {length} tokens, as this server's context or speed allows no more."));
+        let is_long = length > 2 * input;
+        let longest = if is_long { length } else { input };
+        if longest < 4096 {
+            self.suite.notes.push(format!("The quick suite has no prompt beyond {longest} tokens, as this server's context or speed allows no more."));
         }
         while output > 32 && wave.step * f64::from(output) > self.seconds / 4.0 {
             output /= 2;
         }
-        let requests = power_below((self.seconds / wave.seconds(output)) as u32).min(4);
-        Ok((length >= 4 * input).then(|| Size::new("long", 1, [length, output], requests)))
+        let requests = power_below((self.seconds / wave.seconds(output)) as u32).min(LONG_REQUESTS);
+        Ok(is_long.then(|| Size::new("long", 1, [length, output], requests)))
     }
 
     fn batches(
@@ -250,7 +291,6 @@ impl Fitting<'_> {
         slots: Option<u32>,
     ) -> Result<(), Error> {
         let (mut streams, mut wave) = (1, single);
-        self.add_batch(streams, wave, lengths);
         for level in LEVELS.into_iter().skip(1) {
             let wider = level.min(slots.unwrap_or(level));
             let at_worst = wave.seconds(PROBE_OUTPUT_TOKENS) * f64::from(wider / streams);
@@ -305,12 +345,14 @@ impl Fitting<'_> {
                 () => break,
             }
         }
-        self.suite.sizes.push(Size::new(
-            &format!("c{streams}"),
-            streams,
-            [input, output],
-            streams * waves,
-        ));
+        let full = Size::full(streams);
+        let size = Size {
+            input_len: input,
+            output_len: output,
+            requests: streams * waves,
+            ..full.clone()
+        };
+        self.add(size, &full);
     }
 }
 
@@ -342,6 +384,7 @@ mod tests {
             seconds: 8.0,
             probe: &mut probe,
             suite: Suite::default(),
+            shrunk: Vec::new(),
         };
         let suite = fitting.run(&facts).unwrap();
         let shape = |w: &Workload| {
@@ -384,7 +427,10 @@ mod tests {
                 "quick-long 131072/128 x4"
             ]
         );
-        assert_eq!(notes, "");
+        assert!(
+            notes.ends_with("speed: in quick-c8, output tokens from 128 to 64."),
+            "{notes}"
+        );
     }
 
     #[test]
@@ -402,7 +448,7 @@ mod tests {
         assert_eq!(
             shapes,
             [
-                "quick-c1 128/32 x2",
+                "quick-c1 256/32 x1",
                 "quick-c4 128/32 x4",
                 "quick-long 832/32 x1"
             ]
@@ -412,6 +458,27 @@ mod tests {
                 && notes.contains("concurrency 4: the server has no more slots"),
             "{notes}"
         );
+    }
+
+    #[test]
+    fn one_stream_keeps_its_prompt_however_slow_the_prefill() {
+        let (shapes, notes) = fitted(
+            Facts {
+                slots: Some(4),
+                ..Facts::default()
+            },
+            10.0,
+            0.05,
+            |_| false,
+        );
+        assert_eq!(shapes, ["quick-c1 256/32 x1", "quick-c4 16/32 x4"]);
+        for said in [
+            "no prompt beyond 256 tokens",
+            "in quick-c1, output tokens from 128 to 32, requests from 8 to 1;",
+            "in quick-c4, input tokens from 256 to 16, output tokens from 128 to 32, requests from 64 to 4.",
+        ] {
+            assert!(notes.contains(said), "{notes}");
+        }
     }
 
     #[test]
