@@ -20,7 +20,7 @@ fn releases_history() -> String {
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
-fn real_folder() -> String {
+pub fn real_folder() -> String {
     std::env::var("PERFBISECT_REAL_DIR")
         .unwrap_or_else(|_| format!("{}/.cache/perfbisect-real", std::env::var("HOME").unwrap()))
 }

@@ -69,6 +69,12 @@ pub struct Outcome {
     pub cpu_seconds: f64,
 }
 
+impl Outcome {
+    pub fn stalled(&self) -> bool {
+        matches!(self.abort, Some(Abort::Stalled))
+    }
+}
+
 struct Driver {
     load: Load,
     began: Instant,
@@ -238,7 +244,7 @@ impl Driver {
             ..
         } = &self.load;
         let max_tokens = batch.max_tokens(index);
-        let request = template.encode(batch.prompt(index), max_tokens, batch.unique(index));
+        let request = template.encode(batch, index);
         let mut response = Response::new(Instant::now(), max_tokens);
         let mut connection = match reused {
             Some(connection) => connection,

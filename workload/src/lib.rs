@@ -5,6 +5,7 @@
 
 mod arrivals;
 mod catalog;
+mod clearing;
 mod counters;
 mod driver;
 mod error;
@@ -25,6 +26,7 @@ mod tests;
 mod wire;
 
 pub use catalog::{Catalog, QUICK, to_toml};
+pub use clearing::clear;
 pub use error::Error;
 pub use export::vllm_result;
 pub use inferencex::read_sweeps;

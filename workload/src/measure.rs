@@ -1,4 +1,4 @@
-//! One workload against one running server: prompts, warm-up, the measured requests.
+//! One workload against one running server: prompts, warm-up, clearing, the measured requests.
 
 use std::rc::Rc;
 use std::sync::atomic::AtomicBool;
@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use metrics::{Measurement, Work};
 
+use crate::clearing::{Traffic, try_clearing};
 use crate::driver::{Abort, Load, Outcome, drive};
 use crate::file_limit::FileLimit;
 use crate::prompts::{Batch, Seeds, Source};
@@ -55,17 +56,32 @@ impl<'a> Control<'a> {
     }
 }
 
-struct Sender<'a> {
+pub(crate) struct Sender<'a> {
     server: &'a Server,
     workload: &'a Workload,
     control: &'a Control<'a>,
     dialer: Rc<Dialer>,
-    template: Template,
+    pub template: Template,
     warnings: Vec<String>,
 }
 
-impl Sender<'_> {
-    fn send(
+impl<'a> Sender<'a> {
+    pub fn new(
+        server: &'a Server,
+        workload: &'a Workload,
+        control: &'a Control<'a>,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            server,
+            workload,
+            control,
+            dialer: Rc::new(Dialer::new(server.root())?),
+            template: Template::new(server, server.model(), workload),
+            warnings: Vec::new(),
+        })
+    }
+
+    pub fn send(
         &mut self,
         phase: Phase,
         batch: &Rc<Batch>,
@@ -105,10 +121,6 @@ impl Sender<'_> {
     }
 }
 
-fn stalled(outcome: &Outcome) -> bool {
-    matches!(outcome.abort, Some(Abort::Stalled))
-}
-
 /// Failed requests, and a server that hangs or dies, are in the measurement and not errors: ask
 /// [`metrics::parity::unusable`] before using its numbers.
 pub fn measure(
@@ -119,15 +131,13 @@ pub fn measure(
     workload.check_values()?;
     let (count, warmups) = (workload.request_count(), workload.warmup_count());
     let _room = FileLimit::raise_for(workload.concurrency.min(count.max(warmups)))?;
-    let dialer = Rc::new(Dialer::new(server.root())?);
-    let model = server.model();
-    let mut sender = Sender {
-        server,
-        workload,
-        control,
-        dialer,
-        template: Template::new(server, model, workload),
-        warnings: Vec::new(),
+    let mut sender = Sender::new(server, workload, control)?;
+    let note_traffic = |requests: u32| {
+        server.note_traffic(Traffic {
+            streams: workload.concurrency.min(requests),
+            chat: workload.chat(),
+            stall_timeout: workload.stall_timeout,
+        })
     };
     (control.progress)(Progress {
         phase: Phase::Prompts,
@@ -135,7 +145,7 @@ pub fn measure(
         total: count as usize,
     });
     let seeds = Seeds::new(workload, control.seed, control.salt);
-    let source = Source::new(server, model, workload, seeds, control.stop)?;
+    let source = Source::new(server, server.model(), workload, seeds, control.stop);
     let batch = Rc::new(source.batch(Phase::Measuring, count, u32::MAX)?);
 
     let mut warmup = Outcome::default();
@@ -143,14 +153,21 @@ pub fn measure(
         let most = workload.warmup.map_or(SHORT_WARMUP_TOKENS, |_| u32::MAX);
         let batch = Rc::new(source.batch(Phase::Warmup, warmups, most)?);
         warmup = sender.send(Phase::Warmup, &batch, &vec![Duration::ZERO; batch.len()])?;
+        note_traffic(warmups);
+    }
+    let mut warmup_failed = u64::from(warmups) - warmup.records.len() as u64;
+    if warmup_failed == 0
+        && let Some(failed) = try_clearing(server, control)?
+    {
+        (warmup, warmup_failed) = (failed, 1);
     }
     let mut work = Work {
-        warmup_failed: u64::from(warmups) - warmup.records.len() as u64,
+        warmup_failed,
         first_error: warmup
             .first_error
             .as_ref()
             .map(|failure| sender.explain(failure)),
-        stalled: stalled(&warmup),
+        stalled: warmup.stalled(),
         ..Work::default()
     };
     if work.stalled {
@@ -166,7 +183,8 @@ pub fn measure(
     let due = arrivals::schedule(count, workload.rate(), burstiness, &mut seeds.arrivals());
     let before = server.counters();
     let mut outcome = sender.send(Phase::Measuring, &batch, &due)?;
-    work.stalled = stalled(&outcome);
+    note_traffic(count);
+    work.stalled = outcome.stalled();
     let counters = before
         .filter(|_| !work.stalled)
         .and_then(|before| Some(server.counters()?.since(before)));

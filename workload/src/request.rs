@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::prompts::Batch;
 use crate::wire::Failure;
 use crate::{Server, Workload};
 
@@ -22,6 +23,8 @@ pub struct Template {
     fields: Map<String, Value>,
     /// The built-in fields that may still be dropped. What the user asked for never is.
     optional: Vec<(&'static str, &'static str)>,
+    /// Each request goes to the slot that has its number in the batch.
+    names_slots: bool,
 }
 
 impl Template {
@@ -64,7 +67,14 @@ impl Template {
             chat: workload.chat(),
             fields,
             optional,
+            names_slots: false,
         }
+    }
+
+    /// In llama.cpp's terms, a batch then fills the slots in order, and keeps nothing that they held.
+    pub fn overwrite_slots(&mut self) {
+        self.names_slots = true;
+        self.fields.insert("cache_prompt".to_owned(), false.into());
     }
 
     pub fn greedy(&self) -> bool {
@@ -91,15 +101,17 @@ impl Template {
         Some(format!("The server refuses `{name}`, so {cost}."))
     }
 
-    /// `unique` differs between any two requests that must not share a cache.
-    pub fn encode(&self, prompt: Value, max_tokens: u32, unique: u64) -> Vec<u8> {
+    pub fn encode(&self, batch: &Batch, index: usize) -> Vec<u8> {
         let mut fields = self.fields.clone();
         if let Some(salt @ Value::Null) = fields.get_mut("cache_salt") {
-            *salt = format!("{unique:016x}").into();
+            *salt = format!("{:016x}", batch.unique(index)).into();
+        }
+        if self.names_slots {
+            fields.insert("id_slot".to_owned(), index.into());
         }
         // Older servers do not know `max_completion_tokens`, and newer ones still take this.
-        fields.insert("max_tokens".to_owned(), max_tokens.into());
-        let (key, prompt) = match prompt {
+        fields.insert("max_tokens".to_owned(), batch.max_tokens(index).into());
+        let (key, prompt) = match batch.prompt(index) {
             Value::String(text) if self.chat => {
                 ("messages", json!([{"role": "user", "content": text}]))
             }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::Read;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 
 use reqwest::Url;
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Error;
+use crate::clearing::Traffic;
 use crate::counters::Counters;
 use crate::prompts::LocalTokenizer;
 
@@ -32,6 +33,8 @@ pub struct Server {
     tokenizer: Option<Arc<LocalTokenizer>>,
     counters_route: String,
     client: Client,
+    is_ours: bool,
+    traffic: Arc<Mutex<Option<Traffic>>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,6 +92,10 @@ fn parse_root(text: &str) -> Result<Url, Error> {
     Ok(root)
 }
 
+fn number(value: &Value) -> Option<u32> {
+    u32::try_from(value.as_u64()?).ok().filter(|&n| n > 0)
+}
+
 fn root_cause(mut error: &dyn std::error::Error) -> String {
     while let Some(source) = error.source() {
         error = source;
@@ -128,7 +135,15 @@ impl Server {
             tokenizer: None,
             counters_route: "/metrics".to_owned(),
             client,
+            is_ours: false,
+            traffic: Arc::default(),
         })
+    }
+
+    /// It serves nobody else, so its whole cache may be flushed.
+    pub fn started_by_us(mut self) -> Self {
+        self.is_ours = true;
+        self
     }
 
     pub fn with_model(mut self, name: &str) -> Self {
@@ -184,7 +199,6 @@ impl Server {
     }
 
     pub fn facts(&self) -> Facts {
-        let number = |value: &Value| u32::try_from(value.as_u64()?).ok().filter(|&n| n > 0);
         let text = |value: &Value| value.as_str().map(|version| self.quotable(version));
         let props = self.json("/props");
         let listed = || {
@@ -228,6 +242,28 @@ impl Server {
             }
         }
         Err(Error::Interrupted)
+    }
+
+    pub(crate) fn slots(&self) -> Option<u32> {
+        number(&self.json("/props")["total_slots"])
+    }
+
+    pub(crate) fn is_ours(&self) -> bool {
+        self.is_ours
+    }
+
+    pub(crate) fn note_traffic(&self, latest: Traffic) {
+        let mut traffic = self.traffic.lock().unwrap_or_else(PoisonError::into_inner);
+        let streams = traffic.map_or(0, |earlier| earlier.streams);
+        *traffic = Some(Traffic {
+            streams: streams.max(latest.streams),
+            ..latest
+        });
+    }
+
+    pub(crate) fn take_traffic(&self) -> Option<Traffic> {
+        let mut traffic = self.traffic.lock().unwrap_or_else(PoisonError::into_inner);
+        traffic.take()
     }
 
     pub(crate) fn root(&self) -> &Url {

@@ -1,7 +1,40 @@
-//! `verify` and `explain` on real `llama-server`.
+//! `run`, `verify` and `explain` on real `llama-server`.
 
-use crate::real::{SERVED, on_the_history};
-use crate::world::World;
+use std::time::Duration;
+
+use crate::real::{SERVED, on_the_history, real_folder};
+use crate::world::{World, assert_mentions};
+
+/// Flash attention became the default in 6402, and decodes more slowly on a CPU. 5649 hides that
+/// if anything is left in its idle slots, and so does a short prompt.
+#[test]
+#[ignore = "needs micromamba, and a model from scripts/real/setup.sh"]
+fn the_quick_suite_finds_where_flash_attention_became_the_default() {
+    let releases = "5649,6191,6402,6441,6999,7126,7327,7423,7700,7880,8224,8606,8646,9222";
+    let build = r#"prefix=$("$INSTALL" "$PB_VERSION") && ln -s "$prefix/bin/llama-server" ."#;
+    let serve = r#"exec ./llama-server -m "$PERFBISECT_REAL_DIR/models/smollm2-q8_0.gguf" --host 127.0.0.1 --port "$PB_PORT" -t 1 -c 4096 -np 4"#;
+    let install = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/scripts/real/install-release.sh"
+    );
+    let world = World::new();
+    let outcome = world
+        .perfbisect("run --min-effect 10%")
+        .flag("--versions", releases)
+        .flag("--build", build)
+        .flag("--serve", serve)
+        .env("INSTALL", install)
+        .env("PERFBISECT_REAL_DIR", &real_folder())
+        .allow(Duration::from_secs(40 * 60))
+        .json();
+    println!(
+        "{}{}",
+        outcome.stderr,
+        world.perfbisect("report").text().stdout
+    );
+    let report = outcome.blames(&["6402"]);
+    assert_mentions(&report["warnings"], &["quick suite was shrunk"]);
+}
 
 #[test]
 #[ignore = "needs llama.cpp and a model from scripts/real/setup.sh"]

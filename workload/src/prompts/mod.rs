@@ -107,6 +107,24 @@ fn ids(seed: u64, count: u32) -> impl Iterator<Item = u32> {
 }
 
 impl Batch {
+    /// Requests of one word in and one token out.
+    pub fn of_one_word(count: u32, seed: u64) -> Self {
+        let item = |index: u32| Item {
+            seed: mix(seed, index.into()),
+            input_len: 1,
+            max_tokens: 1,
+            cut: Cut::guess(1),
+        };
+        Self {
+            kind: Kind::Words {
+                style: Style::Random,
+                prefix: String::new(),
+            },
+            shared_prefix: 0,
+            items: (0..count).map(item).collect(),
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.items.len()
     }
@@ -126,6 +144,7 @@ impl Batch {
         !matches!(self.kind, Kind::Words { .. }) || self.items.iter().all(|item| item.cut.exact)
     }
 
+    /// It differs between any two requests that must not share a cache.
     pub fn unique(&self, index: usize) -> u64 {
         self.items[index].seed
     }
@@ -174,7 +193,6 @@ pub struct Source<'a> {
     workload: &'a Workload,
     seeds: Seeds,
     stop: &'a AtomicBool,
-    kind: Kind,
 }
 
 impl<'a> Source<'a> {
@@ -184,46 +202,47 @@ impl<'a> Source<'a> {
         workload: &'a Workload,
         seeds: Seeds,
         stop: &'a AtomicBool,
-    ) -> Result<Self, Error> {
-        let shared = workload.shared_prefix;
-        let words = |style: Style| {
-            let count = |text: &str| server.count_tokens(text, model, false);
-            let cut = style
-                .fit("", seeds.words, shared, count)
-                .unwrap_or(Cut::guess(shared));
-            let prefix = style.write("", seeds.words, cut);
-            Kind::Words { style, prefix }
-        };
-        let kind = match &workload.prompts {
-            None | Some(Prompts::Random) => words(Style::Random),
-            Some(Prompts::Text) => words(Style::Prose),
-            Some(Prompts::Ids) => Kind::Ids {
-                prefix: ids(seeds.words, shared).collect(),
-            },
-            Some(Prompts::File(path)) => Kind::File {
-                file: PromptFile::read(path)?,
-                chat: workload.chat(),
-            },
-        };
-        Ok(Self {
+    ) -> Self {
+        Self {
             server,
             model,
             workload,
             seeds,
             stop,
-            kind,
+        }
+    }
+
+    /// A warm-up has the load's lengths and none of its text, not even the shared prefix: what a
+    /// server learnt from that text would help the measured requests.
+    fn kind(&self, phase: Phase) -> Result<Kind, Error> {
+        let (shared, is_warmup) = (self.workload.shared_prefix, phase == Phase::Warmup);
+        let seed = if is_warmup {
+            !self.seeds.words
+        } else {
+            self.seeds.words
+        };
+        let words = |style: Style| {
+            let count = |text: &str| self.server.count_tokens(text, self.model, false);
+            let cut = style.fit("", seed, shared, count);
+            let prefix = style.write("", seed, cut.unwrap_or(Cut::guess(shared)));
+            Kind::Words { style, prefix }
+        };
+        Ok(match &self.workload.prompts {
+            None | Some(Prompts::Random) => words(Style::Random),
+            Some(Prompts::Ids) => Kind::Ids {
+                prefix: ids(seed, shared).collect(),
+            },
+            Some(Prompts::Text | Prompts::File(_)) if is_warmup => words(Style::Repeating),
+            Some(Prompts::Text) => words(Style::Prose),
+            Some(Prompts::File(path)) => Kind::File {
+                file: PromptFile::read(path)?,
+                chat: self.workload.chat(),
+            },
         })
     }
 
     pub fn batch(&self, phase: Phase, count: u32, most_output: u32) -> Result<Batch, Error> {
-        let kind = match self.kind {
-            // The file's own prompts would be in the cache by the time they are measured.
-            Kind::File { .. } if phase == Phase::Warmup => Kind::Words {
-                style: Style::Prose,
-                prefix: String::new(),
-            },
-            _ => self.kind.clone(),
-        };
+        let kind = self.kind(phase)?;
         let mut lengths = ChaCha8Rng::seed_from_u64(mix(self.seeds.shape, phase as u64));
         let item = |index: u32| {
             let input_len = self.workload.input_len.draw(&mut lengths);

@@ -19,12 +19,15 @@ static PARAGRAPHS: LazyLock<Vec<&str>> =
 /// Random words that open a prose prompt, so that no two share a prefix.
 const OPENING_WORDS: usize = 4;
 const TASK: &str = "- retell these notes at length in your own words.";
+const REPEATED_WORDS: usize = 16;
 const MAX_COUNTS: usize = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
     Random,
     Prose,
+    /// A few random words over and over: n-gram drafts are made, but none is learnt that fits prose.
+    Repeating,
 }
 
 /// So many words of the text, then filler for the tokens that no further word fits into.
@@ -61,6 +64,10 @@ impl Style {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         if self == Self::Random {
             return Box::new(std::iter::repeat_with(move || random_word(&mut rng)));
+        }
+        if self == Self::Repeating {
+            let repeated = [(); REPEATED_WORDS].map(|()| random_word(&mut rng));
+            return Box::new(repeated.into_iter().cycle());
         }
         let opening = [(); OPENING_WORDS].map(|()| random_word(&mut rng));
         // Every paragraph comes once before any repeats: repeats flatter n-gram speculation.
@@ -158,7 +165,7 @@ mod tests {
             seed: u64,
             tokens in 30u32..600,
             tokenizer in prop::sample::select(&TOKENIZERS[..]),
-            style in prop::sample::select(&[Style::Random, Style::Prose][..]),
+            style in prop::sample::select(&[Style::Random, Style::Prose, Style::Repeating][..]),
             prefix in prop::sample::select(&["", "a shared start"][..]),
         ) {
             let cut = style.fit(prefix, seed, tokens, |text| Some(tokenizer(text) as u32)).unwrap();

@@ -50,7 +50,7 @@ fn summarise(replies: Vec<Completed>) -> Measurement {
     );
     let engine = sim::Server::start(sim::Profile::default()).unwrap();
     let (server, stop) = (Server::new(&engine.url()).unwrap(), AtomicBool::new(false));
-    let source = Source::new(&server, "", &workload, Seeds::new(&workload, 0, 0), &stop).unwrap();
+    let source = Source::new(&server, "", &workload, Seeds::new(&workload, 0, 0), &stop);
     let mut outcome = Outcome {
         seconds: 2.0,
         ..Outcome::default()

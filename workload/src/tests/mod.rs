@@ -1,6 +1,7 @@
 //! Tests that cross modules, and what they share.
 
 mod captures;
+mod cleared;
 mod definitions;
 mod replayed;
 mod simulated;

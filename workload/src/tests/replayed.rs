@@ -1,5 +1,6 @@
 //! The whole load generator against captures replayed over a socket.
 
+use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -63,20 +64,52 @@ fn replay(load: &str, answer: impl Fn(&Value) -> Vec<u8> + Sync) -> (Measurement
 fn each_request_is_sent_once_with_a_prompt_of_its_own() {
     let (m, mut requests) = replay(LOAD, |_| on_the_wire("llama.cpp-b9222/completions", 64));
     assert_eq!((unusable(&m), m.work.output_tokens), (None, Some(24)));
-    let prompts: std::collections::HashSet<_> = requests
+    let prompts: HashSet<_> = requests
         .iter_mut()
         .map(|request| request["prompt"].take())
         .collect();
     assert_eq!(
         (requests.len(), prompts.len()),
-        (4, 4),
-        "one warm-up and three measured"
+        (12, 12),
+        "one warm-up, eight that clear it away, and three measured"
     );
     let expected = json!({
         "model": "default", "prompt": null, "max_tokens": 8, "temperature": 0.0, "ignore_eos": true,
         "stream": true, "stream_options": {"include_usage": true},
     });
-    assert_eq!(requests[3], expected);
+    assert_eq!(requests[11], expected);
+}
+
+#[test]
+fn a_warm_up_shares_no_phrase_with_the_load() {
+    for prompts in ["random", "text", "ids"] {
+        let load = format!(
+            "prompts = '{prompts}'; concurrency = 1; requests = 4; input_len = 2000; shared_prefix = 50"
+        );
+        let (_, requests) = replay(&load, |_| on_the_wire("llama.cpp-b9222/completions", 64));
+        let phrases = |request: &Value| -> HashSet<String> {
+            let prompt = request["prompt"].to_string();
+            let words: Vec<_> = prompt.split([' ', ',']).collect();
+            words.windows(4).map(|phrase| phrase.join(" ")).collect()
+        };
+        let measured = &requests[requests.len() - 4..];
+        assert!(!phrases(&measured[0]).is_disjoint(&phrases(&measured[1])));
+        for request in measured {
+            assert!(
+                phrases(&requests[0]).is_disjoint(&phrases(request)),
+                "{prompts}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_server_without_slots_may_refuse_to_be_cleared() {
+    let (m, _) = replay(LOAD, |request| match request["max_tokens"].as_u64() {
+        Some(1) => b"HTTP/1.1 400 No\r\n\r\ntoo short".to_vec(),
+        _ => on_the_wire("llama.cpp-b9222/completions", 64),
+    });
+    assert_eq!((unusable(&m), m.completed), (None, Some(3)));
 }
 
 #[test]

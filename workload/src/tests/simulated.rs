@@ -11,7 +11,7 @@ use crate::{
     Control, Error, Phase, Progress, Readiness, Server, accepts_chat, first_request, measure,
 };
 
-fn engine(settings: &str) -> sim::Server {
+pub fn engine(settings: &str) -> sim::Server {
     let overrides: Vec<_> = settings.split_terminator("; ").map(String::from).collect();
     let profile = sim::Profile::parse("ttft_ms = 1\ntpot_ms = 0.1", &overrides).unwrap();
     sim::Server::start(profile).unwrap()
@@ -95,8 +95,9 @@ fn a_fault_mid_stream_keeps_the_finished_requests_and_names_the_cause() {
         ("error_event", "under HTTP 200: Simulated failure", 60),
         ("hang_mid_stream", "the server hung", 2),
     ] {
+        // A warm-up request, eight that clear it away, and two measured ones escape.
         let m = measured(
-            &format!("fault = {fault}; fault_after_requests = 3"),
+            &format!("fault = {fault}; fault_after_requests = 11"),
             &format!("concurrency = 1; requests = 5; output_len = 8; stall_timeout = {patience}"),
         );
         let reason = unusable(&m).unwrap();
