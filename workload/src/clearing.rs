@@ -26,35 +26,36 @@ const MOST_SLOTS: u32 = 1024;
 const FLUSH_TRIES: u32 = 5;
 const PAUSE_BETWEEN_FLUSHES: Duration = Duration::from_millis(100);
 
-/// What a server has been sent since it was last cleared. Clearing asks no more of it than that.
-#[derive(Clone, Copy)]
-pub(crate) struct Traffic {
-    pub streams: u32,
-    pub chat: bool,
-    pub stall_timeout: f64,
-}
-
-/// [`crate::measure`] does this itself. Call it first where only the load may reach the server, as
+/// [`crate::measure`] does this itself before the `next` load. Call it first where only the load may reach the server, as
 /// under a profiler. The inner error is the server's own failure.
-pub fn clear(server: &Server, stop: &AtomicBool) -> Result<Result<(), String>, Error> {
-    let failed = try_clearing(server, &Control::new(0, stop))?;
+pub fn clear(
+    server: &Server,
+    next: &Workload,
+    stop: &AtomicBool,
+) -> Result<Result<(), String>, Error> {
+    let failed = try_clearing(server, next, &Control::new(0, stop))?;
     let failure = failed.and_then(|outcome| outcome.first_error);
     Ok(failure.map_or(Ok(()), |failure| Err(server.quotable(&failure.message))))
 }
 
 /// Overwrites every slot with one word, then flushes the cache. Gives the pass that failed, if any.
-pub(crate) fn try_clearing(server: &Server, control: &Control) -> Result<Option<Outcome>, Error> {
-    let Some(traffic) = server.take_traffic() else {
+pub(crate) fn try_clearing(
+    server: &Server,
+    next: &Workload,
+    control: &Control,
+) -> Result<Option<Outcome>, Error> {
+    // The server may not bear more streams than it has served.
+    let streams = server.take_streams_served().min(MOST_STREAMS);
+    if streams == 0 {
         return Ok(None);
-    };
-    let streams = traffic.streams.min(MOST_STREAMS);
+    }
     let stated = server.slots();
     let slots = stated.map_or(streams.max(ASSUMED_SLOTS), |slots| slots.min(MOST_SLOTS));
     let workload = Workload {
         concurrency: streams,
         // A server that states its slots has both routes, and a template would stay in each slot.
-        chat_template: Some(traffic.chat && stated.is_none()),
-        stall_timeout: traffic.stall_timeout,
+        chat_template: Some(next.chat() && stated.is_none()),
+        stall_timeout: next.stall_timeout,
         ..Workload::default()
     };
     let mut sender = Sender::new(server, &workload, control)?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use metrics::{Measurement, Work};
 
-use crate::clearing::{Traffic, try_clearing};
+use crate::clearing::try_clearing;
 use crate::driver::{Abort, Load, Outcome, drive};
 use crate::file_limit::FileLimit;
 use crate::prompts::{Batch, Seeds, Source};
@@ -132,13 +132,6 @@ pub fn measure(
     let (count, warmups) = (workload.request_count(), workload.warmup_count());
     let _room = FileLimit::raise_for(workload.concurrency.min(count.max(warmups)))?;
     let mut sender = Sender::new(server, workload, control)?;
-    let note_traffic = |requests: u32| {
-        server.note_traffic(Traffic {
-            streams: workload.concurrency.min(requests),
-            chat: workload.chat(),
-            stall_timeout: workload.stall_timeout,
-        })
-    };
     (control.progress)(Progress {
         phase: Phase::Prompts,
         done: 0,
@@ -153,11 +146,11 @@ pub fn measure(
         let most = workload.warmup.map_or(SHORT_WARMUP_TOKENS, |_| u32::MAX);
         let batch = Rc::new(source.batch(Phase::Warmup, warmups, most)?);
         warmup = sender.send(Phase::Warmup, &batch, &vec![Duration::ZERO; batch.len()])?;
-        note_traffic(warmups);
+        server.note_streams_served(workload.concurrency.min(warmups));
     }
     let mut warmup_failed = u64::from(warmups) - warmup.records.len() as u64;
     if warmup_failed == 0
-        && let Some(failed) = try_clearing(server, control)?
+        && let Some(failed) = try_clearing(server, workload, control)?
     {
         (warmup, warmup_failed) = (failed, 1);
     }
@@ -183,7 +176,7 @@ pub fn measure(
     let due = arrivals::schedule(count, workload.rate(), burstiness, &mut seeds.arrivals());
     let before = server.counters();
     let mut outcome = sender.send(Phase::Measuring, &batch, &due)?;
-    note_traffic(count);
+    server.note_streams_served(workload.concurrency.min(count));
     work.stalled = outcome.stalled();
     let counters = before
         .filter(|_| !work.stalled)

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::io::Read;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use reqwest::Url;
@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Error;
-use crate::clearing::Traffic;
 use crate::counters::Counters;
 use crate::prompts::LocalTokenizer;
 
@@ -34,7 +33,8 @@ pub struct Server {
     counters_route: String,
     client: Client,
     is_ours: bool,
-    traffic: Arc<Mutex<Option<Traffic>>>,
+    /// The most requests that were in flight since the server was last cleared.
+    streams_served: Arc<AtomicU32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -136,7 +136,7 @@ impl Server {
             counters_route: "/metrics".to_owned(),
             client,
             is_ours: false,
-            traffic: Arc::default(),
+            streams_served: Arc::default(),
         })
     }
 
@@ -252,18 +252,12 @@ impl Server {
         self.is_ours
     }
 
-    pub(crate) fn note_traffic(&self, latest: Traffic) {
-        let mut traffic = self.traffic.lock().unwrap_or_else(PoisonError::into_inner);
-        let streams = traffic.map_or(0, |earlier| earlier.streams);
-        *traffic = Some(Traffic {
-            streams: streams.max(latest.streams),
-            ..latest
-        });
+    pub(crate) fn note_streams_served(&self, streams: u32) {
+        self.streams_served.fetch_max(streams, Ordering::Relaxed);
     }
 
-    pub(crate) fn take_traffic(&self) -> Option<Traffic> {
-        let mut traffic = self.traffic.lock().unwrap_or_else(PoisonError::into_inner);
-        traffic.take()
+    pub(crate) fn take_streams_served(&self) -> u32 {
+        self.streams_served.swap(0, Ordering::Relaxed)
     }
 
     pub(crate) fn root(&self) -> &Url {

@@ -75,8 +75,8 @@ fn a_cleared_server_gets_only_the_load() {
     let engine = engine("fault = error_event; fault_after_tokens = 0; fault_after_requests = 10");
     let (server, stop) = (Server::new(&engine.url()).unwrap(), AtomicBool::new(false));
     first_request(&server, false, Duration::from_secs(60), &stop).unwrap();
-    assert_eq!(clear(&server, &stop), Ok(Ok(())));
     let load = workload(&format!("{LOAD}; warmup = 0"));
+    assert_eq!(clear(&server, &load, &stop), Ok(Ok(())));
     let measured = measure(&server, &load, &Control::new(0, &stop)).unwrap();
     assert_eq!(unusable(&measured), None);
 }
