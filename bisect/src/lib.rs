@@ -24,7 +24,7 @@ pub use compare::{
     Extent, PATIENT_BLOCKS, Recovered, Recovery, Role, recovery, recovery_of_repeats,
 };
 pub use compare::{
-    KnownNoise, compare, compare_repeats, compare_so_far, compare_with_stored, scout,
+    KnownNoise, compare, compare_repeats, compare_so_far, compare_with_stored, next_in_turn, scout,
 };
 pub use search::input::{Candidate, Mark, Trial};
 pub use search::output::{

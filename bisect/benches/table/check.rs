@@ -15,7 +15,11 @@ enum Target {
     Quiet,
     /// It also passes.
     Passes,
+    /// And in few trials.
+    PassesSoon,
     Catches,
+    /// Worse code rarely passes.
+    Stops,
     None,
 }
 
@@ -54,6 +58,11 @@ impl Outcomes {
                 "fails ≤ 1%, passes ≥ 95%",
                 quiet && 100 * self.passed >= 95 * runs,
             ),
+            Target::PassesSoon => (
+                "fails ≤ 1%, passes ≥ 95%, ≤ 30 trials",
+                quiet && 100 * self.passed >= 95 * runs && median(&self.trials) <= Some(30.0),
+            ),
+            Target::Stops => ("passes ≤ 2%", 100 * self.passed <= 2 * runs),
             Target::Catches => (
                 "fails ≥ 95%, ≤ 12 trials",
                 100 * self.failed >= 95 * runs && median(&self.trials) <= Some(12.0),
@@ -104,6 +113,8 @@ fn targets() -> Vec<(&'static str, Check, Target)> {
         ("20 series, all 5% worse", faster(20, 20), Target::Catches),
         ("20 series, one 5% worse", faster(20, 1), Target::Catches),
         ("The same, 16 of them secondary", mixed(faster(20, 1)), Target::Catches),
+        ("TTFT with 10% noise, unchanged", with(Check::with_a_noisy_ttft(), |c| c.shift = 0.05), Target::PassesSoon),
+        ("TPOT 10% better, that TTFT 30% worse", with(Check::with_a_gain_and_a_noisy_loss(), |c| c.shift = -0.05), Target::Stops),
     ]
 }
 
@@ -127,6 +138,8 @@ fn strains() -> Vec<(&'static str, Check, Target)> {
         ("One of 20 worse, no noise shared", independent(faster(20, 1)), Target::None),
         ("One of 20 worse, 8% outliers", wild(faster(20, 1)), Target::None),
         ("One of 20 worse, 2 stored trials", few(faster(20, 1)), Target::None),
+        ("TTFT with 10% noise, unchanged, no stored trials", with(Check::with_a_noisy_ttft(), |c| c.stored = 0), Target::Passes),
+        ("TPOT 10% better, that TTFT 30% worse, no stored trials", with(Check::with_a_gain_and_a_noisy_loss(), |c| c.stored = 0), Target::Stops),
         ("1 series, 2% worse", with(faster(1, 1), |c| c.changed.1 = 0.02), Target::None),
     ]
 }

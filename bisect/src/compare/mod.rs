@@ -1,5 +1,6 @@
 //! Two sides, many series: the same sequential test on each, corrected across them.
 
+mod bound;
 mod known;
 mod peers;
 mod recovery;
@@ -16,19 +17,17 @@ pub use recovery::{
 pub use repeats::{compare_repeats, compare_with_stored};
 pub use scout::scout;
 use table::Table;
-use types::{CompareStep, Comparison, Doubt, Judgement, PairedTrial, Row, Series};
+use types::{CompareStep, Comparison, Doubt, Judgement, PairedTrial, Row, Series, Side};
 
-use crate::{Find, Settings};
+use crate::{Find, Purpose, Settings};
 
 /// The next step, given every trial so far. It ends once a regression is established, or every
-/// series that is not secondary is ruled out or given up.
+/// series that is not excluded is ruled out or given up.
 pub fn compare(settings: &Settings, series: &[Series], trials: &[PairedTrial]) -> CompareStep {
-    let table = Table::new(settings, Find::Regression, series, trials);
+    let table = Table::new(settings, Find::Regression, series, trials).with_wider_bounds();
     let comparison = conclude(series, table.judgements());
-    let waits = |(series, row): (&Series, &Row)| {
-        let decides = !series.secondary || table.all_secondary();
-        decides && row.doubt == Some(Doubt::TooFewTrials)
-    };
+    let waits =
+        |(series, row): (&Series, &Row)| !series.excluded && row.doubt == Some(Doubt::TooFewTrials);
     let open = series.iter().zip(&comparison.rows).any(waits) || table.has_rising_suspicion();
     if comparison.verdict == Judgement::Regressed || !open || table.keeps_crashing() {
         return CompareStep::Done(conclude(series, table.rows()));
@@ -37,27 +36,28 @@ pub fn compare(settings: &Settings, series: &[Series], trials: &[PairedTrial]) -
     CompareStep::Measure { side, purpose }
 }
 
+/// The trial that is next in turn, for a caller that has its own reason to go on.
+pub fn next_in_turn(settings: &Settings, trials: &[PairedTrial]) -> (Side, Purpose) {
+    Table::new(settings, Find::Regression, &[], trials).next_trial()
+}
+
 /// The comparison if no more trials were to come.
 pub fn compare_so_far(
     settings: &Settings,
     series: &[Series],
     trials: &[PairedTrial],
 ) -> Comparison {
-    conclude(
-        series,
-        Table::new(settings, Find::Regression, series, trials).rows(),
-    )
+    let table = Table::new(settings, Find::Regression, series, trials).with_wider_bounds();
+    conclude(series, table.rows())
 }
 
 fn conclude(series: &[Series], rows: Vec<Row>) -> Comparison {
-    let all_secondary = series.iter().all(|series| series.secondary);
     let any = |verdict: Judgement| rows.iter().any(|row| row.verdict == verdict);
-    let doubtful = series.iter().zip(&rows).any(|(series, row)| {
-        (all_secondary || !series.secondary) && row.verdict == Judgement::Inconclusive
-    });
+    let doubtful = (series.iter().zip(&rows))
+        .any(|(series, row)| !series.excluded && row.verdict == Judgement::Inconclusive);
     let verdict = if any(Judgement::Regressed) {
         Judgement::Regressed
-    } else if doubtful || rows.is_empty() {
+    } else if doubtful || series.iter().all(|series| series.excluded) {
         Judgement::Inconclusive
     } else if any(Judgement::Improved) {
         Judgement::Improved
@@ -86,6 +86,15 @@ impl Row {
             change: None,
             ruled_out: None,
             noise: None,
+            wider_bound: None,
+        }
+    }
+
+    fn without_a_loss() -> Self {
+        Self {
+            verdict: Judgement::Unchanged,
+            doubt: None,
+            ..Self::doubtful(Doubt::ZeroBaseline)
         }
     }
 }

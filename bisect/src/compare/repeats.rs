@@ -1,5 +1,6 @@
 //! Comparisons without pairs: stored repeats against stored repeats, or against a measured side.
 
+use super::bound::{has_nothing_to_lose, wider_bound};
 use super::conclude;
 use super::sample::{Sample, critical, tail, without_outliers};
 use super::types::{Comparison, Doubt, Judgement, Repeats, Row, Series, Side, StoredStep};
@@ -20,7 +21,7 @@ const MOST_TRIALS: usize = 12;
 /// with one value gives a change and no verdict: that value may be an outlier.
 pub fn compare_repeats(settings: &Settings, series: &[Series], repeats: &[Repeats]) -> Comparison {
     let risks = Risks::new(settings.risk(), series);
-    let row = |gap: Result<Gap, Doubt>| gap.map_or_else(Row::doubtful, |gap| gap.row(risks));
+    let row = |gap: Result<Gap, Row>| gap.map_or_else(|row| row, |gap| gap.row(risks));
     conclude(
         series,
         gaps(settings, series, repeats, None).map(row).collect(),
@@ -43,21 +44,19 @@ pub fn compare_with_stored(
     };
     let trials = repeats.iter().map(count).max().unwrap_or(0);
     let risks = Risks::new(settings.risk() / LOOKS.len() as f64, series);
-    let all_secondary = series.iter().all(|series| series.secondary);
     let looks = LOOKS.contains(&trials.min(MOST_TRIALS));
     let mut open = !looks && !series.is_empty();
-    let judge = |(gap, series): (Result<Gap, Doubt>, &Series)| {
+    let judge = |(gap, series): (Result<Gap, Row>, &Series)| {
         let gap = match gap {
             Ok(gap) if looks => gap,
             Ok(gap) => return gap.without_verdict(),
-            Err(doubt) => return Row::doubtful(doubt),
+            Err(row) => return row,
         };
         let row = gap.row(risks);
         let left = MOST_TRIALS.saturating_sub(trials);
-        let decides = all_secondary || !series.secondary;
         open |= row.verdict == Judgement::Inconclusive
             && left > 0
-            && gap.may_settle(measured, left as f64, risks, decides);
+            && gap.may_settle(measured, left as f64, risks, !series.excluded);
         row
     };
     let rows = gaps(settings, series, repeats, Some(measured))
@@ -87,15 +86,24 @@ impl Risks {
     }
 }
 
+/// Each series' two sides, or its row where they allow no test.
 fn gaps(
     settings: &Settings,
     series: &[Series],
     repeats: &[Repeats],
     measured: Option<Side>,
-) -> impl Iterator<Item = Result<Gap, Doubt>> {
+) -> impl Iterator<Item = Result<Gap, Row>> {
     let gap = move |(index, series): (usize, &Series)| {
-        let repeats = repeats.get(index).ok_or(Doubt::NoValues)?;
-        Gap::new(settings, series, repeats, measured)
+        let repeats = repeats.get(index).ok_or(Row::doubtful(Doubt::NoValues))?;
+        Gap::new(settings, series, repeats, measured).map_err(|doubt| {
+            let is_safe = doubt == Doubt::ZeroBaseline
+                && series.secondary
+                && has_nothing_to_lose(series.better, &repeats.good, &repeats.bad);
+            match is_safe {
+                true => Row::without_a_loss(),
+                false => Row::doubtful(doubt),
+            }
+        })
     };
     series.iter().enumerate().map(gap)
 }
@@ -107,6 +115,7 @@ struct Gap {
     good: Sample,
     bad: Sample,
     measured: Option<Side>,
+    secondary: bool,
 }
 
 struct Uncertainty {
@@ -140,7 +149,13 @@ impl Gap {
             good,
             bad,
             measured,
+            secondary: series.secondary,
         })
+    }
+
+    fn wider_bound(&self, known: &Uncertainty) -> Option<f64> {
+        wider_bound(self.scale.min_effect, known.noise, self.good.deviation())
+            .filter(|_| self.secondary)
     }
 
     fn estimate(&self) -> f64 {
@@ -182,10 +197,11 @@ impl Gap {
         let chance = |distance: f64| tail(known.degrees, distance / known.error);
         let matters = estimate.abs() >= self.scale.min_effect * (1.0 - 1e-9);
         let shown = matters && chance(estimate.abs()) <= risks.show;
+        let bound = self.wider_bound(known).unwrap_or(self.scale.min_effect);
         match (shown, estimate > 0.0) {
             (true, true) => Judgement::Regressed,
             (true, false) => Judgement::Improved,
-            _ if chance(self.scale.min_effect - estimate) < risks.rule_out => Judgement::Unchanged,
+            _ if chance(bound - estimate) < risks.rule_out => Judgement::Unchanged,
             _ => Judgement::Inconclusive,
         }
     }
@@ -212,11 +228,14 @@ impl Gap {
             change: Some(self.scale.change(estimate, Some(interval))),
             ruled_out: (verdict != Judgement::Regressed).then(|| self.scale.size(bound)),
             noise: Some(known.noise),
+            wider_bound: (self.wider_bound(&known))
+                .filter(|_| verdict != Judgement::Regressed && bound > self.scale.min_effect)
+                .map(|wider| self.scale.size(wider)),
         }
     }
 
     /// Whether `left` more trials could bring a verdict, if they were as quiet as the quieter side
-    /// and moved the estimate by a standard error. A series that does not decide is only followed
+    /// and moved the estimate by a standard error. An excluded series is only followed
     /// while it looks regressed.
     fn may_settle(&self, measured: Side, left: f64, risks: Risks, decides: bool) -> bool {
         let Some(now) = self.uncertainty() else {

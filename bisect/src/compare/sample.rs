@@ -28,6 +28,11 @@ impl Sample {
         (self.range.0..=self.range.1).contains(&value)
     }
 
+    /// The standard deviation of one value.
+    pub fn deviation(&self) -> f64 {
+        (self.squares / (self.count - 1.0).max(1.0)).sqrt()
+    }
+
     fn new(values: &[f64]) -> Option<Self> {
         let mean = mean(values)?;
         Some(Self {

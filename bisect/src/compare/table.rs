@@ -1,7 +1,8 @@
 //! The tests of all series on the trials so far, and the rows that follow from them.
 
+use super::bound::{has_nothing_to_lose, wider_bound};
 use super::peers::evidence_of_rise;
-use super::sample::{calm_pairs, typical_noise};
+use super::sample::{calm_pairs, typical_noise, without_outliers};
 use super::types::{Doubt, Judgement, PairedTrial, Row, Series, Side};
 use super::{KnownNoise, corrected_threshold};
 use crate::paired::{PairedTest, pairs_needed};
@@ -30,7 +31,11 @@ pub(super) struct Tested {
     /// Log evidence of a change in the direction asked for, and in the other.
     pub rise: f64,
     fall: f64,
+    /// Whether a change of the minimum effect is ruled out.
     pub is_ruled_out: bool,
+    /// What the series is held to, on its scale, and whether that is ruled out.
+    bound: f64,
+    is_within_bound: bool,
 }
 
 pub(super) struct Table<'a> {
@@ -88,16 +93,40 @@ impl<'a> Table<'a> {
         table
     }
 
+    /// Holds each noisy secondary series to a bound that its noise allows.
+    pub fn with_wider_bounds(mut self) -> Self {
+        for (series, tested) in self.series.iter().zip(&mut self.tested) {
+            if series.secondary
+                && let Ok(tested) = tested
+                && !tested.is_ruled_out
+                && let Some([good]) =
+                    without_outliers([tested.pairs.iter().map(|pair| pair.earlier).collect()])
+                && let Some(bound) =
+                    wider_bound(tested.bound, tested.test.noise(), good.deviation())
+            {
+                tested.bound = bound;
+                tested.is_within_bound = tested.test.rules_out(bound, self.settings.risk());
+            }
+        }
+        self
+    }
+
+    /// A series' pairs as they were measured, the good side's values in them, and all values.
+    fn values(&self, index: usize) -> (Vec<Pair>, Vec<f64>, Vec<f64>) {
+        let value = |trial: &PairedTrial| (*trial.values.get(index)?).filter(|v| v.is_finite());
+        let (pairs, _) = pair_up(halves(self.trials, value));
+        let good = pairs.iter().map(|pair| pair.earlier).collect();
+        let all = pairs.iter().flat_map(|p| [p.earlier, p.later]).collect();
+        (pairs, good, all)
+    }
+
     fn test(&self, index: usize) -> Result<Tested, Doubt> {
         let series = &self.series[index];
-        let value = |trial: &PairedTrial| (*trial.values.get(index)?).filter(|v| v.is_finite());
-        let (mut pairs, _) = pair_up(halves(self.trials, value));
+        let (mut pairs, good, all) = self.values(index);
         let settled = |doubt: Doubt| {
             let waited = self.pairs >= VALUELESS_PAIRS || self.keeps_crashing();
             if waited { doubt } else { Doubt::TooFewTrials }
         };
-        let good: Vec<f64> = pairs.iter().map(|pair| pair.earlier).collect();
-        let all: Vec<f64> = pairs.iter().flat_map(|p| [p.earlier, p.later]).collect();
         let min_effect = series.min_effect.unwrap_or(self.settings.min_effect);
         let scale = Scale::new((series.better, self.find), min_effect, &good, &all)
             .ok_or(settled(Doubt::ZeroBaseline))?;
@@ -111,12 +140,15 @@ impl<'a> Table<'a> {
             1 => f64::NEG_INFINITY,
             _ => test.evidence_of_change(sign),
         };
+        let is_ruled_out = test.rules_out_min_effect(self.settings.risk());
         Ok(Tested {
             scale,
             estimate: test.mean(),
             rise: evidence(1.0),
             fall: evidence(-1.0),
-            is_ruled_out: test.rules_out_min_effect(self.settings.risk()),
+            is_ruled_out,
+            bound: scale.min_effect,
+            is_within_bound: is_ruled_out,
             known_noise: borrowed.map(|known| known.noise),
             test,
             pairs,
@@ -165,6 +197,8 @@ impl<'a> Table<'a> {
                 scale,
                 test,
                 estimate,
+                bound,
+                is_within_bound,
                 ..
             }) = tested
             else {
@@ -173,8 +207,11 @@ impl<'a> Table<'a> {
             row.change = Some(scale.change(*estimate, test.interval()));
             row.noise = (test.pairs() >= 2).then(|| test.noise());
             if row.verdict != self.directions().0 {
-                let bound = test.ruled_out(self.settings.risk());
-                row.ruled_out = bound.map(|bound| scale.size(bound));
+                let found = test.ruled_out(self.settings.risk());
+                let known = is_within_bound.then_some(*bound);
+                let least = found.into_iter().chain(known).reduce(f64::min);
+                row.ruled_out = least.map(|least| scale.size(least));
+                row.wider_bound = (*bound > scale.min_effect).then(|| scale.size(*bound));
             }
         }
         rows
@@ -198,11 +235,19 @@ impl<'a> Table<'a> {
         let to_rise = corrected_threshold(rises.iter().copied(), risk);
         let falls = all().map(|tested| tested.map_or(f64::NEG_INFINITY, |t| t.fall));
         let to_fall = corrected_threshold(falls, risk);
-        let row = |(tested, rise): (&Result<Tested, Doubt>, f64)| match tested {
+        let row = |(index, rise): (usize, f64)| match &self.tested[index] {
             Ok(tested) => self.row(tested, rise >= to_rise, tested.fall >= to_fall),
+            Err(Doubt::ZeroBaseline) if self.has_nothing_to_lose(index) => Row::without_a_loss(),
             Err(doubt) => Row::doubtful(*doubt),
         };
-        self.tested.iter().zip(rises).map(row).collect()
+        rises.into_iter().enumerate().map(row).collect()
+    }
+
+    fn has_nothing_to_lose(&self, index: usize) -> bool {
+        let ((_, good, all), series) = (self.values(index), &self.series[index]);
+        series.secondary
+            && self.find == Find::Regression
+            && has_nothing_to_lose(series.better, &good, &all)
     }
 
     /// Log evidence of a change in the direction asked for, with the help of the other series.
@@ -232,7 +277,7 @@ impl<'a> Table<'a> {
             rose
         } else if shows_fall && -estimate >= least {
             fell
-        } else if tested.is_ruled_out && !self.may_soon_fall(tested) {
+        } else if tested.is_within_bound && !self.may_soon_fall(tested) {
             Judgement::Unchanged
         } else {
             Judgement::Inconclusive
@@ -252,19 +297,19 @@ impl<'a> Table<'a> {
     /// A clear improvement rules out a regression before it is itself established. A few more
     /// pairs keep it from being called unchanged.
     fn may_soon_fall(&self, tested: &Tested) -> bool {
-        -tested.estimate >= tested.scale.min_effect && tested.fall > 1.0 && self.pairs < FAIR_CHANCE
+        -tested.estimate >= tested.bound && tested.fall > 1.0 && self.pairs < FAIR_CHANCE
     }
 
     fn is_hopeless(&self, tested: &Tested) -> bool {
         let Tested {
-            scale,
+            bound,
             test,
             estimate,
             ..
         } = tested;
         // The easier of showing the change and ruling it out. An estimate halfway between the two
         // is mostly chance, and will move.
-        let distance = (estimate.max(scale.min_effect - estimate)).max(0.75 * scale.min_effect);
+        let distance = (estimate.max(bound - estimate)).max(0.75 * bound);
         let too_much =
             |noise: f64| pairs_needed(distance, noise, self.settings.risk()) > MOST_PAIRS;
         // A run of outliers can pass for noise in the differences, but hardly in the trials.

@@ -19,11 +19,12 @@ pub struct Series {
     pub better: Direction,
     /// Its own threshold, in place of the settings' minimum effect.
     pub min_effect: Option<f64>,
-    /// It can raise a regression and is corrected for, but need not be ruled out.
+    /// A comparison holds it to about twice its noise, where that is more than the minimum effect.
+    /// `scout` does not wait for it.
     pub secondary: bool,
     /// For `scout`: what a trial of its workload alone costs.
     pub seconds: f64,
-    /// For `scout`: never focus on it, and do not wait for it.
+    /// Nothing waits for it, and `scout` never focuses on it. It can still show a regression.
     pub excluded: bool,
     /// From earlier trials. It shortens a paired comparison, whose own trials can overrule it.
     pub known_noise: Option<KnownNoise>,
@@ -79,7 +80,8 @@ pub struct Repeats {
 pub enum Judgement {
     Regressed,
     Improved,
-    /// A regression of the minimum effect is ruled out, and no improvement is shown.
+    /// A regression of the minimum effect, or of the row's wider bound, is ruled out, and no
+    /// improvement is shown.
     Unchanged,
     Inconclusive,
 }
@@ -109,11 +111,13 @@ pub struct Row {
     pub ruled_out: Option<f64>,
     /// The standard deviation from one trial to the next, as a fraction, outliers aside.
     pub noise: Option<f64>,
+    /// The loss that a noisy secondary series is held to in place of the minimum effect, as a fraction.
+    pub wider_bound: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
-    /// Regressed if any row is; else inconclusive if a row that is not secondary is.
+    /// Regressed if any row is; else inconclusive if a row that is not excluded is.
     pub verdict: Judgement,
     /// In the order of the series.
     pub rows: Vec<Row>,

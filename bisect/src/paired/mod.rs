@@ -202,14 +202,18 @@ impl PairedTest {
         log_sum([self.log_none + 0.75_f64.ln(), lower + 0.25_f64.ln()].into_iter()) - self.at(bound)
     }
 
-    /// Whether a change of the minimum effect is ruled out.
+    pub fn rules_out_min_effect(&self, risk: f64) -> bool {
+        self.rules_out(self.min_effect, risk)
+    }
+
+    /// Whether a change of this positive size is ruled out.
     ///
     /// Noise with two modes can pass for no noise in the first pairs, so a few are always needed.
-    pub fn rules_out_min_effect(&self, risk: f64) -> bool {
+    pub fn rules_out(&self, bound: f64, risk: f64) -> bool {
         let constant = self.differences.iter().all(|&d| d == self.differences[0]);
         self.pairs() >= if constant { 3 } else { 5 }
-            && self.mean() < self.min_effect
-            && self.evidence_below(self.min_effect) >= -risk.ln()
+            && self.mean() < bound
+            && self.evidence_below(bound) >= -risk.ln()
     }
 
     /// The smallest positive change that is ruled out, with all above it.

@@ -1,8 +1,8 @@
 //! A candidate against stored trials.
 
 use bisect::{
-    Comparison, Judgement, KnownNoise, Repeats, Series, Settings, Side, compare_repeats,
-    compare_with_stored,
+    Comparison, Judgement, KnownNoise, PairedTrial, Purpose, Repeats, Series, Settings, Side,
+    compare_repeats, compare_so_far, compare_with_stored,
 };
 use metrics::{Direction, median};
 
@@ -65,6 +65,53 @@ fn a_shift_of_the_machine_neither_fails_a_check_nor_hides_a_regression() {
         ..Check::new(1)
     };
     assert_eq!(failures(30, |seed| faster.interleaved(seed).0), 30);
+}
+
+#[test]
+fn a_gain_does_not_pass_a_loss_in_a_noisy_secondary_series() {
+    let check = Check::with_a_gain_and_a_noisy_loss();
+    assert!(failures(50, |seed| check.interleaved(seed).0) >= 49);
+}
+
+#[test]
+fn a_noisy_secondary_series_is_held_to_about_twice_its_noise() {
+    let check = Check::with_a_noisy_ttft();
+    let mut bounds = Vec::new();
+    for seed in 0..40 {
+        let (comparison, _) = check.interleaved(seed);
+        if comparison.verdict == Judgement::Unchanged {
+            let rows = comparison.rows;
+            assert!(rows.iter().all(|row| row.verdict == Judgement::Unchanged));
+            assert_eq!(rows[0].wider_bound, None);
+            bounds.extend(rows[2].wider_bound);
+        }
+    }
+    assert!(bounds.len() >= 38, "{bounds:?}");
+    assert!((0.17..0.27).contains(&median(&bounds).unwrap()));
+}
+
+#[test]
+fn an_erratic_candidate_does_not_widen_its_own_bound() {
+    let series = [Series {
+        secondary: true,
+        ..Series::new(Direction::Lower)
+    }];
+    let good: Vec<f64> = STEADY.into_iter().cycle().take(24).collect();
+    let bad: Vec<f64> = [70.0, 100.0, 170.0].into_iter().cycle().take(24).collect();
+    let pairs = (0..)
+        .zip(good.iter().zip(&bad))
+        .flat_map(|(pair, (good, bad))| {
+            [(Side::Good, *good), (Side::Bad, *bad)].map(|(side, value)| {
+                PairedTrial::new(side, vec![Some(value)], Purpose::Reproduce { pair })
+            })
+        });
+    let (settings, trials) = (Settings::default(), pairs.collect::<Vec<_>>());
+    let paired = compare_so_far(&settings, &series, &trials);
+    let stored = compare_repeats(&settings, &series, &[Repeats { good, bad }]);
+    assert_eq!(
+        [paired.verdict, stored.verdict],
+        [Judgement::Inconclusive; 2]
+    );
 }
 
 #[test]

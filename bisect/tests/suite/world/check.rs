@@ -14,7 +14,7 @@ const BASELINE_SEEDS: u64 = 1 << 63;
 #[derive(Clone, Copy)]
 pub struct Check {
     pub series: usize,
-    /// The first this many series decide a pass.
+    /// The series after the first this many are secondary.
     pub primary: usize,
     /// How many of the first series change, and by what fraction.
     pub changed: (usize, f64),
@@ -24,6 +24,8 @@ pub struct Check {
     pub own: Noise,
     /// The last series' own noise is this many times the first one's.
     pub unevenness: f64,
+    /// Each series' change and own noise, in place of all that the fields above say of those.
+    pub listed: &'static [(f64, f64)],
     pub stored: usize,
     /// Since the baseline, the machine has become slower by this fraction, and this many times as noisy.
     pub shift: f64,
@@ -41,9 +43,41 @@ impl Check {
             shared: Noise::normal(0.012),
             own: Noise::normal(0.009),
             unevenness: 1.0,
+            listed: &[],
             stored: 8,
             shift: 0.0,
             noisier: 1.0,
+        }
+    }
+
+    /// A server's TPOT and throughput with 0.3% noise, and its secondary metrics with far more: the
+    /// median TTFT with 10%, and the tails of TTFT and ITL with 14% and 5%.
+    pub fn with_a_noisy_ttft() -> Self {
+        Self {
+            primary: 2,
+            shared: Noise::default(),
+            listed: &[
+                (0.0, 0.003),
+                (0.0, 0.003),
+                (0.0, 0.1),
+                (0.0, 0.14),
+                (0.0, 0.05),
+            ],
+            ..Self::new(5)
+        }
+    }
+
+    /// The same, where TPOT and throughput gain 10% and only the median TTFT loses, by 30%.
+    pub fn with_a_gain_and_a_noisy_loss() -> Self {
+        Self {
+            listed: &[
+                (-0.1, 0.003),
+                (-0.1, 0.003),
+                (0.3, 0.1),
+                (0.0, 0.14),
+                (0.0, 0.05),
+            ],
+            ..Self::with_a_noisy_ttft()
         }
     }
 
@@ -53,6 +87,9 @@ impl Check {
             ..noise
         };
         let truth = |index: usize| {
+            if let Some(&(change, deviation)) = self.listed.get(index) {
+                return (change, scaled(Noise::normal(deviation), 1.0));
+            }
             let (count, change) = self.changed;
             let place = index as f64 / (self.series.max(2) - 1) as f64;
             let own = scaled(self.own, self.unevenness.powf(place));
