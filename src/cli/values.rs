@@ -73,14 +73,22 @@ fn fraction(text: &str) -> Result<f64, String> {
     }
 }
 
+/// A bare `0.5` is refused, as half a percent is as likely to be meant as 50%.
 pub fn min_effect(text: &str) -> Result<f64, String> {
-    fraction(text).and_then(|value| {
-        if value < 1.0 {
-            Ok(value)
-        } else {
-            Err("it must be below 100%".to_owned())
-        }
-    })
+    const LARGEST_BARE: f64 = 0.1;
+    match fraction(text)? {
+        1.0.. => Err("it must be below 100%".to_owned()),
+        value if value > LARGEST_BARE && !text.contains('%') => Err(format!(
+            "write {value}% or {}, whichever you mean",
+            as_percentage(value)
+        )),
+        value => Ok(value),
+    }
+}
+
+/// A fraction as a flag takes it.
+pub fn as_percentage(fraction: f64) -> String {
+    format!("{}%", (fraction * 1e12).round() / 1e10)
 }
 
 pub fn threshold(text: &str) -> Result<(String, f64), String> {
@@ -152,7 +160,9 @@ mod tests {
         assert_eq!(min_effect("2%"), Ok(0.02));
         assert_eq!(min_effect(" 0.02"), Ok(0.02));
         assert_eq!(confidence("99 %"), Ok(0.99));
-        for text in ["2", "0", "-1%", "NaN", "inf%", "100%", "2,5%", ""] {
+        assert_eq!(min_effect(&as_percentage(0.57)), Ok(0.57));
+        assert!(threshold("tpot=0.5").unwrap_err().contains("0.5% or 50%"));
+        for text in ["2", "0.5", "0", "-1%", "NaN", "inf%", "100%", "2,5%", ""] {
             assert!(min_effect(text).is_err(), "{text}");
         }
         assert!(confidence("1").is_err() && confidence("0.2").is_err());
