@@ -7,8 +7,10 @@ use crate::evidence::question::PlannedCell;
 
 /// Where a checkout lies and which of several like GPUs a runner is given change no number.
 pub const INCIDENTAL: [&str; 3] = ["history", "PB_ROOT", "env.CUDA_VISIBLE_DEVICES"];
-/// A digest of the build's scripts and variables. The change under test may well edit those.
-const RECIPE: &str = "build recipe";
+/// A digest of the build's scripts and variables. Today's would build both sides, and so hide its own effect.
+pub const RECIPE: &str = "build recipe";
+/// The same without the project's path. Where a baseline has it, it stands in for the other.
+const PORTABLE_RECIPE: &str = "portable recipe";
 
 #[derive(Default)]
 pub struct Fit {
@@ -25,7 +27,13 @@ pub fn fit(baseline: &Baseline, today: &[PlannedCell]) -> Fit {
     for cell in today.iter().filter(|cell| cell.shortens.is_none()) {
         let against = |saved: &PlannedCell| {
             let mut differences = saved.conditions.differences(&cell.conditions);
-            differences.retain(|difference| !INCIDENTAL.contains(&difference.field.as_str()));
+            let portable = saved.conditions.get(PORTABLE_RECIPE);
+            let has_only_moved =
+                portable.is_some() && portable == cell.conditions.get(PORTABLE_RECIPE);
+            differences.retain(|difference| match difference.field.as_str() {
+                RECIPE => !has_only_moved,
+                field => field != PORTABLE_RECIPE && !INCIDENTAL.contains(&field),
+            });
             differences
         };
         let nearest = baseline
@@ -35,9 +43,7 @@ pub fn fit(baseline: &Baseline, today: &[PlannedCell]) -> Fit {
         let Some(saved) = nearest else { continue };
         fit.cells.push(saved.name.clone());
         for difference in against(saved) {
-            if difference.field == RECIPE {
-                fit.warnings = vec!["The build's scripts, variant or variables are not the ones that the baseline was saved with.".to_owned()];
-            } else if fit
+            if fit
                 .differences
                 .iter()
                 .all(|known| known.field != difference.field)

@@ -166,6 +166,9 @@ fn save(args: &Save, store: &Store, invocation: &Invocation) -> Result<Output> {
     keep(store, &baseline, args.force)?;
     let mut output = show(&baseline, "Saved baseline");
     output.warnings = warnings;
+    if baseline.version.is_none() {
+        output.warnings.push("No version was named, so `check` cannot measure this engine again, and will pass nothing against it. Name the version to save.".to_owned());
+    }
     output.suggest(
         "To gate a later version",
         invocation.line("check", &["VERSION", "--baseline", &args.name], &[]),

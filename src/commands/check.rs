@@ -1,7 +1,7 @@
 //! `perfbisect check`: the CI gate. It measures a version in turn with a baseline's own.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bisect::Side;
 use clap::ValueHint;
@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{Invocation, check_writable, write_file};
 use crate::baseline::Baseline;
-use crate::baseline::fit::fit;
+use crate::baseline::fit::{RECIPE, fit};
 use crate::cli::load_options::LoadOptions;
 use crate::cli::options::{DecisionOptions, EngineOptions, GateOptions, HistoryOptions, Method};
 use crate::duel::stored::{BaselineUsed, Stored};
@@ -58,10 +58,49 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
-    [&args.summary, &args.junit]
-        .into_iter()
-        .flatten()
-        .try_for_each(|path| check_writable(path))?;
+    let junit = args.junit.as_deref().filter(|_| !args.dry_run);
+    if let Some(path) = junit {
+        // It is written first, so that not even a kill leaves an earlier pass in place.
+        void_junit(path, "The check did not finish.".to_owned())?;
+    }
+    check(args, invocation).inspect_err(|error| {
+        if let Some(path) = junit {
+            drop(void_junit(path, format!("{error} ({}).", error.hint)));
+        }
+    })
+}
+
+/// The same for a `check` whose flags or config file were refused, and which so never ran.
+pub fn void_junit_of(typed: &[String]) {
+    let mut words = typed.iter().skip_while(|word| *word != "check");
+    let path = std::iter::from_fn(|| {
+        let word = words.next()?;
+        Some(match word.as_str() {
+            "--junit" => words.next().map(String::as_str),
+            other => other.strip_prefix("--junit="),
+        })
+    });
+    // Nothing has vouched for this command line, so only a report of ours is replaced.
+    for path in path.flatten().map(Path::new) {
+        if path.is_file() && std::fs::read_to_string(path).is_ok_and(|text| junit::is_ours(&text)) {
+            let message = "The check's flags or config file were refused.";
+            drop(void_junit(path, message.to_owned()));
+        }
+    }
+}
+
+/// Puts an error in a JUnit file's place. A pipe or a device keeps nothing, and gets only the last report.
+fn void_junit(path: &Path, message: String) -> Result<()> {
+    check_writable(path)?;
+    if path.is_symlink() && path.starts_with("/dev") || path.exists() && !path.is_file() {
+        return Ok(());
+    }
+    let xml = junit::render_error(message).map_err(|cause| Error::io("write", path, &cause))?;
+    write_file(path, &xml)
+}
+
+fn check(args: &Args, invocation: &Invocation) -> Result<Output> {
+    args.summary.as_deref().map_or(Ok(()), check_writable)?;
     let baseline = Baseline::find(&invocation.open_home()?.store()?, &args.baseline)?;
     let (project, version) = Project::with_version(
         invocation,
@@ -174,6 +213,12 @@ fn plan(
     question.thresholds = args.gate.criteria(&args.decision)?.thresholds;
     // The quick suite is sized once, so that every check sends the baseline's load.
     question.survey = baseline.survey.clone().filter(|_| question.needs_survey);
+    (question.notes).extend(
+        question
+            .survey
+            .iter()
+            .flat_map(|survey| survey.notes.clone()),
+    );
     question.cells = lab.plan_cells(question.survey.as_ref())?;
     for cell in lab.wish.cells(question.survey.as_ref())? {
         cell.workload.validate()?;
@@ -183,6 +228,8 @@ fn plan(
     question.cells.retain(|cell| {
         !cell.optional || baseline.readings().any(|reading| reading.cell == cell.name)
     });
+    // What the baseline could run, the candidate must.
+    (question.cells.iter_mut()).for_each(|cell| cell.optional = false);
     let given = args
         .version
         .as_deref()
@@ -231,7 +278,13 @@ fn other_conditions(plan: &Plan, differences: Vec<baselines::Difference>) -> Com
         plan.names(),
         &[],
     );
-    let said: Vec<String> = differences.iter().map(ToString::to_string).collect();
+    let say = |difference: &baselines::Difference| {
+        match difference.field.as_str() {
+        RECIPE => "the build recipe (its scripts, patches or variables) has changed, and building both sides with today's would hide what that does".to_owned(),
+        _ => difference.to_string(),
+    }
+    };
+    let said: Vec<String> = differences.iter().map(say).collect();
     comparison.refuse(
         format!("The baseline was saved under other conditions: {}.", said.join("; ")),
         "Nothing was measured. Use the machine and the flags that `perfbisect baseline show` lists, or save the baseline again with --force.",
@@ -253,24 +306,43 @@ fn other_conditions(plan: &Plan, differences: Vec<baselines::Difference>) -> Com
 
 /// The verdict took time to get, so a file that cannot be written does not hide it.
 fn write_reports(args: &Args, comparison: &Comparison, output: &mut Output) {
-    let xml = args.junit.as_deref().map(|path| {
-        write_file(
-            path,
-            &junit::render(comparison).map_err(|cause| Error::io("write", path, &cause))?,
-        )
-    });
-    let summary = args.summary.as_deref().map(|path| {
-        let file = std::fs::File::options()
-            .create(true)
-            .append(true)
-            .open(path);
-        file.and_then(|mut file| writeln!(file, "{}", output.render(Format::Markdown)))
-            .map_err(|cause| Error::io("write", path, &cause))
-    });
-    for error in [xml, summary].into_iter().flatten().filter_map(Result::err) {
+    let fail = |output: &mut Output, error: Error| {
         output.warnings.push(format!("{error}."));
         if output.exit == crate::error::Exit::Answered {
             output.exit = error.exit();
         }
+    };
+    if let Some(path) = &args.summary {
+        let file = std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(path);
+        let markdown = output.render(Format::Markdown);
+        if let Err(cause) = file.and_then(|mut file| writeln!(file, "{markdown}")) {
+            fail(output, Error::io("write", path, &cause));
+        }
     }
+    if let Some(path) = &args.junit {
+        let xml = match output.warnings.last() {
+            Some(cause) if comparison.passes() && output.exit != crate::error::Exit::Answered => {
+                junit::render_error(cause.clone())
+            }
+            _ => junit::render(comparison, &shown_warnings(output)),
+        };
+        let xml = xml.map_err(|cause| Error::io("write", path, &cause));
+        if let Err(error) = xml.and_then(|xml| write_file(path, &xml)) {
+            fail(output, error);
+        }
+    }
+}
+
+/// As every other format has them.
+fn shown_warnings(output: &Output) -> Vec<String> {
+    #[derive(serde::Deserialize)]
+    struct Document {
+        warnings: Vec<String>,
+    }
+
+    let document = serde_json::from_str::<Document>(&output.render(Format::Json));
+    document.map_or(Vec::new(), |document| document.warnings)
 }

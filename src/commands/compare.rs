@@ -19,8 +19,9 @@ use crate::duel::{self, KIND, Plan, PlannedSide};
 use crate::error::{Error, Result};
 use crate::evidence::question::Criteria;
 use crate::evidence::results::Paired;
+use crate::evidence::series::require;
 use crate::report::compare::Comparison;
-use crate::report::{Output, dry_run, words};
+use crate::report::{Output, dry_run};
 use crate::result_files;
 
 #[derive(clap::Args, Debug)]
@@ -74,7 +75,8 @@ impl Filed {
             if !seen.insert(json!(numbers).to_string())
                 && file.results[0].measurement.metrics.len() > 4
             {
-                warnings.push(format!("{} has the very same numbers as another file. A copy is no repeat, and makes the noise look too small.", file.path.display()));
+                warnings.push(format!("{} has the very same numbers as another file, and was left out: a copy is no repeat.", file.path.display()));
+                continue;
             }
             results.extend(file.results);
         }
@@ -142,30 +144,9 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     }
 }
 
-/// Refuses a named metric that no side has.
 pub(super) fn require_metrics(criteria: &Criteria, sides: &[Filed]) -> Result<()> {
-    let has = |name: &str| {
-        sides
-            .iter()
-            .flat_map(|side| &side.results)
-            .any(|result| result.measurement.metrics.contains_key(name))
-    };
-    if let Some(missing) = criteria.metrics.iter().find(|metric| !has(metric.name())) {
-        let known: Vec<&str> = sides[0].results[0]
-            .measurement
-            .metrics
-            .keys()
-            .map(String::as_str)
-            .collect();
-        return Err(Error::usage(
-            format!("no result has `{}`", missing.name()),
-            format!(
-                "choose one that they have with --metric: {}",
-                words::shorten(&known.join(", "), 400)
-            ),
-        ));
-    }
-    Ok(())
+    let results = sides.iter().flat_map(|side| &side.results);
+    require(criteria, results.map(|result| &result.measurement))
 }
 
 fn two_files(args: &Args, sides: [Filed; 2]) -> Result<Output> {
@@ -186,7 +167,6 @@ fn two_files(args: &Args, sides: [Filed; 2]) -> Result<Output> {
         sides.each_ref().map(|filed| filed.side.name.as_str()),
     );
     let mut comparison = Comparison::of_results(&paired, &judged, &settings, ends, names);
-    comparison.note_idle_thresholds(&criteria.thresholds);
     comparison
         .warnings
         .extend(sides.into_iter().flat_map(|side| side.warnings));

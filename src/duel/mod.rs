@@ -1,17 +1,20 @@
 //! A comparison of two sides, measured in turn until the answer is clear.
 
+pub mod obstacles;
 pub mod stored;
 
 use crate::evidence;
-use baselines::{BuildRecord, FailureKind};
-use bisect::{CompareStep, Purpose, Side};
+use baselines::{BuildRecord, FailureKind, Reading};
+use bisect::{CompareStep, Judgement, Purpose, Side};
 use engine::Version;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::cli::options::DecisionOptions;
 use crate::error::{Error, Result};
 use crate::evidence::question::Question;
 use crate::evidence::round::{Stage, rounds};
+use crate::evidence::series::{gated, require};
 use crate::evidence::sides::{Mismatch, Sides, Tolerance};
 use crate::lab::checks::check_metrics;
 use crate::lab::journal::{Journal, Step};
@@ -87,8 +90,16 @@ impl Record {
         });
         let sided = counted.filter_map(|round| Some((round.pairing().side?, round)));
         let sided = sided.filter(|(side, _)| self.is_measured(*side)).collect();
-        Sides::new(sided, self.plan.names(), question, Tolerance::Strict)
-            .with_known_noise(|series| self.plan.stored.as_ref()?.noise(series))
+        let metrics = |reading: &Reading| gated(&reading.measurement, question);
+        Sides::judging(
+            sided,
+            self.plan.names(),
+            question,
+            Tolerance::Strict,
+            metrics,
+        )
+        .requiring_what_the_good_side_runs()
+        .with_known_noise(|series| self.plan.stored.as_ref()?.noise(series))
     }
 
     fn is_measured(&self, side: Side) -> bool {
@@ -141,7 +152,8 @@ impl Record {
         let (question, sides) = (&self.plan.question, self.sides());
         let mut cells = question.cell_names();
         cells.retain(|cell| sides.is_comparable(cell));
-        if self.unbuilt().is_some() || cells.is_empty() {
+        let more_for_failures = self.failures_call_for_more(&sides);
+        if self.unbuilt().is_some() || cells.is_empty() || more_for_failures == Some(false) {
             return None;
         }
         let first = self
@@ -169,26 +181,66 @@ impl Record {
                 purpose,
             });
         }
-        match sides.next_step(&question.settings()) {
-            CompareStep::Measure { side, purpose } => Some(Request {
-                side,
-                cells,
-                stage: Stage::Compare,
-                purpose,
-            }),
-            CompareStep::Done(_) => None,
+        let (side, purpose) = match sides.next_step(&question.settings()) {
+            CompareStep::Measure { side, purpose } => (side, purpose),
+            CompareStep::Done(comparison)
+                if more_for_failures == Some(true)
+                    && [Judgement::Unchanged, Judgement::Improved]
+                        .contains(&comparison.verdict) =>
+            {
+                bisect::next_in_turn(&question.settings(), &sides.paired())
+            }
+            CompareStep::Done(_) => return None,
+        };
+        Some(Request {
+            side,
+            cells,
+            stage: Stage::Compare,
+            purpose,
+        })
+    }
+
+    /// Whether a failure left it without an answer. Its other trials must not give a pass without that one.
+    fn is_spoilt(&self) -> bool {
+        let sides = self.sides();
+        self.next().is_none()
+            && (self.obstacles(&sides).iter()).any(|obstacle| obstacle.log.is_some())
+            && sides.so_far(&self.plan.question.settings()).verdict != Judgement::Regressed
+    }
+
+    /// Refuses a threshold that guards nothing, once each side has shown what it gives.
+    fn check_thresholds(&self) -> Result<()> {
+        let sides = self.sides();
+        let has_worked = |side: Side| {
+            let mut own = sides.rounds.iter().filter(|(on, _)| *on == side);
+            !self.is_measured(side)
+                || own.any(|(_, round)| !round.had_a_failure() && round.readings().next().is_some())
+        };
+        if !(has_worked(Side::Good) && has_worked(Side::Bad)) {
+            return Ok(());
         }
+        let readings = self.trials.iter().flat_map(|trial| &trial.readings);
+        let stored = self.plan.stored.iter().flat_map(|stored| &stored.results);
+        let measurements = (readings.map(|reading| &reading.measurement))
+            .chain(stored.map(|result| &result.measurement));
+        require(&self.plan.question.criteria(), measurements)
     }
 }
 
 /// Whether this question has been asked before, and answered.
 pub fn is_finished(lab: &Lab<'_>, plan: &Plan) -> Result<bool> {
+    Ok(earlier::<Plan>(lab, &plan.question)?.is_some_and(|record| record.next().is_none()))
+}
+
+/// The newest run that asked this question.
+pub fn earlier<P: DeserializeOwned>(
+    lab: &Lab<'_>,
+    question: &Question,
+) -> Result<Option<evidence::record::Record<P>>> {
     let store = lab.home.store()?;
-    let earlier = store.run_with_key(&plan.question.key)?;
-    Ok(earlier
-        .map(|run| Record::load(&store, run))
-        .transpose()?
-        .is_some_and(|record| record.next().is_none()))
+    let run = store.run_with_key(&question.key)?;
+    run.map(|run| evidence::record::Record::load(&store, run))
+        .transpose()
 }
 
 /// Starts or takes up the comparison. Returns the record, and whether anything was measured now.
@@ -202,6 +254,8 @@ pub fn pursue(
 ) -> Result<(Record, bool)> {
     let [good, bad] = contenders.each_ref().map(|side| &side.version);
     plan.question.pins.note(lab.history(), good, bad);
+    let fresh =
+        fresh || earlier::<Plan>(lab, &plan.question)?.is_some_and(|record| record.is_spoilt());
     let mut journal = Journal::open(lab, kind, &plan.question.key, &plan, fresh)?;
     let trials_before = if journal.resumed {
         resume(&mut journal, plan, contenders)?
@@ -222,6 +276,7 @@ fn drive(
     loop {
         let record = Record::load(&journal.store, journal.run.clone())?;
         check_metrics(&record.plan.question, &record.trials)?;
+        record.check_thresholds()?;
         if let Some(cause) = record.baseline_failure() {
             let mut plan = record.plan;
             plan.stored
@@ -266,7 +321,7 @@ fn drive(
     }
 }
 
-/// Takes up a stored comparison. A side that failed gets another chance. Returns its trials so far.
+/// Takes up a stored comparison. A side that did not build gets another chance. Returns its trials so far.
 fn resume(
     journal: &mut Journal<'_>,
     asked_again: Plan,
@@ -282,15 +337,6 @@ fn resume(
         for (contender, name) in contenders.iter().zip(plan.names()) {
             journal.pin(&contender.version, name)?;
         }
-    }
-    if record.next().is_none()
-        && record
-            .sides()
-            .mismatches
-            .iter()
-            .any(|mismatch| mismatch.failed.is_some())
-    {
-        plan.question.retry_after(&record.trials);
     }
     journal.save_plan(&plan)?;
     Ok(record.trials.len())

@@ -69,7 +69,7 @@ impl Group {
 }
 
 /// Whether nothing that both state tells the two apart.
-pub(super) fn may_be_one(a: &WorkloadLabel, b: &WorkloadLabel) -> bool {
+pub fn may_be_one(a: &WorkloadLabel, b: &WorkloadLabel) -> bool {
     let near = |a: Option<u32>, b: Option<u32>| {
         a.zip(b).is_none_or(|(a, b)| {
             f64::from(a.abs_diff(b)) <= (SAME_LENGTH * f64::from(a.max(b))).max(1.0)

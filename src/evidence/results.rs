@@ -9,7 +9,7 @@ use metrics::{Metric, WorkloadLabel, parity};
 
 use super::groups::{Group, distinct_labels, groups, may_be_one};
 use super::question::Criteria;
-use super::series::primary_among;
+use super::series::{named, primary_among, standard_order, unstated, with_all_standard};
 use super::sides::as_clause;
 use crate::report::words;
 
@@ -20,6 +20,44 @@ pub struct Pair {
     pub sides: [Group; 2],
     /// Why its numbers cannot be compared, as a clause.
     pub mismatch: Option<String>,
+}
+
+impl Pair {
+    /// A metric that one side lacks, as after a NaN, is judged so that it keeps the verdict open,
+    /// unless the other tool or release may never have had it.
+    fn judges(&self, metric: &Metric, criteria: &Criteria) -> bool {
+        let name = metric.name();
+        let is_stated = criteria.metrics.contains(metric) || criteria.thresholds.contains_key(name);
+        let one_tool = self.sides[0].results[0].tool == self.sides[1].results[0].tool;
+        // Only perfbisect's own client gives the first wave.
+        let is_common = standard_order(name).is_some() && name != "ttft.first_wave";
+        match self
+            .sides
+            .each_ref()
+            .map(|side| !side.values(name).is_empty())
+        {
+            [true, true] => true,
+            [true, false] => is_stated || one_tool || is_common,
+            [false, true] => is_stated || (one_tool && is_common),
+            [false, false] => false,
+        }
+    }
+
+    /// If a side has a metric in a smaller share of its results than the other: which side, and in how many it lacks it.
+    pub fn lacks(&self, metric: &Metric) -> Option<(usize, usize)> {
+        let counts = self.sides.each_ref().map(|side| {
+            let lacking = side.results.iter().filter(|result| {
+                !result.measurement.metrics.contains_key(metric.name())
+                    && !result.runs.contains_key(metric.name())
+            });
+            (lacking.count(), side.results.len())
+        });
+        let lacks_more = |at: &usize| {
+            let ((ours, of_ours), (theirs, of_theirs)) = (counts[*at], counts[1 - at]);
+            ours * of_theirs > theirs * of_ours
+        };
+        (0..2).find(lacks_more).map(|at| (at, counts[at].0))
+    }
 }
 
 pub struct Paired {
@@ -34,6 +72,22 @@ pub struct Paired {
 
 impl Paired {
     pub fn new(results: [&[BenchResult]; 2], criteria: &Criteria) -> Self {
+        let mut metrics = named(criteria);
+        if metrics.is_empty() {
+            metrics = with_all_standard(&[]);
+            metrics.retain(|metric| {
+                metric.name() != "startup" || criteria.thresholds.contains_key(metric.name())
+            });
+        }
+        Self::judging(results, &metrics, criteria)
+    }
+
+    /// On every standard metric, and on these.
+    pub fn for_side_effects(results: [&[BenchResult]; 2], named: &[Metric]) -> Self {
+        Self::judging(results, &with_all_standard(named), &unstated())
+    }
+
+    fn judging(results: [&[BenchResult]; 2], metrics: &[Metric], criteria: &Criteria) -> Self {
         let sides = without_identifiers(results)
             .each_ref()
             .map(|side| groups(side));
@@ -76,24 +130,14 @@ impl Paired {
             repeats: Vec::new(),
         };
         for (at, pair) in paired.pairs.iter().enumerate() {
-            let has =
-                |side: usize, metric: &Metric| !pair.sides[side].values(metric.name()).is_empty();
-            // What one tool gave before and gives no longer, as with a NaN, must keep the verdict open.
-            let one_tool = pair.sides[0].results[0].tool == pair.sides[1].results[0].tool;
-            let shared = |metric: &Metric| has(0, metric) && (one_tool || has(1, metric));
-            let mut metrics: Vec<Metric> = match criteria.metrics.as_slice() {
-                [] => metrics::standard_names()
-                    .filter(|name| name != "startup" || criteria.thresholds.contains_key(name))
-                    .filter_map(|name| name.parse().ok())
-                    .collect(),
-                named => named.to_vec(),
-            };
-            metrics.retain(shared);
+            let mut metrics = metrics.to_vec();
+            metrics.retain(|metric| pair.judges(metric, criteria));
             for (metric, primary) in primary_among(metrics, criteria) {
                 let [good, bad] = pair.sides.each_ref().map(|side| side.values(metric.name()));
                 paired.repeats.push(Repeats { good, bad });
                 paired.series.push(Series {
                     secondary: !primary || pair.mismatch.is_some(),
+                    excluded: pair.mismatch.is_some(),
                     min_effect: criteria.thresholds.get(metric.name()).copied(),
                     ..Series::new(metric.better())
                 });

@@ -1,11 +1,15 @@
 //! A series is one metric of one workload. This chooses which ones are worth judging.
 
+use std::collections::BTreeSet;
+
 use baselines::Reading;
-use metrics::{Metric, WorkloadLabel, parity};
+use metrics::{Measurement, Metric, WorkloadLabel, parity};
 use serde::{Deserialize, Serialize};
 
 use super::question::{Criteria, Question};
 use super::round::Round;
+use crate::error::Error;
+use crate::report::words;
 
 /// Tried where the user names no metric, in the order in which a search prefers them.
 const USUAL: [&str; 9] = [
@@ -19,8 +23,8 @@ const USUAL: [&str; 9] = [
     "ttft.first_wave",
     "itl.p99",
 ];
-/// `no_regression` rules a change out in these. The others can show a regression, but are often
-/// too noisy to rule out a small one at any sensible cost.
+/// A change of the minimum effect must be ruled out in these. The others are often too noisy for
+/// that at any sensible cost: a search does not wait for them, and a gate allows for their noise.
 const PRIMARY: [&str; 2] = ["tpot.median", "throughput"];
 /// A bench command that prints more standard metrics than this prints all that it has, and not
 /// what its author cares about.
@@ -37,9 +41,11 @@ pub struct SeriesId {
 
 impl SeriesId {
     pub fn is_tail(&self) -> bool {
-        [".p90", ".p99", ".first_wave", ".steady"]
-            .iter()
-            .any(|ending| self.metric.name().ends_with(ending))
+        is_tail(self.metric.name())
+    }
+
+    pub fn shares_its_workload(&self, other: &Self) -> bool {
+        self.cell == other.cell && self.label == other.label
     }
 
     fn reading<'a>(&self, round: &Round<'a>) -> Option<&'a Reading> {
@@ -69,6 +75,13 @@ impl SeriesId {
     }
 }
 
+/// Whether a metric rests on a small part of the requests.
+pub fn is_tail(name: &str) -> bool {
+    [".p90", ".p99", ".first_wave", ".steady"]
+        .iter()
+        .any(|ending| name.ends_with(ending))
+}
+
 /// A metric's place among those that are tried where the user names none.
 pub fn standard_order(name: &str) -> Option<usize> {
     USUAL.iter().position(|usual| *usual == name)
@@ -76,46 +89,108 @@ pub fn standard_order(name: &str) -> Option<usize> {
 
 /// The metrics of a reading that are judged, each with whether it is primary.
 pub fn judged(reading: &Reading, question: &Question) -> Vec<(Metric, bool)> {
-    let measurement = &reading.measurement;
-    let mut metrics = question.metrics.clone();
-    if metrics.is_empty() {
-        metrics.extend(
-            measurement
-                .metrics
-                .keys()
-                .filter_map(|name| name.parse().ok()),
-        );
-        let has_threshold = |metric: &Metric| question.thresholds.contains_key(metric.name());
-        if question.own_bench {
-            // The lab adds it to whatever the command prints.
-            metrics.retain(|metric| {
-                metric.name() != "startup"
-                    || measurement.metrics.len() == 1
-                    || has_threshold(metric)
-            });
-        }
-        if question.own_bench && metrics.len() <= MOST_HAND_PICKED {
-            let ordered = primary_among(metrics, &question.criteria());
-            return ordered
-                .into_iter()
-                .map(|(metric, _)| (metric, true))
-                .collect();
-        }
-        if metrics
-            .iter()
-            .any(|metric| standard_order(metric.name()).is_some())
-        {
-            // A tail of too few requests is only their maximum. A median of one is still a fair figure for the start.
-            let is_sound =
-                |name: &str| name.ends_with(".median") || !measurement.thin.contains_key(name);
-            metrics.retain(|metric| {
-                has_threshold(metric)
-                    || (standard_order(metric.name()).is_some() && is_sound(metric.name()))
-            });
-        }
+    let (metrics, hand_picked) = chosen(&reading.measurement, question);
+    let ordered = primary_among(metrics, &question.criteria()).into_iter();
+    ordered
+        .map(|(metric, primary)| (metric, primary || hand_picked))
+        .collect()
+}
+
+/// The same for a gate, which waits for secondary metrics too: how few a command prints makes none primary.
+pub fn gated(measurement: &Measurement, question: &Question) -> Vec<(Metric, bool)> {
+    primary_among(chosen(measurement, question).0, &question.criteria())
+}
+
+/// All that have a direction, whichever the user named. The named ones are no more primary for that.
+pub fn side_effects(measurement: &Measurement, question: &Question) -> Vec<(Metric, bool)> {
+    let mut metrics = with_all_standard(&question.metrics);
+    metrics.retain(|metric| {
+        measurement.metrics.contains_key(metric.name())
+            && (question.metrics.contains(metric) || is_sound(measurement, metric.name()))
+    });
+    primary_among(metrics, &unstated())
+}
+
+/// What holds where the user says nothing of the metrics.
+pub fn unstated() -> Criteria {
+    Criteria {
+        metrics: Vec::new(),
+        thresholds: Default::default(),
+    }
+}
+
+/// These metrics, and after them every other standard one.
+pub fn with_all_standard(named: &[Metric]) -> Vec<Metric> {
+    with_those_called(named, metrics::standard_names())
+}
+
+/// The metrics that the user named, or gave a threshold. Empty if none is named.
+pub fn named(criteria: &Criteria) -> Vec<Metric> {
+    let with_a_threshold = criteria.thresholds.keys().cloned();
+    with_those_called(
+        &criteria.metrics,
+        with_a_threshold.filter(|_| !criteria.metrics.is_empty()),
+    )
+}
+
+/// Refuses a metric that is named or has a threshold, and that no measurement has.
+pub fn require<'m>(
+    criteria: &Criteria,
+    measurements: impl Iterator<Item = &'m Measurement>,
+) -> Result<(), Error> {
+    let given: BTreeSet<&str> = measurements
+        .flat_map(|measurement| measurement.metrics.keys().map(String::as_str))
+        .collect();
+    let named = (criteria.metrics.iter()).map(|metric| (metric.name(), "--metric"));
+    let with_a_threshold = (criteria.thresholds.keys()).map(|name| (name.as_str(), "--threshold"));
+    let missing = (named.chain(with_a_threshold)).find(|(name, _)| !given.contains(name));
+    missing.map_or(Ok(()), |(name, flag)| {
+        let given = Vec::from_iter(given).join(", ");
+        Err(Error::usage(
+            format!("no result has `{name}`"),
+            format!(
+                "choose one that they have with {flag}: {}",
+                words::shorten(&given, 400)
+            ),
+        ))
+    })
+}
+
+fn with_those_called(metrics: &[Metric], names: impl Iterator<Item = String>) -> Vec<Metric> {
+    let others = names.filter_map(|name| name.parse().ok());
+    let others = others.filter(|other| !metrics.contains(other));
+    metrics.iter().cloned().chain(others).collect()
+}
+
+/// A tail of too few requests is only their maximum. A median of one is still a fair figure for the start.
+fn is_sound(measurement: &Measurement, name: &str) -> bool {
+    name.ends_with(".median") || !measurement.thin.contains_key(name)
+}
+
+/// The metrics to judge, and whether they are the few that the user's own command prints.
+fn chosen(measurement: &Measurement, question: &Question) -> (Vec<Metric>, bool) {
+    let mut metrics = named(&question.criteria());
+    if !metrics.is_empty() {
+        metrics.retain(|metric| measurement.metrics.contains_key(metric.name()));
+        return (metrics, false);
+    }
+    metrics = with_those_called(&[], measurement.metrics.keys().cloned());
+    let has_threshold = |metric: &Metric| question.thresholds.contains_key(metric.name());
+    if question.own_bench {
+        // The lab adds it to whatever the command prints.
+        metrics.retain(|metric| {
+            metric.name() != "startup" || measurement.metrics.len() == 1 || has_threshold(metric)
+        });
     }
     metrics.retain(|metric| measurement.metrics.contains_key(metric.name()));
-    primary_among(metrics, &question.criteria())
+    let hand_picked = question.own_bench && metrics.len() <= MOST_HAND_PICKED;
+    let is_usual = |metric: &Metric| standard_order(metric.name()).is_some();
+    if !hand_picked && metrics.iter().any(is_usual) {
+        metrics.retain(|metric| {
+            has_threshold(metric) || (is_usual(metric) && is_sound(measurement, metric.name()))
+        });
+    }
+    (metrics, hand_picked)
 }
 
 /// The metrics in their usual order, each with whether a change in it must be ruled out.

@@ -2,7 +2,7 @@
 
 use baselines::{FailureKind, Reading};
 use bisect::{CompareStep, Comparison, PairedTrial, Purpose, Settings, Side};
-use metrics::{Measurement, parity};
+use metrics::{Measurement, Metric, parity};
 
 use super::question::Question;
 use super::round::{Round, Trial};
@@ -71,6 +71,20 @@ impl Mismatch {
     }
 }
 
+/// How one side fared in one workload.
+pub struct Failures {
+    /// Oldest first.
+    pub each: Vec<Mismatch>,
+    /// Failed ones included.
+    pub tries: usize,
+}
+
+impl Failures {
+    pub fn count(&self) -> usize {
+        self.each.len()
+    }
+}
+
 pub struct Sides<'a> {
     /// Oldest first.
     pub rounds: Vec<(Side, Round<'a>)>,
@@ -106,6 +120,19 @@ impl<'a> Sides<'a> {
         question: &Question,
         tolerance: Tolerance,
     ) -> Self {
+        Self::judging(rounds, names, question, tolerance, |reading| {
+            judged(reading, question)
+        })
+    }
+
+    /// `metrics` gives those of a reading that are judged, each with whether it is primary.
+    pub fn judging(
+        rounds: Vec<(Side, Round<'a>)>,
+        names: [&str; 2],
+        question: &Question,
+        tolerance: Tolerance,
+        metrics: impl Fn(&Reading) -> Vec<(Metric, bool)>,
+    ) -> Self {
         let mut sides = Self {
             rounds,
             series: Vec::new(),
@@ -119,14 +146,15 @@ impl<'a> Sides<'a> {
         {
             let readings = [Side::Good, Side::Bad].map(|side| sides.usable(cell, side));
             for reading in readings.iter().flatten() {
-                for (metric, primary) in judged(reading, question) {
+                for (metric, primary) in metrics(reading) {
                     let series = SeriesId {
                         cell: cell.to_owned(),
                         label: reading.workload.clone(),
                         metric,
                     };
                     let redefined = series.metric.name().starts_with("itl")
-                        && question.metrics.is_empty()
+                        && !question.metrics.contains(&series.metric)
+                        && !question.thresholds.contains_key(series.metric.name())
                         && other_chunking(&readings);
                     if !redefined && !sides.series.contains(&series) {
                         sides.stated.push(bisect::Series {
@@ -168,6 +196,24 @@ impl<'a> Sides<'a> {
         sides
     }
 
+    /// An optional workload is excused only if the good side cannot run it, since nothing can be lost then.
+    pub fn requiring_what_the_good_side_runs(mut self) -> Self {
+        for at in 0..self.mismatches.len() {
+            let never_ran = self
+                .usable(&self.mismatches[at].cell, Side::Good)
+                .is_empty();
+            self.mismatches[at].optional &= never_ran;
+        }
+        self
+    }
+
+    /// These series become secondary, whatever they were.
+    pub fn relax(&mut self, which: impl Fn(&SeriesId) -> bool) {
+        for (stated, series) in self.stated.iter_mut().zip(&self.series) {
+            stated.secondary |= which(series);
+        }
+    }
+
     fn on(&self, side: Side) -> impl Iterator<Item = &Round<'a>> {
         self.rounds
             .iter()
@@ -185,6 +231,23 @@ impl<'a> Sides<'a> {
             .collect()
     }
 
+    pub fn failures(&self, cell: &str, side: Side) -> Failures {
+        let failed = |round: &Round<'a>| {
+            let cause = round.outcome_of(cell)?.err()?;
+            Some(Mismatch {
+                cell: cell.to_owned(),
+                reason: cause,
+                failed: round.trial_of(cell).cloned(),
+                optional: false,
+            })
+        };
+        let tries = self.on(side).filter_map(|round| round.outcome_of(cell));
+        Failures {
+            each: self.on(side).filter_map(failed).collect(),
+            tries: tries.count(),
+        }
+    }
+
     fn failure(
         &self,
         cell: &str,
@@ -192,16 +255,7 @@ impl<'a> Sides<'a> {
         name: &str,
         tolerance: Tolerance,
     ) -> Option<Mismatch> {
-        let failed = |round: &Round<'a>| {
-            let cause = round.outcome_of(cell)?.err()?;
-            Some(Mismatch {
-                cell: cell.to_owned(),
-                reason: format!("on {name}, {cause}"),
-                failed: round.trial_of(cell).cloned(),
-                optional: false,
-            })
-        };
-        let failures: Vec<Mismatch> = self.on(side).filter_map(failed).collect();
+        let failures = self.failures(cell, side).each;
         let of_kind = |kind| {
             failures
                 .iter()
@@ -212,7 +266,45 @@ impl<'a> Sides<'a> {
         let decisive = of_kind(FailureKind::Untestable)
             .or(of_kind(FailureKind::Requests).filter(|_| tolerance == Tolerance::Strict))
             .or(failures.last().filter(|_| never_worked));
-        decisive.cloned()
+        decisive.map(|failure| Mismatch {
+            reason: format!("on {name}, {}", failure.reason),
+            ..failure.clone()
+        })
+    }
+
+    /// If some of a side's trials worked and gave no value of the series: how many, and of how many that worked.
+    pub fn lacks(&self, series: &SeriesId, side: Side) -> Option<(usize, usize)> {
+        let worked = self.on(side).filter(|round| {
+            round.outcome_of(&series.cell) == Some(Ok(())) && self.is_comparable(&series.cell)
+        });
+        let given: Vec<bool> = worked.map(|round| series.value(round).is_ok()).collect();
+        let lacking = given.iter().filter(|given| !**given).count();
+        (lacking > 0).then_some((lacking, given.len()))
+    }
+
+    /// Whether the sides did the same work in the series, and each trial that worked gave a value.
+    pub fn is_whole(&self, series: &SeriesId) -> bool {
+        let lacks = |side| self.lacks(series, side).is_some();
+        self.is_comparable(&series.cell) && !lacks(Side::Good) && !lacks(Side::Bad)
+    }
+
+    /// The series of each workload.
+    pub fn workloads(&self) -> Vec<Vec<&SeriesId>> {
+        let mut workloads: Vec<Vec<&SeriesId>> = Vec::new();
+        for series in &self.series {
+            match (workloads.iter_mut()).find(|known| known[0].shares_its_workload(series)) {
+                Some(known) => known.push(series),
+                None => workloads.push(vec![series]),
+            }
+        }
+        workloads
+    }
+
+    /// A side's usable readings of the series' workload.
+    pub fn readings(&self, series: &SeriesId, side: Side) -> Vec<&'a Reading> {
+        self.on(side)
+            .filter_map(|round| series.usable_reading(round).ok())
+            .collect()
     }
 
     pub fn is_comparable(&self, cell: &str) -> bool {
@@ -275,11 +367,13 @@ impl<'a> Sides<'a> {
                 purpose: Purpose::Reproduce { pair: 0 },
             };
         }
-        bisect::compare(settings, &self.weighed(|_| false), &self.paired())
+        let series = self.weighed(|series| !self.is_whole(series));
+        bisect::compare(settings, &series, &self.paired())
     }
 
     pub fn so_far(&self, settings: &Settings) -> Comparison {
-        bisect::compare_so_far(settings, &self.weighed(|_| false), &self.paired())
+        let series = self.weighed(|series| !self.is_whole(series));
+        bisect::compare_so_far(settings, &series, &self.paired())
     }
 
     pub fn values(&self, series: &SeriesId, side: Side) -> Vec<f64> {
@@ -335,15 +429,8 @@ impl<'a> Sides<'a> {
 
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
-        for series in self
-            .series
-            .chunk_by(|a, b| a.cell == b.cell && a.label == b.label)
-        {
-            let [good, bad] = [Side::Good, Side::Bad].map(|side| {
-                self.on(side)
-                    .filter_map(|round| series[0].usable_reading(round).ok())
-                    .collect::<Vec<_>>()
-            });
+        for series in self.workloads() {
+            let [good, bad] = [Side::Good, Side::Bad].map(|side| self.readings(series[0], side));
             warnings.extend(parity::compare(measurements(&good), measurements(&bad)).warnings);
             for reading in good.iter().chain(&bad) {
                 warnings.extend(reading.measurement.warnings.iter().cloned());

@@ -1,5 +1,9 @@
 //! The report of a comparison.
 
+pub(super) mod unjudged;
+
+use std::collections::BTreeSet;
+
 use bisect::Doubt;
 use serde::Serialize;
 
@@ -9,7 +13,7 @@ use super::page::{Page, Tone, links_to_ends};
 use super::rows::{self, Row, Verdict};
 use super::run::End;
 use super::{Output, caveats, leads, words};
-use crate::cli::carry;
+use crate::cli::{carry, values};
 use crate::differences::Lead;
 use crate::duel::stored::BaselineUsed;
 use crate::duel::{Plan, Record};
@@ -17,6 +21,8 @@ use crate::error::Exit;
 use crate::evidence::cost::Cost;
 use crate::evidence::round::Trial;
 use crate::hunt::conclusion::{LESS_NOISE, at_least};
+
+const MOST_BOUNDS_NAMED: usize = 5;
 
 #[derive(Serialize)]
 pub struct Comparison {
@@ -28,6 +34,8 @@ pub struct Comparison {
     pub good: End,
     pub bad: End,
     pub rows: Vec<Row>,
+    /// Metrics that are not in `rows`, and moved clearly.
+    pub unjudged: Vec<unjudged::Moved>,
     pub cost: Option<Cost>,
     pub hint: Option<String>,
     pub rests_on: Basis,
@@ -75,11 +83,12 @@ impl Comparison {
                 plan.names(),
             ),
             None => {
-                let rows = rows::of_sides(&sides, &settings);
+                let rows = rows::of_whole_sides(&sides, &settings);
                 let verdict = sides.so_far(&settings).verdict.into();
                 let primary = sides.primary_metrics();
                 let mut report = Self::new(verdict, rows, plan.ends(), plan.names(), &primary);
                 report.draw(&TwoSides::measured(&sides, plan.names()), &primary);
+                report.note_unjudged(unjudged::of_sides(&sides, &settings));
                 report
             }
         };
@@ -96,7 +105,6 @@ impl Comparison {
         report
             .warnings
             .extend(plan.question.notes.iter().cloned().chain(sides.warnings()));
-        report.note_idle_thresholds(&plan.question.thresholds);
         if let Some(stored) = &plan.stored {
             report.note_the_stored_side(stored, record, &sides);
         }
@@ -108,6 +116,7 @@ impl Comparison {
             ));
         }
         let command = words::shell_line(plan.question.command.iter().map(String::as_str));
+        let mut obstacles = record.obstacles(&sides);
         if let Some((side, build)) = record.unbuilt() {
             report.verdict = Verdict::Inconclusive;
             report.reason = format!(
@@ -120,27 +129,15 @@ impl Comparison {
                     .to_owned(),
             );
             report.log = Some(build.log.clone());
-        } else if let (Some(mismatch), false) = (
-            sides.mismatches.iter().find(|mismatch| !mismatch.optional),
-            verdict == Verdict::Regressed,
-        ) {
-            let place = if plan.question.cell_names().len() > 1 {
-                format!(" in {}", mismatch.cell)
-            } else {
-                String::new()
-            };
-            report.verdict = Verdict::NotComparable;
-            report.reason = format!(
-                "The sides did not do the same work{place}: {}.",
-                mismatch.reason
-            );
-            report.hint = Some(mismatch.hint().to_owned());
-            report.log = mismatch.failed.as_ref().map(|trial| trial.log.clone());
+        } else if !obstacles.is_empty() && verdict != Verdict::Regressed {
+            let obstacle = obstacles.remove(0);
+            report.refuse(obstacle.reason, obstacle.hint);
+            report.log = obstacle.log;
         } else if record.next().is_some() && verdict != Verdict::Regressed {
             report.verdict = Verdict::Inconclusive;
             report.reason = format!(
                 "{} {}.",
-                unsettled(plan.names()),
+                unsettled(plan.names(), &report.rows),
                 plan.question
                     .stopped
                     .as_deref()
@@ -151,12 +148,9 @@ impl Comparison {
             ));
             report.next = Some(("To go on", command));
         }
-        let left_out = sides
-            .mismatches
-            .iter()
-            .filter(|mismatch| !report.reason.contains(&mismatch.reason))
-            .map(|mismatch| mismatch.left_out());
-        report.warnings.extend(left_out.collect::<Vec<_>>());
+        let unsaid = obstacles.into_iter().map(|obstacle| obstacle.reason);
+        let excused = sides.mismatches.iter().filter(|mismatch| mismatch.optional);
+        (report.warnings).extend(unsaid.chain(excused.map(|mismatch| mismatch.left_out())));
         let name = |trial: &Trial| {
             plan.names()[usize::from(trial.pairing.side == Some(bisect::Side::Bad))]
         };
@@ -196,8 +190,9 @@ impl Comparison {
                 largest(verdict).unwrap_or_default()
             ),
             Verdict::Improved => format!(
-                "{after} is better than {before}{}.",
-                largest(verdict).unwrap_or_default()
+                "{after} is better than {before}{}.{}",
+                largest(verdict).unwrap_or_default(),
+                wider_bounds(&rows)
             ),
             Verdict::Unchanged => {
                 let bound = bound.map(|bound| {
@@ -208,11 +203,12 @@ impl Comparison {
                     )
                 });
                 format!(
-                    "{after} is no worse than {before}{}.",
-                    bound.unwrap_or_default()
+                    "{after} is no worse than {before}{}.{}",
+                    bound.unwrap_or_default(),
+                    wider_bounds(&rows)
                 )
             }
-            Verdict::Inconclusive | Verdict::NotComparable => unsettled(names),
+            Verdict::Inconclusive | Verdict::NotComparable => unsettled(names, &rows),
         };
         let too_noisy = verdict == Verdict::Inconclusive
             && rows.iter().any(|row| row.doubt == Some(Doubt::TooNoisy));
@@ -225,6 +221,7 @@ impl Comparison {
             good,
             bad,
             rows,
+            unjudged: Vec::new(),
             cost: None,
             hint,
             rests_on: Basis::Interleaved,
@@ -239,6 +236,15 @@ impl Comparison {
             links: Vec::new(),
             next: None,
         }
+    }
+
+    pub(super) fn note_unjudged(&mut self, moved: Vec<unjudged::Moved>) {
+        self.warnings.extend(unjudged::warning(&moved));
+        self.unjudged = moved;
+    }
+
+    pub fn passes(&self) -> bool {
+        [Verdict::Unchanged, Verdict::Improved].contains(&self.verdict)
     }
 
     /// The trials and latencies drawn are those of the row that the verdict names.
@@ -283,7 +289,7 @@ impl Comparison {
                 "--metric".to_owned(),
                 named.map_or(row.metric.clone(), ToString::to_string),
                 "--min-effect".to_owned(),
-                thresholds[&row.metric].to_string(),
+                values::as_percentage(thresholds[&row.metric]),
             ]);
         }
         Some(flags)
@@ -352,8 +358,36 @@ impl Comparison {
     }
 }
 
-fn unsettled([before, after]: [&str; 2]) -> String {
-    format!("A regression from {before} to {after} is neither shown nor ruled out.")
+/// It names the open row that looks worst.
+fn unsettled([before, after]: [&str; 2], rows: &[Row]) -> String {
+    let open = rows
+        .iter()
+        .filter(|row| row.verdict == Verdict::Inconclusive);
+    let worst = open.max_by(|a, b| a.loss().total_cmp(&b.loss()));
+    let place = worst.map(|row| format!(" in {}{}", row.metric, words::at_workload(&row.workload)));
+    format!(
+        "A regression from {before} to {after} is neither shown nor ruled out{}.",
+        place.unwrap_or_default()
+    )
+}
+
+/// A sentence to follow another, with each noisy metric's widest bound. Empty if there is none.
+fn wider_bounds(rows: &[Row]) -> String {
+    let mut bounds: Vec<(&str, f64)> = rows
+        .iter()
+        .filter_map(|row| Some((row.metric.as_str(), row.held_to()?)))
+        .collect();
+    if bounds.is_empty() {
+        return String::new();
+    }
+    bounds.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let mut seen = BTreeSet::new();
+    bounds.retain(|(metric, _)| seen.insert(*metric));
+    let named = (bounds.iter()).map(|(metric, bound)| format!("{metric} {}", at_least(*bound)));
+    format!(
+        " Noisy metrics were held to a wider bound, of about twice their noise: {}.",
+        words::listed(named.collect(), MOST_BOUNDS_NAMED)
+    )
 }
 
 /// The row with this verdict that moved most, a primary one if there is one.

@@ -1,12 +1,10 @@
 //! The report of a comparison in which a side's numbers were there already.
 
-use std::collections::BTreeMap;
-
 use bisect::{Doubt, Judgement, Repeats};
 use serde::Serialize;
 
 use super::charts::TwoSides;
-use super::compare::{Comparison, largest};
+use super::compare::{Comparison, largest, unjudged};
 use super::rows::{Row, Verdict};
 use super::run::End;
 use super::words;
@@ -36,13 +34,7 @@ pub struct Difference {
 }
 
 fn listed(items: Vec<String>) -> String {
-    let more = items.len().saturating_sub(MOST_LISTED);
-    let shown = items[..items.len() - more].join("; ");
-    if more > 0 {
-        format!("{shown}; and {more} more")
-    } else {
-        shown
-    }
+    words::listed(items, MOST_LISTED)
 }
 
 impl Comparison {
@@ -104,6 +96,8 @@ impl Comparison {
                 "More stored runs, or a larger --min-effect, would settle it.".to_owned(),
             );
         }
+        report.note_missing_values(paired);
+        report.note_unjudged(unjudged::of_results(paired, settings));
         report.draw(&TwoSides::stored(paired, names), &primary);
         report
     }
@@ -159,16 +153,12 @@ impl Comparison {
             );
             return;
         }
-        for (name, alone) in self
-            .names
-            .iter()
-            .zip(alone)
+        let unpaired: Vec<String> = (self.names.iter().zip(alone))
             .filter(|(_, alone)| !alone.is_empty())
-        {
-            self.warnings.push(format!(
-                "Left out, as only {name} has it or its partner is unclear: {alone}."
-            ));
-        }
+            .map(|(name, alone)| {
+                format!("A workload was not compared, as only {name} has it or its partner is unclear: {alone}.")
+            })
+            .collect();
         if self.verdict != Verdict::Regressed
             && let Some((workload, reason)) = mismatches.next()
         {
@@ -186,25 +176,63 @@ impl Comparison {
                 "The sides have no standard metric in common.".to_owned(),
                 "Name a metric that both have, and which way is better, as in --metric NAME:lower.",
             );
+        } else if self.verdict != Verdict::Regressed && !unpaired.is_empty() {
+            self.refuse(
+                unpaired.join(" "),
+                "Give results of the same workloads on both sides.",
+            );
         }
+        self.warnings.extend(unpaired);
         self.warnings.extend(
             mismatches.map(|(workload, reason)| format!("Not comparable at {workload}: {reason}.")),
         );
     }
 
-    pub fn note_idle_thresholds(&mut self, thresholds: &BTreeMap<String, f64>) {
-        let idle = thresholds.keys().filter(|name| {
-            !self.rows.is_empty() && self.rows.iter().all(|row| row.metric != **name)
-        });
-        let warnings: Vec<String> = idle
-            .map(|name| format!("No result has {name}, so its threshold guards nothing."))
-            .collect();
-        self.warnings.extend(warnings);
+    /// A metric that some results lack leaves its row open, and the verdict too.
+    fn note_missing_values(&mut self, paired: &Paired) {
+        let mut sentences = Vec::new();
+        for (row, (pair, metric)) in self.rows.iter_mut().zip(&paired.judged) {
+            let pair = &paired.pairs[*pair];
+            if let Some((at, lacking)) = pair.lacks(metric).filter(|_| pair.mismatch.is_none()) {
+                row.note_missing_values();
+                sentences.push(format!(
+                    "{} has no {}{} in {lacking} of {}.",
+                    self.names[at],
+                    row.metric,
+                    words::at_workload(&row.workload),
+                    words::count(pair.sides[at].results.len(), "result")
+                ));
+            }
+        }
+        match sentences.into_iter().next() {
+            Some(sentence) if self.passes() || self.verdict == Verdict::Inconclusive => {
+                (self.verdict, self.reason) = (Verdict::Inconclusive, sentence);
+                self.hint = Some(
+                    "Give results that all have it, or name the metrics that count with --metric."
+                        .to_owned(),
+                );
+            }
+            sentence => self.warnings.extend(sentence),
+        }
     }
 
     pub fn refuse(&mut self, reason: String, hint: &str) {
         (self.verdict, self.reason, self.hint) =
             (Verdict::NotComparable, reason, Some(hint.to_owned()));
+    }
+
+    /// A machine that has become faster would hide a loss, so a baseline's numbers alone pass nothing.
+    fn withhold_the_pass(&mut self, cause: &str) {
+        if self.passes() {
+            self.verdict = Verdict::Inconclusive;
+            self.reason = format!(
+                "{} looks no worse than the stored numbers of {}, but a pass needs new trials of both, and {cause}.",
+                self.names[1], self.names[0]
+            );
+        }
+        if self.verdict == Verdict::Inconclusive {
+            self.hint = Some("Name the version under test, and make the baseline's available: fetch its commit (in GitHub Actions, `fetch-depth: 0`), or save the baseline again with --force from a version that builds and starts.".to_owned());
+        }
     }
 
     /// Says what the verdict rests on, and how the baseline's version measures today.
@@ -222,6 +250,9 @@ impl Comparison {
             .unwrap_or_default();
         if let Some(cause) = &stored.alone {
             self.rests_on = Basis::Stored;
+            if stored.baseline.is_some() && self.verdict != Verdict::Regressed {
+                self.withhold_the_pass(cause);
+            }
             self.warnings.push(format!("This rests on stored numbers alone{saved}, since {cause}. A change in the machine would look like one in the engine, or hide one."));
             return;
         }

@@ -21,9 +21,11 @@ fn legal(text: &str) -> String {
     words::plain(&secrets::mask(text)).replace(['\u{fffe}', '\u{ffff}'], " ")
 }
 
-fn case_of(row: &Row) -> Case {
+fn case_of(row: &Row, comparison: &Comparison) -> Case {
     let workload = words::workload(&row.workload);
     let change = row.change.as_ref().map(words::change).unwrap_or_default();
+    // Measuring stops at a regression, and a pass may leave out what the baseline cannot run.
+    let is_answered = comparison.passes() || comparison.verdict == Verdict::Regressed;
     Case {
         class: if workload.is_empty() {
             "bench".to_owned()
@@ -31,33 +33,53 @@ fn case_of(row: &Row) -> Case {
             workload
         },
         name: row.metric.clone(),
-        fault: match row.verdict {
-            Verdict::Regressed => Some("failure"),
-            Verdict::Improved | Verdict::Unchanged => None,
-            // The verdict's own case says whether that fails the gate.
-            Verdict::Inconclusive | Verdict::NotComparable => Some("skipped"),
+        fault: match fault_of(row.verdict) {
+            Some("error") if is_answered => Some("skipped"),
+            fault => fault,
         },
-        message: format!("{} {change}", row.verdict_in_words())
+        message: format!("{} {change}", row.verdict_with_its_bound())
             .trim_end()
             .to_owned(),
     }
 }
 
-pub fn render(comparison: &Comparison) -> std::io::Result<Vec<u8>> {
-    let verdict = Case {
+fn fault_of(verdict: Verdict) -> Option<&'static str> {
+    match verdict {
+        Verdict::Regressed => Some("failure"),
+        Verdict::Improved | Verdict::Unchanged => None,
+        Verdict::Inconclusive | Verdict::NotComparable => Some("error"),
+    }
+}
+
+fn verdict_case(verdict: Verdict, message: String) -> Case {
+    Case {
         class: "perfbisect".to_owned(),
         name: "verdict".to_owned(),
-        fault: match comparison.verdict {
-            Verdict::Regressed => Some("failure"),
-            Verdict::Improved | Verdict::Unchanged => None,
-            Verdict::Inconclusive | Verdict::NotComparable => Some("error"),
-        },
-        message: comparison.reason.clone(),
-    };
-    let cases: Vec<Case> = [verdict]
-        .into_iter()
-        .chain(comparison.rows.iter().map(case_of))
-        .collect();
+        fault: fault_of(verdict),
+        message,
+    }
+}
+
+pub fn render(comparison: &Comparison, warnings: &[String]) -> std::io::Result<Vec<u8>> {
+    let said = [&comparison.reason].into_iter().chain(&comparison.hint);
+    let message = said.cloned().collect::<Vec<_>>().join(" ");
+    let mut cases = vec![verdict_case(comparison.verdict, message)];
+    cases.extend(comparison.rows.iter().map(|row| case_of(row, comparison)));
+    let seconds = comparison.cost.map_or(0.0, |cost| cost.seconds);
+    suite(&cases, warnings, seconds)
+}
+
+pub fn is_ours(xml: &str) -> bool {
+    xml.starts_with("<?xml") && xml.contains(r#"<testsuite name="perfbisect""#)
+}
+
+/// For a check that has no verdict.
+pub fn render_error(message: String) -> std::io::Result<Vec<u8>> {
+    suite(&[verdict_case(Verdict::Inconclusive, message)], &[], 0.0)
+}
+
+fn suite(cases: &[Case], warnings: &[String], seconds: f64) -> std::io::Result<Vec<u8>> {
+    let warnings: Vec<String> = warnings.iter().map(|warning| legal(warning)).collect();
     let count = |fault| {
         cases
             .iter()
@@ -71,10 +93,7 @@ pub fn render(comparison: &Comparison) -> std::io::Result<Vec<u8>> {
         ("failures", count("failure")),
         ("errors", count("error")),
         ("skipped", count("skipped")),
-        (
-            "time",
-            format!("{:.3}", comparison.cost.map_or(0.0, |cost| cost.seconds)),
-        ),
+        ("time", format!("{seconds:.3}")),
     ];
     let totals = totals
         .each_ref()
@@ -88,14 +107,21 @@ pub fn render(comparison: &Comparison) -> std::io::Result<Vec<u8>> {
                 .create_element("testsuite")
                 .with_attributes(totals)
                 .write_inner_content(|writer| {
-                    cases.iter().try_for_each(|case| write_case(writer, case))
+                    // Many viewers show only a case's output, so the verdict's case has the warnings.
+                    (cases.iter().enumerate()).try_for_each(|(at, case)| {
+                        write_case(writer, case, if at == 0 { &warnings } else { &[] })
+                    })
                 })
                 .map(drop)
         })?;
     Ok([writer.into_inner(), b"\n".to_vec()].concat())
 }
 
-fn write_case(writer: &mut Writer<Vec<u8>>, case: &Case) -> std::io::Result<()> {
+fn write_case(
+    writer: &mut Writer<Vec<u8>>,
+    case: &Case,
+    warnings: &[String],
+) -> std::io::Result<()> {
     let (class, name, message) = (legal(&case.class), legal(&case.name), legal(&case.message));
     let element = writer
         .create_element("testcase")
@@ -105,8 +131,13 @@ fn write_case(writer: &mut Writer<Vec<u8>>, case: &Case) -> std::io::Result<()> 
             let element = writer.create_element(case.fault.unwrap_or("system-out"));
             element
                 .with_attributes(case.fault.map(|_| ("message", message.as_str())))
-                .write_text_content(BytesText::new(&message))
-                .map(drop)
+                .write_text_content(BytesText::new(&message))?;
+            if !warnings.is_empty() {
+                writer
+                    .create_element("system-err")
+                    .write_text_content(BytesText::new(&warnings.join("\n")))?;
+            }
+            Ok(())
         })
         .map(drop)
 }

@@ -8,6 +8,7 @@ use super::page::{Table, Tone};
 use super::words;
 use crate::evidence::series::SeriesId;
 use crate::evidence::sides::Sides;
+use crate::hunt::conclusion::at_least;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -54,6 +55,8 @@ pub struct Row {
     pub after: Option<f64>,
     /// A regression of this size or more is ruled out.
     pub ruled_out: Option<f64>,
+    /// The loss that a noisy secondary metric is held to, in place of the minimum effect.
+    pub wider_bound: Option<f64>,
     /// Only across a culprit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shows: Option<Shows>,
@@ -85,6 +88,7 @@ impl Row {
             before: metrics::median(values[0]),
             after: metrics::median(values[1]),
             ruled_out: judged.ruled_out,
+            wider_bound: judged.wider_bound,
             doubt: judged.doubt,
             shows: None,
             from_one_run: false,
@@ -113,6 +117,7 @@ impl Row {
             before: metrics::median(&values[0]),
             after: metrics::median(&values[1]),
             ruled_out: None,
+            wider_bound: None,
             doubt: None,
             shows: None,
             from_one_run: false,
@@ -125,8 +130,39 @@ impl Row {
         Self {
             verdict: Verdict::NotComparable,
             ruled_out: None,
+            wider_bound: None,
             ..self
         }
+    }
+
+    /// The values that are there can show a loss, and cannot rule one out.
+    pub fn note_missing_values(&mut self) {
+        if ![Verdict::Regressed, Verdict::NotComparable].contains(&self.verdict) {
+            (self.verdict, self.doubt) = (Verdict::Inconclusive, Some(Doubt::NoValues));
+            (self.ruled_out, self.wider_bound) = (None, None);
+        }
+    }
+
+    /// By how much it got worse, as a fraction. It is negative for a gain.
+    pub fn loss(&self) -> f64 {
+        let change = self.change.map_or(0.0, |change| change.estimate);
+        match self.better {
+            Direction::Lower => change,
+            Direction::Higher => -change,
+        }
+    }
+
+    /// The wider bound, where the verdict rests on it.
+    pub fn held_to(&self) -> Option<f64> {
+        self.wider_bound
+            .filter(|_| self.verdict == Verdict::Unchanged && self.shows.is_none())
+    }
+
+    pub fn verdict_with_its_bound(&self) -> String {
+        let bound = self
+            .held_to()
+            .map(|bound| format!(" of {}", at_least(bound)));
+        format!("{}{}", self.verdict_in_words(), bound.unwrap_or_default())
     }
 
     pub fn beside_a_culprit(mut self, culprit: &Change, min_effect: f64) -> Self {
@@ -185,7 +221,7 @@ impl Row {
             (Verdict::Unchanged, _) => "no regression",
             (Verdict::NotComparable, _) => "not comparable",
             (Verdict::Inconclusive, Some(Doubt::TooNoisy)) => "too noisy to say",
-            (Verdict::Inconclusive, Some(Doubt::NoValues)) => "no value on one side",
+            (Verdict::Inconclusive, Some(Doubt::NoValues)) => "values missing",
             (Verdict::Inconclusive, Some(Doubt::ZeroBaseline)) => "starts from zero",
             (Verdict::Inconclusive, _) if self.from_one_run => "noise unknown",
             (Verdict::Inconclusive, _) => "unsettled",
@@ -213,6 +249,17 @@ pub fn of_sides(sides: &Sides<'_>, settings: &bisect::Settings) -> Vec<Row> {
             row
         });
     rows.collect()
+}
+
+/// The same where a verdict speaks for every trial, so that one without a value leaves its row open.
+pub fn of_whole_sides(sides: &Sides<'_>, settings: &bisect::Settings) -> Vec<Row> {
+    let mut rows = of_sides(sides, settings);
+    for (row, series) in rows.iter_mut().zip(&sides.series) {
+        if !sides.is_whole(series) {
+            row.note_missing_values();
+        }
+    }
+    rows
 }
 
 /// Of a long table, the main metrics and whatever else has moved for certain. The JSON holds all of it.
@@ -258,7 +305,7 @@ pub fn table(title: &str, names: [&str; 2], rows: &[Row]) -> Table {
                 .as_ref()
                 .and_then(words::interval)
                 .unwrap_or_default(),
-            row.verdict_in_words().to_owned(),
+            row.verdict_with_its_bound(),
         ];
         cells.into_iter().skip(usize::from(!several)).collect()
     };

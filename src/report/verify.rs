@@ -14,10 +14,12 @@ use super::compare_results::Basis;
 use super::page::{Page, Tone};
 use super::rows::{self, Row};
 use super::run::End;
+use super::words::at_workload as at;
 use super::{Output, words};
 use crate::duel::PlannedSide;
 use crate::error::Exit;
 use crate::evidence::cost::Cost;
+use crate::evidence::series::standard_order;
 
 const MOST_NAMED: usize = 3;
 
@@ -83,30 +85,18 @@ fn whole_percent(fraction: f64) -> String {
     format!("{:.0}%", (fraction * 100.0).round() + 0.0)
 }
 
-fn at(workload: &WorkloadLabel) -> String {
-    match words::workload_in_brief(workload) {
-        name if name.is_empty() => name,
-        name => format!(" at {name}"),
-    }
-}
-
-/// Such as `tpot.median +12.0% at c8`, once for each workload.
+/// Such as `tpot.median +12.0% at c8`: each workload's largest loss, in a usual metric if there is one.
 fn named(rows: &[Row]) -> String {
-    let workloads: Vec<_> = rows.chunk_by(|a, b| a.workload == b.workload).collect();
-    let one = |rows: &&[Row]| {
-        let row = &rows[0];
-        let change = row.change.map_or(0.0, |change| change.estimate);
-        format!(
-            "{} {}{}",
-            row.metric,
-            words::signed_percent(change),
-            at(&row.workload)
-        )
+    let one = |rows: &[Row]| {
+        let is_usual = |row: &Row| standard_order(&row.metric).is_some();
+        let row = rows
+            .iter()
+            .max_by(|a, b| (is_usual(a).cmp(&is_usual(b))).then(a.loss().total_cmp(&b.loss())))?;
+        let change = words::signed_percent(row.change?.estimate);
+        Some(format!("{} {change}{}", row.metric, at(&row.workload)))
     };
-    let mut named: Vec<String> = workloads.iter().take(MOST_NAMED).map(one).collect();
-    let more = workloads.len() - named.len();
-    named.extend((more > 0).then(|| format!("and {more} more")));
-    named.join("; ")
+    let workloads = rows.chunk_by(|a, b| a.workload == b.workload);
+    words::listed(workloads.filter_map(one).collect(), MOST_NAMED)
 }
 
 impl Verification {
@@ -224,17 +214,15 @@ impl Verification {
         );
     }
 
-    fn note_what_is_worsened(&mut self) {
-        let regressed = || {
-            self.rows
-                .iter()
-                .filter(|row| row.verdict == rows::Verdict::Regressed)
+    /// `is_glaring` admits a row that has no repeats to give it a verdict.
+    fn note_what_is_worsened(&mut self, is_glaring: impl Fn(&Row) -> bool) {
+        let is_the_gap = |row: &Row| {
+            Some(&row.workload) == self.workload.as_ref()
+                && Some(&row.metric) == self.metric.as_ref()
         };
-        let is_here = |row: &Row| Some(&row.workload) == self.workload.as_ref();
-        let widens =
-            regressed().any(|row| is_here(row) && Some(&row.metric) == self.metric.as_ref());
-        self.worsened = regressed()
-            .filter(|row| !(widens && is_here(row)))
+        let is_worse = |row: &Row| row.verdict == rows::Verdict::Regressed || is_glaring(row);
+        self.worsened = (self.rows.iter())
+            .filter(|row| is_worse(row) && !is_the_gap(row))
             .cloned()
             .collect();
         if !self.worsened.is_empty() && self.verdict != Verdict::NotComparable {

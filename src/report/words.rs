@@ -109,6 +109,22 @@ pub fn timestamp(at: i64) -> Option<String> {
         .map(|time| time.to_string())
 }
 
+/// Such as ` at c8`, to follow a metric; empty where nothing is known.
+pub fn at_workload(label: &WorkloadLabel) -> String {
+    match workload_in_brief(label) {
+        name if name.is_empty() => name,
+        name => format!(" at {name}"),
+    }
+}
+
+/// The first `most` items, and how many more there are.
+pub fn listed(mut items: Vec<String>, most: usize) -> String {
+    let more = items.len().saturating_sub(most);
+    items.truncate(most);
+    items.extend((more > 0).then(|| format!("and {more} more")));
+    items.join("; ")
+}
+
 /// Such as `c8 (concurrency 8, 128 in, 64 out, with speculation)`; empty where nothing is known.
 pub fn workload(label: &WorkloadLabel) -> String {
     let facts: Vec<String> = [

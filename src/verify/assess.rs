@@ -1,12 +1,14 @@
 //! What a verification's trials show so far, and which trial is next.
 
+use baselines::Reading;
 use bisect::{Doubt, PATIENT_BLOCKS, Purpose, Recovery, Role, ScoutStep, Side};
 use metrics::Change;
 
 use super::Record;
 use crate::evidence::round::{Round, Stage, Trial, rounds};
-use crate::evidence::series::SeriesId;
-use crate::evidence::sides::{Mismatch, Sides, Tolerance};
+use crate::evidence::series::{SeriesId, judged, side_effects, standard_order};
+use crate::evidence::sides::{Failures, Mismatch, Sides, Tolerance};
+use crate::report::rows;
 
 /// An answer that is still open by now lies on the line between two verdicts, or in the noise.
 const MOST_BLOCKS: usize = 40;
@@ -36,7 +38,7 @@ pub struct Assessment<'a> {
     rounds: Vec<(Role, Round<'a>)>,
     /// Good against bad.
     pub ends: Sides<'a>,
-    /// Bad against the fix.
+    /// Bad against the fix, in all metrics.
     pub fixing: Sides<'a>,
     pub gap: Gap,
     pub recovery: Option<Recovery>,
@@ -63,12 +65,12 @@ fn between<'a>(record: &Record, rounds: &[(Role, Round<'a>)], roles: [Role; 2]) 
         Some(([Side::Good, Side::Bad][at], *round))
     });
     let names = roles.map(|role| record.plan.names()[role as usize]);
-    Sides::new(
-        sided.collect(),
-        names,
-        &record.plan.question,
-        Tolerance::Strict,
-    )
+    let question = &record.plan.question;
+    let metrics = |reading: &Reading| match roles {
+        [Role::Bad, Role::Fix] => side_effects(&reading.measurement, question),
+        _ => judged(reading, question),
+    };
+    Sides::judging(sided.collect(), names, question, Tolerance::Strict, metrics)
 }
 
 impl<'a> Assessment<'a> {
@@ -93,6 +95,9 @@ impl<'a> Assessment<'a> {
             let values = assessment.values(series);
             assessment.recovery =
                 bisect::recovery(&question.settings(), series.metric.better(), &values);
+            // The gap's own workload has the share to speak for it, and patience with the others ends.
+            let is_late = assessment.blocks().count() > PATIENT_BLOCKS;
+            (assessment.fixing).relax(|other| is_late || other.shares_its_workload(series));
         }
         assessment
     }
@@ -126,7 +131,7 @@ impl<'a> Assessment<'a> {
         };
         let main = focus(&|series| primary.contains(&series.metric.name())).unwrap_or(cheapest);
         let throughput = focus(&|series| {
-            is_same_workload(series, &ends.series[main]) && series.metric.name() == "throughput"
+            series.shares_its_workload(&ends.series[main]) && series.metric.name() == "throughput"
         });
         let at = throughput
             .filter(|at| speaks_for(all.rows[*at].change, all.rows[main].change))
@@ -186,7 +191,7 @@ impl<'a> Assessment<'a> {
     }
 
     /// The fix's trials that failed, and all its trials.
-    pub fn failures_of_the_fix(&self) -> (usize, usize) {
+    fn failures_of_the_fix(&self) -> (usize, usize) {
         let cells = self.cells();
         let own = || self.rounds.iter().filter(|(role, _)| *role == Role::Fix);
         let failed = own().filter(|(_, round)| {
@@ -197,17 +202,36 @@ impl<'a> Assessment<'a> {
         (failed.count(), own().count())
     }
 
-    /// Whether more blocks could still say if the fix harms another workload.
-    fn awaits_other_workloads(&self, focus: &SeriesId) -> bool {
-        let fixing = &self.fixing;
-        let rows = fixing.so_far(&self.record.plan.question.settings()).rows;
-        let stated = fixing.weighed(|_| false);
-        (0..rows.len()).any(|at| {
-            !stated[at].secondary
-                && self.ends.is_comparable(&fixing.series[at].cell)
-                && !is_same_workload(&fixing.series[at], focus)
-                && rows[at].doubt == Some(Doubt::TooFewTrials)
+    /// The fix's failures in a workload in which it failed more often than either end.
+    pub fn crashes_of_the_fix(&self) -> Option<Failures> {
+        self.cells().iter().find_map(|cell| {
+            let own = self.fixing.failures(cell, Side::Bad);
+            let ends = [Side::Good, Side::Bad].map(|side| self.ends.failures(cell, side).count());
+            (own.count() > ends[0].max(ends[1])).then_some(own)
         })
+    }
+
+    /// Whether a failure left it without an answer. Its other trials must not give one without that one.
+    pub fn is_spoilt(&self) -> bool {
+        let has_failed = (self.obstacle()).is_some_and(|mismatch| mismatch.failed.is_some());
+        self.next().is_none() && (has_failed || self.crashes_of_the_fix().is_some())
+    }
+
+    /// The rows in which harm is neither shown nor ruled out: any of a usual metric, and those of
+    /// the others that look worse.
+    pub fn unseen_side_effects(&self) -> Vec<rows::Row> {
+        let settings = self.record.plan.question.settings();
+        let is_unseen = |(series, row): &(&SeriesId, rows::Row)| {
+            let is_the_gap = matches!(&self.gap, Gap::In(gap, _) if gap == *series);
+            let looks_worse = row.loss() >= row.wider_bound.unwrap_or(settings.min_effect);
+            row.verdict == rows::Verdict::Inconclusive
+                && self.ends.is_comparable(&series.cell)
+                && !is_the_gap
+                && (standard_order(&row.metric).is_some() || looks_worse)
+        };
+        let rows = rows::of_whole_sides(&self.fixing, &settings);
+        let unseen = self.fixing.series.iter().zip(rows).filter(is_unseen);
+        unseen.map(|(_, row)| row).collect()
     }
 
     fn is_answered(&self, blocks: usize) -> bool {
@@ -215,9 +239,8 @@ impl<'a> Assessment<'a> {
             Gap::Open => false,
             Gap::None { .. } | Gap::TooNoisy => true,
             Gap::In(series, _) => match self.recovery {
-                Some(recovery) if recovery.settled => {
-                    blocks >= PATIENT_BLOCKS || !self.awaits_other_workloads(series)
-                }
+                Some(recovery) if recovery.settled => (self.unseen_side_effects().iter())
+                    .all(|row| row.doubt != Some(Doubt::TooFewTrials)),
                 _ => blocks >= LEAST_BLOCKS && self.lacks_the_metric(series),
             },
         }
@@ -259,8 +282,4 @@ impl<'a> Assessment<'a> {
             first_missing(pair + 1, &[]).filter(|_| !is_done)
         })
     }
-}
-
-fn is_same_workload(a: &SeriesId, b: &SeriesId) -> bool {
-    a.cell == b.cell && a.label == b.label
 }

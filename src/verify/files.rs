@@ -8,13 +8,13 @@ use super::assess::speaks_for;
 use crate::evidence::question::Criteria;
 use crate::evidence::results::{Pair, Paired};
 
-/// Without repeats to judge by, a lesser metric shows a gap only from this many minimum effects.
-const GLARING: f64 = 5.0;
+/// Without repeats to judge by, a lesser metric shows a gap or harm only from this many minimum effects.
+pub const GLARING: f64 = 5.0;
 
 pub struct Results {
     /// Good against bad, and its judgement.
     pub ends: (Paired, bisect::Comparison),
-    /// Bad against the fix.
+    /// Bad against the fix, in all metrics.
     pub fixing: (Paired, bisect::Comparison),
     pub settings: Settings,
 }
@@ -36,15 +36,14 @@ impl Results {
         criteria: &Criteria,
         settings: Settings,
     ) -> Self {
-        let judged = |results| {
-            let paired = Paired::new(results, criteria);
+        let judged = |paired: Paired| {
             let repeats = paired.comparable_repeats();
             let comparison = bisect::compare_repeats(&settings, &paired.series, &repeats);
             (paired, comparison)
         };
         Self {
-            ends: judged([good, bad]),
-            fixing: judged([bad, fix]),
+            ends: judged(Paired::new([good, bad], criteria)),
+            fixing: judged(Paired::for_side_effects([bad, fix], &criteria.metrics)),
             settings,
         }
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cli::options::DecisionOptions;
 use crate::commands::run::nothing_measured;
-use crate::duel::{Contender, PlannedSide};
+use crate::duel::{Contender, PlannedSide, earlier};
 use crate::error::Result;
 use crate::evidence::question::Question;
 use crate::lab::checks::check_metrics;
@@ -80,6 +80,8 @@ pub fn pursue(
         fix_args: fix.args.clone(),
         fix_env: assignments.collect(),
     };
+    let earlier = earlier(lab, &plan.question)?;
+    let fresh = fresh || earlier.is_some_and(|record| Assessment::of(&record).is_spoilt());
     let mut journal = Journal::open(lab, KIND, &plan.question.key, &plan, fresh)?;
     let trials_before = match journal.resumed {
         true => resume(&mut journal, plan, contenders)?,
@@ -150,7 +152,7 @@ fn build_all(
     Ok(true)
 }
 
-/// A side that failed gets another chance. Returns the number of trials so far.
+/// A side that did not build gets another chance. Returns the number of trials so far.
 fn resume(
     journal: &mut Journal<'_>,
     asked_again: Plan,
@@ -164,13 +166,6 @@ fn resume(
     plan.question.resume(asked_again.question);
     if record.unbuilt().is_some() {
         build_all(journal, contenders, plan.names())?;
-    }
-    let assessment = Assessment::of(&record);
-    if assessment
-        .obstacle()
-        .is_some_and(|mismatch| mismatch.failed.is_some())
-    {
-        plan.question.retry_after(&record.trials);
     }
     journal.save_plan(&plan)?;
     Ok(record.trials.len())

@@ -86,11 +86,33 @@ fn folders_are_repeats_and_are_paired_by_workload() {
         .collect();
     assert_eq!(rows, [json!([1, "unchanged"]), json!([64, "regressed"])]);
     assert_mentions(&report["warnings"], &["only a has it", "concurrency 512"]);
+    let lenient = world.perfbisect("compare a b --threshold tpot=30%,throughput=30%");
+    for call in [&lenient, &world.perfbisect("compare b a")] {
+        let report = call.json().judges("not_comparable");
+        assert_mentions(&report["reason"], &["only a has it", "concurrency 512"]);
+    }
+    for at in 0..4 {
+        let name = format!("a/{at}.jsonl");
+        world.write(&name, world.lines(&name)[..2].join("\n"));
+    }
     world.perfbisect("compare b a").json().judges("improved");
-    world
-        .perfbisect("compare a b --threshold tpot=30%,throughput=30%")
+    lenient.json().judges("unchanged");
+}
+
+#[test]
+fn copies_of_one_file_are_no_repeats() {
+    let world = World::new();
+    for (side, tpot) in [("a", 10.0), ("b", 10.1)] {
+        for copy in 0..3 {
+            let result = with(saved(8, tpot), "p99_ttft_ms", json!(90.0));
+            write(&world, &format!("{side}/{copy}.json"), &[result]);
+        }
+    }
+    let report = world
+        .perfbisect("compare a b")
         .json()
-        .judges("unchanged");
+        .judges("inconclusive");
+    assert_mentions(&report["warnings"], &["a copy is no repeat"]);
 }
 
 #[test]
@@ -223,11 +245,21 @@ fn what_is_missing_or_other_work_in_one_workload_lets_nothing_pass() {
         with(result, "total_output_tokens", json!(200))
     });
     folder("nan", &|result| with(result, "median_tpot_ms", Value::Null));
-    let report = world
-        .perfbisect("compare a same --threshold goodput=5%")
+    world
+        .perfbisect("compare a same")
         .json()
         .judges("unchanged");
-    assert_mentions(&report["warnings"], &["No result has goodput"]);
+    world
+        .perfbisect("compare a same --threshold goodput=5%")
+        .json()
+        .fails(2, "usage", &["no result has `goodput`"], &["--threshold"]);
+    let once = with(saved(8, 20.0), "median_ttft_ms", Value::Null);
+    write(&world, "same/3.jsonl", &[saved(1, 10.02), once]);
+    let report = world
+        .perfbisect("compare a same")
+        .json()
+        .judges("inconclusive");
+    assert_mentions(&report["reason"], &["no ttft.median", "1 of 4 results"]);
     world
         .perfbisect("compare a short")
         .json()

@@ -49,9 +49,9 @@ fn a_shift_of_the_machine_neither_fails_the_gate_nor_hides_a_regression() {
 }
 
 #[test]
-fn a_baseline_that_no_longer_runs_is_compared_by_its_stored_numbers() {
+fn the_stored_numbers_of_a_baseline_that_no_longer_runs_can_fail_and_never_pass() {
     let world = with_a_baseline();
-    for (tpot, verdict) in [(12.0, "regressed"), (10.0, "unchanged")] {
+    for (tpot, verdict) in [(12.0, "regressed"), (10.0, "inconclusive")] {
         speeds(&world, 10.0, tpot);
         world.script("old", "exit 125");
         let report = check(&world).json().judges(verdict);
@@ -111,9 +111,11 @@ fn an_engine_without_versions_is_held_against_the_stored_trials() {
             .judges("regressed")["rests_on"],
         "stored"
     );
-    call("check --baseline main", "10")
+    let report = call("check --baseline main", "10")
         .json()
-        .judges("unchanged");
+        .judges("inconclusive");
+    assert_mentions(&report["reason"], &["a pass needs new trials of both"]);
+    assert_mentions(&report["hint"], &["save the baseline again"]);
 }
 
 #[test]
@@ -160,7 +162,7 @@ fn each_metric_can_have_its_own_threshold() {
     );
     assert_mentions(
         &check(&world).json().judges("regressed")["next"],
-        &["--metric ttft.median --min-effect 0.05"],
+        &["--metric ttft.median --min-effect 5%"],
     );
     check(&world).args("--threshold tpoot=5%").json().fails(
         2,
@@ -324,6 +326,168 @@ fn failed_requests_make_no_baseline_and_no_pass() {
     call("check fault=error_event --baseline main")
         .json()
         .judges("not_comparable");
+}
+
+/// Shell text that holds in every `nth` trial of the version, from its first.
+fn every(nth: u32) -> String {
+    format!(r#"[ $(($(grep -cx "$PB_VERSION" "$WORLD/benched") % {nth})) = 1 ]"#)
+}
+
+/// Shell text that prints a metric with about 10% noise, the same in every test run. All versions
+/// go through the same values, each from a place of its own.
+pub fn noisy(metric: &str, level: u32) -> String {
+    format!(
+        r#"set -- 100 112 91 104 86 109 97 115 93 102 88; shift $((($(grep -cx "$PB_VERSION" "$WORLD/benched") + $(printf %d "'$PB_VERSION")) % 11)); echo {metric}=$(($1 * {level} / 100))"#
+    )
+}
+
+#[test]
+fn a_gain_passes_only_once_a_noisy_metric_is_within_a_stated_bound() {
+    let world = with_a_baseline();
+    world.script("old", &format!("echo tpot=10; {}", noisy("ttft", 100)));
+    world.script("new", &format!("echo tpot=9; {}", noisy("ttft", 130)));
+    let report = check(&world).json().judges("regressed");
+    assert_mentions(&report["reason"], &["ttft.median"]);
+
+    world.script("new", &format!("echo tpot=9; {}", noisy("ttft", 100)));
+    let report = check(&world).json().judges("improved");
+    let bound = report["rows"][1]["wider_bound"].as_f64().unwrap();
+    assert!((0.12..0.3).contains(&bound), "{report:#}");
+    for format in ["text", "markdown"] {
+        let page = world.perfbisect("report").flag("--format", format).text();
+        page.prints(&["twice their noise: ttft.median", "no regression of"]);
+    }
+    let strict = check(&world).args("--threshold ttft=2%").json();
+    assert_mentions(&strict.judges("inconclusive")["reason"], &["ttft.median"]);
+}
+
+#[test]
+fn a_threshold_counts_whatever_metric_names_and_must_guard_something() {
+    let world = with_a_baseline();
+    world.script("new", "echo tpot=10; echo ttft=200");
+    let only_tpot = check(&world).args("--metric tpot");
+    only_tpot
+        .args("--threshold ttft=10%")
+        .json()
+        .judges("regressed");
+    let idle = only_tpot.args("--threshold goodput=10%").json();
+    idle.fails(2, "usage", &["no result has `goodput`"], &["--threshold"]);
+    let ambiguous = only_tpot.args("--threshold tpot=0.5").json();
+    ambiguous.fails(2, "usage", &["0.5% or 50%"], &[]);
+}
+
+#[test]
+fn metrics_that_moved_and_were_not_judged_are_named() {
+    let world = World::new();
+    let usual = "echo tpot=10; echo throughput=800; echo ttft=100; echo ttft.p99=200";
+    let jitter = noisy("e2el", 100);
+    for (version, size, retries) in [("old", 100, 0), ("new", 300, 4)] {
+        let own = format!("echo tpot.p99={size}; echo buffer_mb={size}; echo retries={retries}");
+        world.script(version, &format!("{usual}; {jitter}; {own}"));
+    }
+    let report = on_the_list(&world, "compare old new")
+        .json()
+        .judges("unchanged");
+    assert_eq!(
+        report["unjudged"].as_array().unwrap().len(),
+        3,
+        "{report:#}"
+    );
+    assert_mentions(
+        &report["warnings"],
+        &["tpot.p99 +200", "buffer_mb +200", "retries from 0 to 4"],
+    );
+}
+
+#[test]
+fn a_candidate_that_fails_more_often_than_the_baseline_does_not_pass() {
+    let world = with_a_baseline();
+    let flaky = |nth| format!("{} && exit 139; echo tpot=10; echo ttft=100", every(nth));
+    world.script("new", &flaky(100));
+    let report = check(&world).json().judges("not_comparable");
+    assert_mentions(
+        &report["reason"],
+        &["new failed in 1 of 4 trials", "in 0 of 3"],
+    );
+
+    // Asking again must not drop the failures and keep the rest.
+    world.script("new", &flaky(2));
+    let compare = on_the_list(&world, "compare old new");
+    for _ in 0..2 {
+        compare.json().judges("not_comparable");
+    }
+    world.script("old", &flaky(2));
+    compare.json().judges("unchanged");
+}
+
+#[test]
+fn a_result_that_goes_missing_is_no_pass() {
+    let world = with_a_baseline();
+    let sometimes = format!("echo tpot=10; {} || echo ttft=100", every(2));
+    let (whole, cut) = ("echo tpot=10; echo ttft=100", "echo tpot=10");
+    for (old, new, reason) in [
+        (whole, cut, "new gave no ttft.median"),
+        (whole, &sometimes, "new gave no ttft.median"),
+        (cut, whole, "baseline main gave no ttft.median"),
+        (cut, cut, "has ttft.median, which no trial gives now"),
+    ] {
+        world.script("old", old);
+        world.script("new", new);
+        let report = check(&world).json().judges("not_comparable");
+        assert_mentions(&report["reason"], &[reason]);
+    }
+    let table = r"printf 'concurrency,median_tpot_ms\n1,10\n";
+    world.script("old", &format!(r"{table}64,20\n'"));
+    world.script("new", &format!("{table}'"));
+    let report = on_the_list(&world, "compare old new")
+        .json()
+        .judges("not_comparable");
+    assert_mentions(&report["reason"], &["new gave no", "concurrency 64"]);
+}
+
+#[test]
+fn a_changed_build_script_is_not_comparable() {
+    let world = World::new();
+    world.script("old", "echo tpot=10");
+    world.script("new", "echo tpot=10");
+    world.write("build.sh", "echo -O3 >flags");
+    let call = |line| on_the_list(&world, line).flag("--build", r#"sh "$PB_ROOT/build.sh""#);
+    call("baseline save main old --trials 2").json().exits(0);
+    call("check new --baseline main").json().judges("unchanged");
+    world.write("build.sh", "echo -O0 >flags");
+    let report = call("check new --baseline main")
+        .json()
+        .judges("not_comparable");
+    assert_mentions(&report["reason"], &["build recipe"]);
+}
+
+#[test]
+fn junit_keeps_the_warnings_and_is_green_only_after_a_pass() {
+    let world = with_a_baseline();
+    let check = check(&world).args("--junit out.xml");
+    let xml = || world.lines("out.xml").join("\n");
+    let pass = || {
+        speeds(&world, 13.0, 13.0);
+        check.json().exits(0);
+        assert_mentions(
+            xml(),
+            &[r#"failures="0" errors="0""#, "machine has shifted"],
+        );
+    };
+    pass();
+    check.args("--baseline lost").json().exits(2);
+    assert_mentions(xml(), &[r#"errors="1""#, "no baseline `lost`"]);
+
+    pass();
+    let next = world.lines("benched").len() + 1;
+    world
+        .hold_trial(next, &check)
+        .stop_with(rustix::process::Signal::KILL);
+    world.release_trial(next);
+    assert_mentions(xml(), &[r#"errors="1""#, "did not finish"]);
+
+    check.args("--max-trials 2").json().judges("inconclusive");
+    assert_mentions(xml(), &[r#"tests="3" failures="0" errors="3""#]);
 }
 
 #[test]

@@ -227,6 +227,39 @@ fn a_fix_that_is_faster_because_it_fails_is_no_fix() {
 }
 
 #[test]
+fn side_effects_are_judged_on_all_metrics_whatever_metric_names() {
+    let world = World::new();
+    let scripts = [(10, 100), (14, 100), (10, 130)].map(|(tpot, level)| {
+        let ttft = crate::gate::noisy("ttft", level);
+        format!("echo tpot={tpot}; echo e2el.p90={level}; {ttft}")
+    });
+    let measured = on_the_list(&world, scripts.each_ref().map(String::as_str));
+    for (side, tpot, level) in [("good", 10, 100), ("bad", 14, 100), ("fix", 10, 400)] {
+        let text = format!("tpot={tpot}\nttft={level}\ne2el.p90={level}\n");
+        world.write(&format!("{side}.txt"), text);
+    }
+    let read = world.perfbisect("verify --good good.txt --bad bad.txt --fix fix.txt");
+    for call in [measured, read] {
+        let report = verdict(&call.args("--metric tpot"), "fixed");
+        let worsened = report["worsened"].as_array().unwrap().iter();
+        let metrics: Vec<&Value> = worsened.map(|row| &row["metric"]).collect();
+        assert_eq!(metrics, ["ttft.median", "e2el.p90"], "{report:#}");
+        assert_mentions(&report["reason"], &["worse: ttft.median"]);
+    }
+}
+
+#[test]
+fn a_fix_that_crashes_now_and_then_is_no_fix() {
+    let world = World::new();
+    let flaky = r#"[ $(($(grep -cx fix "$WORLD/benched") % 3)) != 2 ] && echo tpot=10"#;
+    let verify = on_the_list(&world, ["echo tpot=10", "echo tpot=20", flaky]);
+    let report = verdict(&verify, "not_comparable");
+    assert_mentions(&report["reason"], &["more often than either end"]);
+    world.script("fix", "echo tpot=10");
+    verdict(&verify, "fixed");
+}
+
+#[test]
 fn a_fix_that_does_not_build_costs_no_trial() {
     let world = World::new();
     let verify = on_the_list(&world, ["echo tpot=10", "echo tpot=20", "echo tpot=10"]);

@@ -5,13 +5,14 @@ use crate::cli::carry;
 use crate::evidence::round::Trial;
 use crate::hunt::conclusion::{LESS_NOISE, at_least};
 use crate::report::caveats;
+use crate::report::compare::unjudged;
 use crate::verify::assess::{Assessment, Gap, role_of};
 use crate::verify::{Plan, Record};
 
 impl Verification {
     pub fn of_record(record: &Record) -> Self {
         let (plan, assessment) = (&record.plan, Assessment::of(record));
-        let rows = rows::of_sides(&assessment.fixing, &plan.question.settings());
+        let rows = rows::of_whole_sides(&assessment.fixing, &plan.question.settings());
         let mut report = Self::new(plan.sides.each_ref(), rows, Basis::Interleaved);
         (report.id, report.cost) = (Some(record.run.id.clone()), Some(record.cost()));
         report.simulated = plan.question.simulated;
@@ -35,7 +36,7 @@ impl Verification {
             Gap::Open | Gap::TooNoisy => {}
         }
         report.note_what_stopped_it(record, &assessment);
-        report.note_what_is_worsened();
+        report.note_what_is_worsened(|_| false);
         report.note_caveats(record, &assessment);
         report.suggest_what_is_next(plan);
         report
@@ -64,6 +65,19 @@ impl Verification {
                 mismatch.hint(),
             );
             self.log = mismatch.failed.as_ref().map(|trial| trial.log.clone());
+        } else if let Some(failures) = assessment.crashes_of_the_fix().filter(|_| self.finished)
+            && let Some(last) = failures.each.last()
+        {
+            self.refuse(
+                format!(
+                    "The fix failed in {} of {}, more often than either end: {}.",
+                    failures.count(),
+                    words::count(failures.tries, "trial"),
+                    last.reason
+                ),
+                "Mend what the log shows. The same command measures all sides anew.",
+            );
+            self.log = last.failed.as_ref().map(|trial| trial.log.clone());
         } else if !self.finished {
             let stopped = question
                 .stopped
@@ -103,25 +117,15 @@ impl Verification {
     /// What a share in one workload and metric does not tell.
     fn doubts_about_the_fix(&self, plan: &Plan, assessment: &Assessment<'_>) -> Vec<String> {
         let mut doubts = Vec::new();
-        if let (failed @ 1.., all) = assessment.failures_of_the_fix() {
-            doubts.push(format!(
-                "The fix failed in {failed} of {}. The share rests on the others.",
-                words::count(all, "trial")
-            ));
-        }
-        let primary = assessment.fixing.primary_metrics();
-        let open = self.rows.iter().find(|row| {
-            row.verdict == rows::Verdict::Inconclusive
-                && primary.contains(&row.metric.as_str())
-                && Some(&row.workload) != self.workload.as_ref()
-        });
-        doubts.extend(open.map(|row| {
+        doubts.extend(assessment.unseen_side_effects().first().map(|row| {
             format!(
-                "Harm to other workloads is not ruled out everywhere: see {}{}.",
+                "Harm is not ruled out everywhere: see {}{}.",
                 row.metric,
                 at(&row.workload)
             )
         }));
+        let moved = unjudged::of_sides(&assessment.fixing, &plan.question.settings());
+        doubts.extend(unjudged::warning(&moved));
         if self.verdict == Verdict::Fixed {
             let mut remaining = rows::of_sides(&assessment.remaining(), &plan.question.settings());
             remaining.retain(|row| {

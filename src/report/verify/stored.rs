@@ -3,8 +3,9 @@
 use super::{Basis, Verdict, Verification, rows, words};
 use crate::duel::PlannedSide;
 use crate::evidence::results::Paired;
+use crate::evidence::series::is_tail;
 use crate::report::compare::Comparison;
-use crate::verify::files::Results;
+use crate::verify::files::{GLARING, Results};
 
 impl Verification {
     pub fn of_results(results: &Results, sides: [&PlannedSide; 3]) -> Self {
@@ -45,7 +46,13 @@ impl Verification {
                 "Make all three sides do the same work before their speed is compared.",
             );
         }
-        report.note_what_is_worsened();
+        report.note_what_is_worsened(|row| {
+            // One run's tail scatters far more than its median.
+            let least = results.settings.min_effect * GLARING;
+            row.verdict == rows::Verdict::Inconclusive
+                && row.values.iter().any(|side| side.len() == 1)
+                && row.loss() >= least * if is_tail(&row.metric) { GLARING } else { 1.0 }
+        });
         if report.recovered.is_some() && shown.is_some_and(|shown| shown.from_one_run) {
             report.reason += " With one run a side, the noise is unknown.";
             report.hint = Some("For an interval, give a folder of three or more runs for each side, each on a freshly started server.".to_owned());

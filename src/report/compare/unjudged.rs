@@ -1,0 +1,120 @@
+//! Metrics that no verdict rests on, and that moved clearly all the same.
+
+use std::collections::BTreeSet;
+
+use bisect::{Doubt, Judgement, Repeats, Series, Settings, Side};
+use metrics::{Change, Direction, Measurement, WorkloadLabel, median};
+use serde::Serialize;
+
+use crate::evidence::results::Paired;
+use crate::evidence::sides::Sides;
+use crate::report::words;
+
+/// Nobody asked about these metrics, so a smaller change is not worth the reader's attention.
+const LEAST_CHANGE: f64 = 0.05;
+const MOST_NAMED: usize = 8;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Moved {
+    workload: WorkloadLabel,
+    metric: String,
+    /// Absent where the first side measures zero.
+    change: Option<Change>,
+    /// Medians over the trials of each side.
+    before: f64,
+    after: f64,
+}
+
+type Unjudged<'a> = (&'a WorkloadLabel, &'a String, Repeats);
+
+fn names<'a>(measurements: impl Iterator<Item = &'a Measurement>) -> BTreeSet<&'a String> {
+    measurements
+        .flat_map(|measurement| measurement.metrics.keys())
+        .collect()
+}
+
+pub fn of_sides(sides: &Sides<'_>, settings: &Settings) -> Vec<Moved> {
+    let mut unjudged = Vec::new();
+    for workload in sides.workloads() {
+        let (cell, label) = (&workload[0].cell, &workload[0].label);
+        if !sides.is_comparable(cell) {
+            continue;
+        }
+        let readings = [Side::Good, Side::Bad].map(|side| sides.readings(workload[0], side));
+        for name in names(readings[0].iter().map(|reading| &reading.measurement)) {
+            if workload.iter().all(|series| series.metric.name() != name) {
+                let [good, bad] = readings.each_ref().map(|side| {
+                    let values = side.iter().map(|reading| &reading.measurement.metrics);
+                    values.filter_map(|all| all.get(name).copied()).collect()
+                });
+                unjudged.push((label, name, Repeats { good, bad }));
+            }
+        }
+    }
+    those_that_moved(unjudged, settings)
+}
+
+pub fn of_results(paired: &Paired, settings: &Settings) -> Vec<Moved> {
+    let mut unjudged = Vec::new();
+    for (at, pair) in paired.pairs.iter().enumerate() {
+        let is_judged = |name: &str| {
+            (paired.judged.iter()).any(|(pair, metric)| *pair == at && metric.name() == name)
+        };
+        for name in names(pair.sides[0].measurements()) {
+            if pair.mismatch.is_none() && !is_judged(name) {
+                let [good, bad] = pair.sides.each_ref().map(|side| side.values(name));
+                unjudged.push((&pair.label, name, Repeats { good, bad }));
+            }
+        }
+    }
+    those_that_moved(unjudged, settings)
+}
+
+/// The largest first. Either direction counts, so a metric of the user's own needs none.
+fn those_that_moved(unjudged: Vec<Unjudged<'_>>, settings: &Settings) -> Vec<Moved> {
+    let series = Series {
+        min_effect: Some(settings.min_effect.max(LEAST_CHANGE)),
+        ..Series::new(Direction::Lower)
+    };
+    let repeats: Vec<Repeats> = unjudged.iter().map(|(.., own)| own.clone()).collect();
+    let rows = bisect::compare_repeats(settings, &vec![series; repeats.len()], &repeats).rows;
+    let moved = |((label, name, Repeats { good, bad }), row): (Unjudged<'_>, bisect::Row)| {
+        let left_zero = row.doubt == Some(Doubt::ZeroBaseline)
+            && good.len().min(bad.len()) > 1
+            && !bad.contains(&0.0);
+        let has_moved = [Judgement::Regressed, Judgement::Improved].contains(&row.verdict);
+        (left_zero || has_moved).then_some(Moved {
+            workload: label.clone(),
+            metric: name.clone(),
+            change: row.change,
+            before: median(&good)?,
+            after: median(&bad)?,
+        })
+    };
+    let mut moved: Vec<Moved> = unjudged.into_iter().zip(rows).filter_map(moved).collect();
+    let size = |moved: &Moved| {
+        (moved.change).map_or(f64::INFINITY, |change| change.estimate.ln_1p().abs())
+    };
+    moved.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    moved
+}
+
+/// One sentence, which names each metric once, where it moved most.
+pub fn warning(moved: &[Moved]) -> Option<String> {
+    let mut seen = BTreeSet::new();
+    let first = moved.iter().filter(|moved| seen.insert(&moved.metric));
+    let one = |moved: &Moved| {
+        let size = moved.change.map_or_else(
+            || format!("from 0 to {}", words::number(moved.after)),
+            |change| words::signed_percent(change.estimate),
+        );
+        let place = words::at_workload(&moved.workload);
+        format!("{} {size}{place}", moved.metric)
+    };
+    (!moved.is_empty()).then(|| {
+        format!(
+            "These moved, and were not judged: {}. Name one with --metric to judge it.",
+            words::listed(first.map(one).collect(), MOST_NAMED)
+        )
+    })
+}
