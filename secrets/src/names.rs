@@ -12,14 +12,18 @@ const AMBIGUOUS_WORDS: &str =
     "key pass pat pw pwd psk auth cookie credential credentials creds secrets passwords sshpass";
 /// Before `key` or `keys`, they leave no doubt.
 const SECRET_KEYS: &str = "api access secret private auth license master encryption signing";
-/// Before `key`, they make it one that finds things, or one that anyone may know.
-const LOOKUP_KEYS: &str = "cache build recipe run sort primary partition routing hash public pub gpg input output prompt text config metric label";
+/// Before `token`, they say who gave it out, whatever follows.
+const ISSUERS: &str = "hf huggingface hub gh github gitlab api access auth bearer refresh session bot ci";
+/// Before `key`, they make it a hash, or one that anyone may know.
+const OPEN_KEYS: &str = "cache build recipe run commit version hash public pub gpg";
+/// Before `key`, they make it a name to look something up by.
+const LOOKUP_KEYS: &str = "sort primary partition routing object model input output prompt text config metric label";
 /// Before `token` or `pass`, they make it a unit of text, or a step of a model or a compiler.
-const ENGINE_WORDS: &str = "bos eos bot eot eog pad unk sep cls mask stop per first next last draft image audio video special output input new inter start end think forward backward fusion compile compiler custom single multi";
+const ENGINE_WORDS: &str = "bos eos eot eog pad unk sep cls mask stop per first next last draft image audio video special output input new inter start end think forward backward fusion compile compiler custom single multi";
 /// Anywhere in a name, they make it a switch or a limit.
 const SETTING_WORDS: &str = "enable disable use no skip allow require max min num n";
 /// After the secret word, they say that the value only describes the secret or says where it is.
-const DESCRIBING_WORDS: &str = "file path dir env var name id ids type dtype format mode method backend url uri endpoint header sock socket len length size count limit budget timeout ttl rate latency ms stdin helper";
+const DESCRIBING_WORDS: &str = "file path dir env var name ids type dtype format mode method backend url uri endpoint header sock socket len length size count limit budget timeout ttl rate latency ms stdin helper";
 /// After the secret word, they say which of several secrets it is.
 const WHICH_WORDS: &str = "read write ro rw prod dev test staging old new backup b64 base64";
 
@@ -73,7 +77,7 @@ pub(crate) fn secrecy(name: &str) -> Secrecy {
         let is_described = after.iter().any(|word| is_among(DESCRIBING_WORDS, word));
         if !is_clear && !is_among(AMBIGUOUS_WORDS, word)
             || is_described
-            || word == "key" && is_among(LOOKUP_KEYS, before)
+            || word == "key" && is_among(OPEN_KEYS, before)
         {
             return Secrecy::None;
         }
@@ -81,9 +85,9 @@ pub(crate) fn secrecy(name: &str) -> Secrecy {
             || word
                 .strip_suffix("token")
                 .is_some_and(|start| is_among(ENGINE_WORDS, start));
-        let is_a_setting = words.iter().any(|word| is_among(SETTING_WORDS, word));
+        let is_a_setting = words.iter().any(|word| is_among(SETTING_WORDS, word)) || word == "key" && is_among(LOOKUP_KEYS, before);
         let is_last = after.iter().all(|word| is_among(WHICH_WORDS, word));
-        let is_qualified = is_clear && (word != "token" || at > 0);
+        let is_qualified = is_clear && (word != "token" || is_last && at > 0 || is_among(ISSUERS, before));
         match (is_last, is_qualified) {
             _ if is_of_an_engine || is_a_setting => Secrecy::Possible,
             (true, true) => Secrecy::Certain,

@@ -54,6 +54,7 @@ fn secrets_are_masked_by_place_and_by_shape() {
 fn an_engine_s_ordinary_words_are_left_alone() {
     [
         "--max-num-batched-tokens 8192 --tokenizer big --eos-token 2 --pad-token '<|end|>'",
+        "--long-prefill-token-threshold 2048 --speculative-token-map map.pt eos_token_id=128009 MODEL_KEY=llama-8b",
         "ms_per_token=12.5 TOKENIZERS_PARALLELISM=false MAX_TOKENS=4096 MAX_TOKEN=4096",
         "KEY_CACHE_TYPE=q8_0 KEY_CACHE=bfloat16 VLLM_ENABLE_FUSION_PASS=1 NUM_KEY_VALUE_HEADS=8",
         "PATH=/usr/bin PWD=/srv/Work PYTHONPATH=lib PATCH=fix.diff BYPASS=all SSH_AUTH_SOCK=agent",
