@@ -83,10 +83,11 @@ impl Gpus {
             let path = std::env::temp_dir()
                 .join(format!("perfbisect-{}.lock", device.uuid.replace('/', "-")));
             // Another user's file can be locked, but not opened for writing.
-            let file = File::open(&path)
-                .or_else(|_| File::create(&path))
+            let readable = std::fs::Permissions::from_mode(0o644);
+            let file = File::create_new(&path)
+                .inspect(|new| drop(new.set_permissions(readable)))
+                .or_else(|_| File::open(&path))
                 .cannot("open", &path)?;
-            drop(file.set_permissions(std::fs::Permissions::from_mode(0o644)));
             Lock::try_on(file, Mode::Exclusive)
                 .cannot("lock", &path)?
                 .ok_or_else(|| {

@@ -13,11 +13,13 @@ const AMBIGUOUS_WORDS: &str =
 /// Before `key` or `keys`, they leave no doubt.
 const SECRET_KEYS: &str = "api access secret private auth license master encryption signing";
 /// Before `token`, they say who gave it out, whatever follows.
-const ISSUERS: &str = "hf huggingface hub gh github gitlab api access auth bearer refresh session bot ci";
+const ISSUERS: &str =
+    "hf huggingface hub gh github gitlab api access auth bearer refresh session bot ci";
 /// Before `key`, they make it a hash, or one that anyone may know.
 const OPEN_KEYS: &str = "cache build recipe run commit version hash public pub gpg";
 /// Before `key`, they make it a name to look something up by.
-const LOOKUP_KEYS: &str = "sort primary partition routing object model input output prompt text config metric label";
+const LOOKUP_KEYS: &str =
+    "sort primary partition routing object model input output prompt text config metric label";
 /// Before `token` or `pass`, they make it a unit of text, or a step of a model or a compiler.
 const ENGINE_WORDS: &str = "bos eos eot eog pad unk sep cls mask stop per first next last draft image audio video special output input new inter start end think forward backward fusion compile compiler custom single multi";
 /// Anywhere in a name, they make it a switch or a limit.
@@ -85,9 +87,11 @@ pub(crate) fn secrecy(name: &str) -> Secrecy {
             || word
                 .strip_suffix("token")
                 .is_some_and(|start| is_among(ENGINE_WORDS, start));
-        let is_a_setting = words.iter().any(|word| is_among(SETTING_WORDS, word)) || word == "key" && is_among(LOOKUP_KEYS, before);
+        let is_a_setting = words.iter().any(|word| is_among(SETTING_WORDS, word))
+            || word == "key" && is_among(LOOKUP_KEYS, before);
         let is_last = after.iter().all(|word| is_among(WHICH_WORDS, word));
-        let is_qualified = is_clear && (word != "token" || is_last && at > 0 || is_among(ISSUERS, before));
+        let is_qualified =
+            is_clear && (word != "token" || is_last && at > 0 || is_among(ISSUERS, before));
         match (is_last, is_qualified) {
             _ if is_of_an_engine || is_a_setting => Secrecy::Possible,
             (true, true) => Secrecy::Certain,

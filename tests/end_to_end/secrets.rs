@@ -117,3 +117,76 @@ fn the_api_key_reaches_the_server() {
     );
     assert_no_secret(&world, &[accepted, refused]);
 }
+
+#[test]
+fn secrets_under_everyday_names_reach_no_report_and_no_written_file() {
+    let world = World::new();
+    let echo = r#"env >&2; echo "$@" "$DB_PASS" "$CLOUD_KEY" >&2; echo "$CLOUD_KEY" | sed 's,/,%2F,g' >&2"#;
+    world.script("a", "echo tpot=10");
+    let call = |line: &str| {
+        (world.perfbisect(line).env("CLOUD_KEY", "opensesame/1"))
+            .args("--versions a --env 'DB_PASS=x;y opensesame2' --env HF_TOKEN_READ=opensesame3")
+            .args("--env 'PROXY=http://me:$/opensesame4@127.0.0.1:9' --env KEY_CACHE_TYPE=q8_0")
+            .flag(
+                "--server-args",
+                "--api-key opensesame5 opensesame6 --long-prefill-token-threshold 2048",
+            )
+            .flag("--bench", &format!("{echo}; {BENCH}"))
+    };
+    let outcomes = [
+        call("bench a --dry-run").text().exits(0),
+        call("bench a --format html").text().exits(0),
+        call("baseline save main a --verbose").json().exits(0),
+        call("check a --baseline main --junit home/junit.xml --summary home/summary.md")
+            .text()
+            .exits(0),
+        call("run --no-such-flag=opensesame5").json().exits(2),
+        call("run --concurrency opensesame6").text().exits(2),
+        world
+            .perfbisect("baseline export main home/main.json")
+            .text()
+            .exits(0),
+        world
+            .perfbisect("baseline export main")
+            .text()
+            .prints(&["q8_0", "threshold 2048"]),
+        world.perfbisect("status").json(),
+    ];
+    assert_no_secret(&world, &outcomes);
+}
+
+#[test]
+fn a_version_whose_name_holds_a_secret_is_found_and_not_measured_again() {
+    let world = World::new();
+    let versions: Vec<String> = (0..4)
+        .map(|at| format!("https://me:{MARK}@example.com/{at}"))
+        .collect();
+    let bench = r#"echo >>"$WORLD/benched"; case $PB_VERSION in */[01]) echo tpot=10;; *) echo tpot=15;; esac"#;
+    let run = (world
+        .perfbisect("run")
+        .flag("--versions", &versions.join(",")))
+    .flag("--bench", bench);
+    run.json().blames(&["https://***@example.com/2"]);
+    let trials = world.lines("benched").len();
+    let again = run.text().exits(0);
+    assert_eq!(world.lines("benched").len(), trials);
+    assert_no_secret(&world, &[again]);
+}
+
+#[test]
+fn a_password_that_is_one_of_our_own_words_leaves_the_run_readable() {
+    let world = World::new();
+    let run = world.run_on_list(&step(4, 2)).env("DB_PASS", "search");
+    run.env("APP_SECRET", "reproduce").json().blames(&["v2"]);
+    world.perfbisect("report").json().blames(&["v2"]);
+}
+
+#[test]
+fn a_printed_command_says_that_it_lacks_its_secret_and_is_refused_without_it() {
+    let world = World::new();
+    let run = world.run_on_list(&step(8, 3)).args("--max-trials 2");
+    let stopped = run.args("--env HF_TOKEN=opensesame").text().exits(3);
+    stopped.prints(&["put your secret in place of ***", "HF_TOKEN=***"]);
+    let copied = run.args("--env HF_TOKEN=***").json();
+    copied.fails(2, "usage", &["HF_TOKEN=***"], &["put it back"]);
+}
