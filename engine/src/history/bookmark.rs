@@ -64,6 +64,7 @@ impl History {
                     location,
                     upstream,
                     git_dir: git_dir.filter(|dir| dir.is_dir()),
+                    forked_from: None,
                     dirty: false,
                     git,
                 };

@@ -1,13 +1,11 @@
 //! What single commits hold, and how they are related.
 
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
 
 use git2::{Commit, Oid, Tree};
 
 use super::refs::{self, version};
-use super::{History, Version, search, spelling};
-use crate::error::Result;
+use super::{History, Version, search};
 
 /// Entries at the top of a repository that seldom bear on an engine's speed.
 const INERT: [&str; 10] = [
@@ -144,6 +142,14 @@ impl History {
                     .is_some_and(|own| Some(own) == self.read(b, change)))
     }
 
+    /// The last commit that the two share.
+    pub fn merge_base(&self, a: &Version, b: &Version) -> Option<Version> {
+        self.read(a, |repository, commit| {
+            let base = repository.merge_base(commit.id(), Oid::from_str(&b.id).ok()?);
+            Some(version(&repository.find_commit(base.ok()?).ok()?))
+        })
+    }
+
     pub fn contains(&self, newer: &Version, older: &Version) -> bool {
         let descends = |repository: &git2::Repository, commit: Commit<'_>| {
             repository
@@ -181,36 +187,5 @@ impl History {
         self.mirror()
             .and_then(|mirror| mirror.tags().get(&version.id))
             .map_or(&[], Vec::as_slice)
-    }
-
-    /// A pull request's change alone: its commit and that one's parent or, while it is open, its
-    /// head and its merge base. `None` if `name` is no pull request.
-    pub fn pull_request_sides(
-        &self,
-        name: &str,
-        stop: &AtomicBool,
-    ) -> Result<Option<[Version; 2]>> {
-        let (Some(mirror), Some((number, _))) =
-            (self.mirror(), spelling::pull_request_named(name.trim()))
-        else {
-            return Ok(None);
-        };
-        let head = self.resolve(name, stop)?.version;
-        let base = self.read(&head, |repository, commit| {
-            let base = repository
-                .merge_base(search::tip(mirror, repository).ok()?, commit.id())
-                .ok()?;
-            let is_merged =
-                base == commit.id() || refs::pull_request(head.subject.as_deref()?) == Some(number);
-            Some(version(
-                &if is_merged {
-                    commit.parent(0)
-                } else {
-                    repository.find_commit(base)
-                }
-                .ok()?,
-            ))
-        });
-        Ok(base.map(|base| [base, head]))
     }
 }

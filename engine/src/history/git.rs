@@ -27,6 +27,8 @@ const SETTINGS: [(&str, &str); 7] = [
 pub(super) struct Git {
     supervisor: Supervisor,
     pub settings: Vec<(String, String)>,
+    /// Inherited variables that git does not get.
+    pub withheld: Vec<String>,
     index: Option<PathBuf>,
 }
 
@@ -39,6 +41,7 @@ impl Git {
         Self {
             supervisor: supervisor.clone(),
             settings,
+            withheld: Vec::new(),
             index: None,
         }
     }
@@ -100,6 +103,7 @@ impl Git {
             .and_then(|n| n.parse().ok())
             .unwrap_or(0);
         let mut context = Context::new(dir)
+            .without(&self.withheld)
             .with(
                 "GIT_CONFIG_COUNT",
                 inherited.saturating_add(self.settings.len()).to_string(),

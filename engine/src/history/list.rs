@@ -73,7 +73,12 @@ impl List {
         let release = spelling::release_of(name);
         let mut found = matching(&|item| item.eq_ignore_ascii_case(name));
         if found.is_empty() {
-            found = matching(&|item| spelling::release_of(item) == release);
+            // The same tag in another repository of images is other code.
+            let is_elsewhere = |item: &str| match (item.rsplit_once(':'), name.rsplit_once(':')) {
+                (Some((its, _)), Some((named, _))) => !its.eq_ignore_ascii_case(named),
+                _ => false,
+            };
+            found = matching(&|item| spelling::release_of(item) == release && !is_elsewhere(item));
         }
         let at = match found[..] {
             [] => self.position(name)?,

@@ -8,12 +8,21 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use git2::{Oid, Repository, RepositoryOpenFlags};
 
 use super::git::{Git, complaint, machine_trouble};
+use super::published::{Refs, unreachable};
 use super::source::Source;
 use crate::error::{Error, Result};
 use crate::lock::{Lock, Mode};
-use crate::{Finished, Supervisor, clean_up_orphans, files, inventory};
+use crate::{Finished, clean_up_orphans, files, inventory};
 
 const HEAD_REF: &str = "refs/perfbisect/HEAD";
+const FETCH: [&str; 6] = [
+    "fetch",
+    "--quiet",
+    "--prune",
+    "--no-tags",
+    "--no-recurse-submodules",
+    "--no-write-fetch-head",
+];
 const REFSPECS: [&str; 3] = [
     "+refs/heads/*:refs/heads/*",
     "+refs/tags/*:refs/tags/*",
@@ -25,19 +34,22 @@ pub(super) struct Mirror {
     pub dir: PathBuf,
     /// The source's HEAD when it was opened. Worktrees share the clone but not their HEADs.
     pub head: Option<Oid>,
+    /// Set if the source could not be reached, and the clone is as an earlier run left it.
+    pub unreachable: Option<Error>,
     pub warning: Option<String>,
+    pub published: OnceLock<Refs>,
+    home: PathBuf,
     repository: Mutex<Repository>,
     tags: OnceLock<HashMap<String, Vec<String>>>,
     _in_use: Lock,
 }
 
 impl Mirror {
-    pub fn open(supervisor: &Supervisor, repo: &str, stop: &AtomicBool) -> Result<Self> {
-        let source = Source::find(Git::new(supervisor), repo, stop)?;
-        let home = supervisor.home();
+    pub fn open(git: Git, home: &Path, repo: &str, stop: &AtomicBool) -> Result<Self> {
+        let source = Source::find(git, repo, stop)?;
         let key = files::key_of(["clone", &source.identity]);
         let in_use = Lock::take(home, &key, Mode::Shared, stop)?;
-        let _writing = Lock::take(home, &format!("{key}.write"), Mode::Exclusive, stop)?;
+        let _writing = lock_for_writing(home, &source, stop)?;
         // A fetch of a killed run may still be writing here.
         clean_up_orphans(home, stop)?;
 
@@ -54,15 +66,12 @@ impl Mirror {
                 .require(&dir, &["init", "--quiet", "--bare", "--template="], stop)?;
         }
         let fetched = fetch(&source, &dir, stop)?;
-        let mut warning = None;
+        let mut stale = None;
         if fetched.success() {
             inventory::take(&dir, is_part_of_a_clone)?;
             files::write_json(&done_mark, &source.identity)?;
         } else if cloned && source.git_dir.is_none() {
-            let (repo, why) = (&source.identity, complaint(&fetched));
-            warning = Some(format!(
-                "cannot refresh {repo} ({why}); using the clone made earlier, which may lack new commits"
-            ));
+            stale = Some(unreachable(&source.identity, &fetched));
         } else {
             if !cloned {
                 files::remove(&dir)?;
@@ -75,7 +84,12 @@ impl Mirror {
             source,
             dir,
             head,
-            warning,
+            warning: stale.as_ref().map(|error| {
+                format!("{error}; hashes and numbered tags are taken from the clone made earlier")
+            }),
+            unreachable: stale,
+            published: OnceLock::new(),
+            home: home.to_owned(),
             repository: Mutex::new(repository),
             tags: OnceLock::new(),
             _in_use: in_use,
@@ -92,9 +106,25 @@ impl Mirror {
             source,
             dir,
             head: None,
+            unreachable: None,
             warning: None,
+            published: OnceLock::new(),
+            home: home.to_owned(),
             tags: OnceLock::new(),
         })
+    }
+
+    /// Fetches further refs, and drops those of a pattern that `location` no longer has.
+    pub fn fetch_from(
+        &self,
+        location: &str,
+        refspecs: &[String],
+        stop: &AtomicBool,
+    ) -> Result<Finished> {
+        let _writing = lock_for_writing(&self.home, &self.source, stop)?;
+        let mut args = [&FETCH[..], &["--", location]].concat();
+        args.extend(refspecs.iter().map(String::as_str));
+        self.source.git.run(&self.dir, &args, stop)
     }
 
     /// By the hash of their commit.
@@ -124,14 +154,20 @@ impl Mirror {
     }
 }
 
+fn lock_for_writing(home: &Path, source: &Source, stop: &AtomicBool) -> Result<Lock> {
+    let key = files::key_of(["clone", &source.identity]);
+    Lock::take(home, &format!("{key}.write"), Mode::Exclusive, stop)
+}
+
 fn is_whole(dir: &Path) -> bool {
     open_repository(dir).is_ok() && inventory::damage(dir).is_none()
 }
 
-/// Another run may be adding objects meanwhile, through temporary files.
+/// Another run may be adding objects meanwhile, through temporary files, or pruning perfbisect's own refs.
 fn is_part_of_a_clone(path: &str) -> bool {
     let is_temporary = path.contains("tmp_") || path.ends_with(".lock") || path.ends_with(".keep");
-    !is_temporary && (path.starts_with("objects/") || path.starts_with("refs/"))
+    let is_a_ref = path.starts_with("refs/") && !path.starts_with("refs/perfbisect/");
+    !is_temporary && (path.starts_with("objects/") || is_a_ref)
 }
 
 /// Not `open_bare`, which ignores the boundary of a shallow clone.
@@ -148,14 +184,7 @@ fn fetch(source: &Source, dir: &Path, stop: &AtomicBool) -> Result<Finished> {
         "--update-shallow"
     };
     let head = format!("+HEAD:{HEAD_REF}");
-    let mut args = vec![
-        "fetch",
-        "--quiet",
-        "--prune",
-        "--no-tags",
-        "--no-recurse-submodules",
-        "--no-write-fetch-head",
-    ];
+    let mut args = FETCH.to_vec();
     args.extend([depth, "--", &source.location]);
     args.extend(REFSPECS);
     args.push(&head);

@@ -9,6 +9,8 @@ mod git;
 mod list;
 mod mirror;
 mod places;
+mod published;
+mod pulls;
 mod range;
 mod refs;
 mod repin;
@@ -27,9 +29,11 @@ use crate::log::printable;
 use crate::{Finished, Supervisor};
 pub use bookmark::Bookmark;
 pub use derive::{Edit, is_patch};
+use git::Git;
 use list::List;
 use mirror::Mirror;
 pub use places::Places;
+use published::Refs;
 pub use repin::Repin;
 pub use spelling::pull_request_named;
 pub use url::without_credentials;
@@ -50,12 +54,15 @@ pub struct Version {
 }
 
 impl Version {
-    /// As the user spelled it, unless that was a hash.
+    /// As the user spelled it, with any hash abbreviated but for a pull request's.
     pub fn called<'a>(&'a self, given: &'a str) -> &'a str {
-        if self.id.starts_with(given) {
-            &self.short
-        } else {
-            given
+        match spelling::pinned(given) {
+            Some((name, _)) if self.id.starts_with(name) => &self.short,
+            Some((name, _)) if spelling::pull_request(name).is_none() => {
+                &given[..name.len() + 1 + spelling::SHORT_HASH]
+            }
+            None if self.id.starts_with(given) => &self.short,
+            _ => given,
         }
     }
 }
@@ -95,9 +102,20 @@ enum Kind {
 impl History {
     /// Opens a path or URL, through a clone in the home folder that is made or refreshed now.
     pub fn git(supervisor: &Supervisor, repo: &str, stop: &AtomicBool) -> Result<Self> {
-        Ok(Self(Kind::Git(Box::new(Mirror::open(
-            supervisor, repo, stop,
-        )?))))
+        Self::git_without(&[], supervisor, repo, stop)
+    }
+
+    /// The same, with these variables kept from git.
+    pub fn git_without(
+        variables: &[String],
+        supervisor: &Supervisor,
+        repo: &str,
+        stop: &AtomicBool,
+    ) -> Result<Self> {
+        let mut git = Git::new(supervisor);
+        git.withheld = variables.to_vec();
+        let mirror = Mirror::open(git, supervisor.home(), repo, stop)?;
+        Ok(Self(Kind::Git(Box::new(mirror))))
     }
 
     /// Items in order, oldest first. Surrounding space and empty items are dropped.
@@ -145,9 +163,26 @@ impl History {
     /// Fetches a pull request that is still open.
     pub fn resolve(&self, name: &str, stop: &AtomicBool) -> Result<Resolved> {
         match &self.0 {
-            Kind::Git(mirror) => refs::resolve(mirror, name.trim(), stop),
+            Kind::Git(mirror) => {
+                let repository = mirror.repository();
+                let refs = Refs::given(mirror, &repository)?;
+                refs::resolve(mirror, &repository, &refs, name.trim(), stop)
+            }
             Kind::List(list) => list.resolve(name.trim()),
         }
+    }
+
+    /// What the name means where the project lives, whatever a checkout has, and whether that version
+    /// is merged into one of the project's own branches or tags.
+    pub fn resolve_published(&self, name: &str, stop: &AtomicBool) -> Result<(Version, bool)> {
+        let Some(mirror) = self.mirror() else {
+            return Ok((self.resolve(name, stop)?.version, true));
+        };
+        let repository = mirror.repository();
+        let refs = Refs::published(mirror, &repository, stop)?;
+        let version = refs::resolve(mirror, &repository, &refs, name.trim(), stop)?.version;
+        let is_merged = refs.reach(&repository, git2::Oid::from_str(&version.id)?)?;
+        Ok((version, is_merged))
     }
 
     pub fn range(&self, good: &Version, bad: &Version) -> Result<Range> {

@@ -8,9 +8,6 @@ use git2::{Oid, Repository, Sort};
 
 use super::{History, Kind, spelling, url};
 
-/// A shorter one is too often a build number that some commit happens to start with.
-const SHORTEST_HASH: usize = 7;
-
 /// Each name's rank, older first. Two names of one version have the same.
 pub type Places = HashMap<String, usize>;
 
@@ -75,7 +72,8 @@ fn in_repository(repository: &Repository, names: &[&str]) -> Result<Places, git2
             }),
     );
     let by_hash = |hash: &str| {
-        let is_hash = hash.len() >= SHORTEST_HASH && hash.chars().all(|c| c.is_ascii_hexdigit());
+        let is_hash = hash.len() >= spelling::SHORTEST_SURE_HASH
+            && hash.chars().all(|c| c.is_ascii_hexdigit());
         Some(
             is_hash
                 .then(|| repository.find_commit_by_prefix(hash))?

@@ -5,28 +5,51 @@ use std::sync::atomic::AtomicBool;
 use git2::{Commit, ErrorCode, ObjectType, Oid, Repository};
 
 use super::mirror::Mirror;
-use super::{Resolved, Version, ambiguous, chosen, search, spelling, unknown_version};
+use super::published::{Refs, tip};
+use super::spelling::SHORT_HASH;
+use super::{Resolved, Version, ambiguous, chosen, pulls, search, spelling, unknown_version};
 use crate::error::{Error, Result};
 use crate::log::printable;
 
-const SHORT_HASH: usize = 10;
 const NAMESPACES: [&str; 3] = ["refs/tags/", "refs/heads/", "refs/remotes/"];
 
-pub(super) fn resolve(mirror: &Mirror, given: &str, stop: &AtomicBool) -> Result<Resolved> {
-    let repository = mirror.repository();
+fn short_name(full: &str) -> Option<&str> {
+    NAMESPACES.iter().find_map(|space| full.strip_prefix(space))
+}
+
+pub(super) fn resolve(
+    mirror: &Mirror,
+    repository: &Repository,
+    refs: &Refs,
+    given: &str,
+    stop: &AtomicBool,
+) -> Result<Resolved> {
     let (name, steps) = given.split_at(given.find(['~', '^']).unwrap_or(given.len()));
-    let (name, refs) = (name.trim_end(), ref_names(&repository)?);
-    let mut found = match name.to_uppercase().as_str() {
-        "HEAD" | "@" => mirror
-            .head
-            .map(|id| (name.to_owned(), id))
-            .into_iter()
-            .collect(),
-        _ => meanings(&repository, &refs, name)?,
+    let mut name = name.trim_end().to_owned();
+    if !refs.names().any(|full| short_name(full) == Some(&name)) {
+        name = mirror.source.own_name(&name)?;
+    }
+    let name = name.as_str();
+    let mut found = match (name.to_uppercase().as_str(), spelling::pinned(name)) {
+        ("HEAD" | "@", _) => {
+            refs.require_fresh()?;
+            Vec::from_iter(refs.head.map(|id| (name.to_owned(), id)))
+        }
+        (_, Some((pinned, hash))) => {
+            let id = pulls::fetch_pinned(mirror, repository, pinned, hash, stop)?;
+            vec![(name.to_owned(), id)]
+        }
+        _ => meanings(repository, refs, name)?,
     };
     let is_loose = found.is_empty();
     if is_loose {
-        found = loose_meanings(mirror, &repository, &refs, name, stop)?;
+        found = loose_meanings(mirror, repository, refs, name, stop)?;
+    }
+    let may_have_moved = |(meaning, _): &(String, Oid)| {
+        meaning.starts_with("refs/") && !spelling::stays_put(meaning)
+    };
+    if found.is_empty() || found.iter().any(may_have_moved) {
+        refs.require_fresh()?;
     }
     let hint = |usual: &str| match repository.is_shallow() {
         true => format!(
@@ -36,14 +59,16 @@ pub(super) fn resolve(mirror: &Mirror, given: &str, stop: &AtomicBool) -> Result
         false => usual.to_owned(),
     };
     let Some((meaning, id)) = found.first() else {
-        let short_names = refs
-            .iter()
-            .filter_map(|full| NAMESPACES.iter().find_map(|space| full.strip_prefix(space)));
-        let usual = "Give a tag, a branch or the hash of a commit on one; if it is new, run `git fetch --tags` first.";
+        let starting = commits_starting(repository, &name.to_ascii_lowercase())?;
+        let usual = match starting.first() {
+            Some(id) => format!("No tag has this number; if it is new, run `git fetch --tags` first. For the commit whose hash starts with it, write {id:.SHORT_HASH$}."),
+            None => "Give a tag, a branch or the hash of a commit on one; if it is new, run `git fetch --tags` first.".to_owned(),
+        };
+        let known = refs.names().filter_map(short_name);
         return Err(unknown_version(
             name,
-            short_names.chain(mirror.head.map(|_| "HEAD")),
-            &hint(usual),
+            known.chain(refs.head.map(|_| "HEAD")),
+            &hint(&usual),
         ));
     };
     if found.iter().any(|(_, other)| other != id) {
@@ -59,22 +84,18 @@ pub(super) fn resolve(mirror: &Mirror, given: &str, stop: &AtomicBool) -> Result
         .and_then(|object| object.peel_to_commit());
     let resolved = |commit: Commit<'_>| {
         let version = version(&commit);
-        let meaning = NAMESPACES
-            .iter()
-            .find_map(|space| meaning.strip_prefix(space))
-            .unwrap_or(meaning);
-        let tags = refs
-            .iter()
-            .filter_map(|full| full.strip_prefix("refs/tags/"));
         let note = is_loose.then(|| {
+            let meaning = short_name(meaning).unwrap_or(meaning);
             let meaning = match steps {
                 "" => meaning.to_owned(),
                 "^" | "^1" | "~" | "~1" => format!("the parent of {meaning}"),
                 _ if meaning.contains(' ') => format!("`{steps}` from {meaning}"),
                 _ => format!("{meaning}{steps}"),
             };
-            chosen(given, &format!("{meaning} ({})", version.short), tags)
+            let meaning = format!("{meaning} ({})", version.short);
+            chosen(given, &meaning, refs.tags())
         });
+        let note = note.or_else(|| differs_from_the_origin(repository, refs, meaning, *id));
         Resolved { version, note }
     };
     commit.map(resolved).map_err(|_| {
@@ -86,64 +107,42 @@ pub(super) fn resolve(mirror: &Mirror, given: &str, stop: &AtomicBool) -> Result
     })
 }
 
-fn ref_names(repository: &Repository) -> Result<Vec<String>> {
-    let references = repository.references()?;
-    Ok(references
-        .flatten()
-        .filter_map(|reference| reference.name().ok().map(str::to_owned))
-        .collect())
-}
-
-fn commits_of(
+/// A sentence, where a checkout's branch is not where its origin's was last seen.
+fn differs_from_the_origin(
     repository: &Repository,
-    refs: &[String],
-    wanted: &dyn Fn(&str) -> bool,
-) -> Vec<(String, Oid)> {
-    let commit = |full: &String| {
-        Some((
-            full.clone(),
-            repository
-                .find_reference(full)
-                .ok()?
-                .peel_to_commit()
-                .ok()?
-                .id(),
+    refs: &Refs,
+    full_name: &str,
+    id: Oid,
+) -> Option<String> {
+    let branch = full_name.strip_prefix("refs/heads/")?;
+    let is_its_origin = |other: &str| other.strip_prefix("refs/remotes/origin/") == Some(branch);
+    let (_, theirs) = refs.commits(repository, is_its_origin).pop()?;
+    (theirs != id).then(|| {
+        printable(&format!(
+            "{branch} is the checkout's own branch ({id:.SHORT_HASH$}), and origin/{branch} is {theirs:.SHORT_HASH$}."
         ))
-    };
-    refs.iter()
-        .filter(|full| wanted(full))
-        .filter_map(commit)
-        .collect()
+    })
 }
 
-/// What a name that git itself would not know may mean.
+/// What a name that git itself would not know may mean, or one that git would take for a hash too readily.
 fn loose_meanings(
     mirror: &Mirror,
     repository: &Repository,
-    refs: &[String],
+    refs: &Refs,
     name: &str,
     stop: &AtomicBool,
 ) -> Result<Vec<(String, Oid)>> {
-    let in_another_case = commits_of(repository, refs, &|full| {
-        NAMESPACES
-            .iter()
-            .filter_map(|space| full.strip_prefix(space))
-            .any(|short| short.eq_ignore_ascii_case(name))
+    let in_another_case = refs.commits(repository, |full| {
+        short_name(full).is_some_and(|short| short.eq_ignore_ascii_case(name))
     });
     let release = spelling::release_of(name);
-    let tagged = commits_of(repository, refs, &|full| {
+    let tagged = refs.commits(repository, |full| {
         full.strip_prefix("refs/tags/")
             .is_some_and(|tag| spelling::release_of(tag) == release)
     });
-    let described =
-        |what: &str, ids: Vec<Oid>| ids.into_iter().map(|id| (what.to_owned(), id)).collect();
-    if let Some((number, Some(hash))) = spelling::pull_request_named(name) {
-        let pinned = search::fetch_pinned(mirror, repository, number, &hash, stop)?;
-        return Ok(vec![(
-            "that pull request's pinned commit".to_owned(),
-            pinned,
-        )]);
-    }
+    let described = |what: &str, ids: Vec<Oid>| -> Vec<(String, Oid)> {
+        ids.into_iter().map(|id| (what.to_owned(), id)).collect()
+    };
     Ok(if !in_another_case.is_empty() {
         in_another_case
     } else if !tagged.is_empty() {
@@ -151,21 +150,29 @@ fn loose_meanings(
     } else if spelling::is_tip(name) {
         described(
             "the default branch's tip",
-            vec![search::tip(mirror, repository)?],
+            vec![tip(mirror, repository, stop)?],
         )
     } else if let Some(number) = spelling::pull_request(name) {
-        match search::landed(mirror, repository, number)? {
+        match pulls::landed(mirror, repository, number, stop)? {
             landed if landed.is_empty() => described(
                 "that open pull request's head",
-                vec![search::fetch_open(mirror, repository, number, stop)?],
+                vec![pulls::fetch_open(mirror, repository, number, stop)?],
             ),
             landed => described("the commit that merged it", landed),
         }
     } else if let Some(second) = spelling::end_of_day(name) {
+        let then = search::as_of(repository, tip(mirror, repository, stop)?, second)?;
         described(
             "the default branch at the end of that day, in UTC",
-            vec![search::as_of(mirror, repository, second)?],
+            vec![then],
         )
+    } else if spelling::is_a_number(name) && name.len() >= spelling::SHORTEST_SURE_HASH {
+        described(
+            "the commit whose hash starts with it",
+            commits_starting(repository, &name.to_ascii_lowercase())?,
+        )
+    } else if name.contains("://") {
+        Vec::new()
     } else {
         described(
             "the commit in that name",
@@ -175,9 +182,8 @@ fn loose_meanings(
 }
 
 /// Each commit that `name` means to git, with a spelling that means it alone.
-fn meanings(repository: &Repository, refs: &[String], name: &str) -> Result<Vec<(String, Oid)>> {
-    let commits_of = |wanted: &dyn Fn(&str) -> bool| commits_of(repository, refs, wanted);
-    let mut found = commits_of(&|full| {
+fn meanings(repository: &Repository, refs: &Refs, name: &str) -> Result<Vec<(String, Oid)>> {
+    let mut found = refs.commits(repository, |full| {
         ["", "refs/"]
             .iter()
             .chain(&NAMESPACES)
@@ -186,30 +192,27 @@ fn meanings(repository: &Repository, refs: &[String], name: &str) -> Result<Vec<
     // A ref wins over a short hash, as in git: llama.cpp's tags, such as b9460, are all valid hex.
     if found.is_empty() {
         // A branch that was never checked out exists only as REMOTE/NAME.
-        found = commits_of(&|full| {
+        found = refs.commits(repository, |full| {
             let remote = full
                 .strip_prefix("refs/remotes/")
                 .and_then(|rest| rest.split_once('/'));
             remote.is_some_and(|(_, branch)| branch == name)
         });
     }
-    if found.is_empty() {
+    if found.is_empty() && !refs.names().any(|full| full.starts_with("refs/remotes/")) {
         // A clone from a URL has the remote's branches as its own.
-        found = commits_of(&|full| {
-            name.strip_prefix("origin/").is_some_and(|branch| {
-                full.strip_prefix("refs/heads/") == Some(branch)
-                    && !refs.iter().any(|r| r.starts_with("refs/remotes/"))
-            })
+        found = refs.commits(repository, |full| {
+            name.strip_prefix("origin/")
+                .is_some_and(|branch| full.strip_prefix("refs/heads/") == Some(branch))
         });
     }
     // B9460 is the tag b9460, and 9460 is that release, before either is the start of a hash.
     let release = spelling::release_of(name);
-    let names_a_tag = || {
-        refs.iter()
-            .filter_map(|full| full.strip_prefix("refs/tags/"))
-            .any(|tag| spelling::release_of(tag) == release)
+    let may_be_a_tag = || {
+        name.len() < SHORT_HASH && spelling::is_a_number(name)
+            || refs.tags().any(|tag| spelling::release_of(tag) == release)
     };
-    if found.is_empty() && !names_a_tag() {
+    if found.is_empty() && !may_be_a_tag() {
         found = commits_starting(repository, &name.to_ascii_lowercase())?
             .into_iter()
             .map(|id| (id.to_string(), id))

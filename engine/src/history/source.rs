@@ -17,6 +17,8 @@ pub(super) struct Source {
     pub location: String,
     /// Where the project lives, without credentials: relative submodule URLs start from it.
     pub upstream: String,
+    /// A checkout's remote `upstream`, without credentials.
+    pub forked_from: Option<String>,
     /// The `.git` folder that all worktrees share, if the source is a path.
     pub git_dir: Option<PathBuf>,
     pub dirty: bool,
@@ -49,6 +51,7 @@ impl Source {
             identity: url::normalised(&location).to_owned(),
             upstream: location.clone(),
             location,
+            forked_from: None,
             git_dir: None,
             dirty: false,
             git: with_credentials(git, repo.trim()),
@@ -88,26 +91,53 @@ impl Source {
             &["status", "--porcelain", "--untracked-files=no"],
             stop,
         )?;
-        let origin = git.run(&path, &["config", "--get", "remote.origin.url"], stop)?;
         let identity = common_dir
             .strip_suffix("/.git")
             .unwrap_or(common_dir)
             .to_owned();
-        let origin = origin.stdout.trim();
-        let upstream = match url::is_url(origin) {
-            true => without_credentials(origin),
-            false if origin.is_empty() => identity.clone(),
-            false => Path::new(&identity).join(origin).display().to_string(),
+        let remote = |name: &str| -> Result<String> {
+            let query = ["config", "--get", &format!("remote.{name}.url")];
+            Ok(git.run(&path, &query, stop)?.stdout.trim().to_owned())
+        };
+        let (origin, forked_from) = (remote("origin")?, remote("upstream")?);
+        let place = |remote: &str| match url::is_url(remote) {
+            true => Some(without_credentials(remote)),
+            false if remote.is_empty() => None,
+            false => Some(Path::new(&identity).join(remote).display().to_string()),
         };
         Ok(Self {
+            upstream: place(&origin).unwrap_or_else(|| identity.clone()),
+            forked_from: place(&forked_from),
             identity,
             // A linked worktree has a HEAD of its own.
             location: own_dir.to_string(),
-            upstream,
             git_dir: Some(common_dir.into()),
             dirty: status.success() && !status.stdout.is_empty(),
-            git: with_credentials(git, origin),
+            git: with_credentials(with_credentials(git, &origin), &forked_from),
         })
+    }
+
+    /// Whether it is a checkout of a project that lives elsewhere.
+    pub fn has_an_origin(&self) -> bool {
+        self.git_dir.is_some() && self.upstream != self.identity
+    }
+
+    /// The name of what an address shows, which must be this project's. Any other name stays as it is.
+    pub fn own_name(&self, name: &str) -> Result<String> {
+        let Some((project, own)) = url::linked(name) else {
+            return Ok(name.to_owned());
+        };
+        if url::is_project(&self.upstream, project) {
+            return Ok(own);
+        }
+        Err(Error::input(
+            format!(
+                "`{}` is in another repository than {}",
+                printable(&without_credentials(name)),
+                url::normalised(&self.upstream)
+            ),
+            "Give --repo the repository that it is in, or name a version of this one.",
+        ))
     }
 
     /// How to get the rest of a shallow history.

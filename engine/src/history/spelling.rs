@@ -2,6 +2,11 @@
 
 use jiff::civil::Date;
 
+/// The length of a hash as reports show it.
+pub(super) const SHORT_HASH: usize = 10;
+/// A shorter one is too often a build number that some commit happens to start with.
+pub(super) const SHORTEST_SURE_HASH: usize = 7;
+
 /// A name without its letter case, its `v` or `b`, its image's repository, or zeros at its end:
 /// `V0.19`, `0.19.0` and `vllm/vllm-openai:v0.19.0` are one release.
 pub fn release_of(name: &str) -> String {
@@ -34,26 +39,41 @@ pub(super) fn patches(candidate: &str, given: &str) -> bool {
             .is_some_and(is_final)
 }
 
-/// `PR29708`, `pr 29708`, `PR #29708`, `#29708`, or a pull request's address.
+/// `PR29708`, `pr 29708`, `PR #29708` or `#29708`.
 pub(super) fn pull_request(name: &str) -> Option<u64> {
     let name = name.to_lowercase();
-    let rest = name
-        .strip_prefix("pr")
-        .or(name.strip_prefix('#'))
-        .or(name.rsplit_once("/pull/").map(|(_, rest)| rest))?;
-    let digits = rest
-        .trim_start_matches([' ', '#', '-'])
-        .trim_end_matches('/');
+    let rest = name.strip_prefix("pr").or(name.strip_prefix('#'))?;
+    let digits = rest.trim_start_matches([' ', '#', '-']);
     digits.parse().ok().filter(|_| !digits.starts_with('+'))
 }
 
 /// A pull request's number and, from `PR29708@HASH`, the full hash that it is pinned at.
 pub fn pull_request_named(name: &str) -> Option<(u64, Option<String>)> {
-    let Some((name, hash)) = name.split_once('@') else {
-        return Some((pull_request(name)?, None));
-    };
-    let is_full = hash.len() == 40 && hash.chars().all(|c| c.is_ascii_hexdigit());
-    Some((pull_request(name)?, Some(hash.to_lowercase()))).filter(|_| is_full)
+    match pinned(name) {
+        Some((name, hash)) => Some((pull_request(name)?, Some(hash.to_lowercase()))),
+        None => Some((pull_request(name)?, None)),
+    }
+}
+
+/// The two parts of `NAME@HASH`. A pull request's hash is a full one, and another's may be as short as reports show it.
+pub(super) fn pinned(name: &str) -> Option<(&str, &str)> {
+    let (name, hash) = name.split_once('@')?;
+    let shortest = pull_request(name).map_or(SHORT_HASH, |_| 40);
+    let is_hash =
+        (shortest..=40).contains(&hash.len()) && hash.chars().all(|c| c.is_ascii_hexdigit());
+    (is_hash && !name.contains(':')).then_some((name, hash))
+}
+
+/// Whether it reads as a build number, such as `4500` or `b4500`, though it could also start a hash.
+pub(super) fn is_a_number(name: &str) -> bool {
+    let digits = name.strip_prefix(['b', 'B']).unwrap_or(name);
+    digits.chars().all(|c| c.is_ascii_digit())
+}
+
+/// Whether a ref can be relied on without asking its repository. Tags such as `nightly` move, as branches do.
+pub(super) fn stays_put(full_name: &str) -> bool {
+    let tag = full_name.strip_prefix("refs/tags/");
+    tag.is_some_and(|tag| tag.contains(|c: char| c.is_ascii_digit()))
 }
 
 /// The last second of `2026-02-26` or `20260226`, in UTC.
@@ -147,7 +167,7 @@ mod tests {
                 "prefill"
             ]
             .map(pull_request),
-            [Some(29708), Some(29708), Some(29708), Some(29708), None]
+            [Some(29708), Some(29708), Some(29708), None, None]
         );
         assert_eq!(
             [

@@ -41,6 +41,55 @@ pub(super) fn normalised(url: &str) -> &str {
         .trim_end_matches('/')
 }
 
+/// The project that an address is in, and what it shows as a version's name. It reads the address of
+/// a pull request, a commit or a release, and `OWNER/NAME#123`.
+pub(super) fn linked(address: &str) -> Option<(&str, String)> {
+    if let Some((project, number)) = address.split_once('#')
+        && project.split('/').count() == 2
+    {
+        return Some((project, format!("PR{}", number.parse::<u64>().ok()?)));
+    }
+    let path = address.split(['#', '?']).next()?.trim_end_matches('/');
+    let is_an_address = |project: &&str| {
+        let first = project.split('/').next().unwrap_or_default();
+        first.contains([':', '.']) && project.contains('/')
+    };
+    let after = |mark: &str| {
+        path.split_once(mark)
+            .filter(|(project, _)| is_an_address(project))
+    };
+    if let Some((project, rest)) = after("/pull/") {
+        return match rest.split('/').collect::<Vec<_>>()[..] {
+            [_, "commits", hash] => Some((project, hash.to_owned())),
+            [number] | [number, "files" | "commits" | "checks" | "changes"] => {
+                Some((project, format!("PR{number}")))
+            }
+            _ => None,
+        };
+    }
+    let (project, name) = after("/commit/").or(after("/releases/tag/"))?;
+    Some((project, name.to_owned()))
+}
+
+/// Whether `project`, as [`linked`] gives it, is the repository at `url`.
+pub(super) fn is_project(url: &str, project: &str) -> bool {
+    let parts = |url: &str| {
+        let url = normalised(url).to_lowercase();
+        let (authority, path) = match url.split_once("://") {
+            Some((_, rest)) => rest.split_once('/')?,
+            None if is_url(&url) => url.split_once(':')?,
+            None => url.split_once('/')?,
+        };
+        let host = authority.rsplit('@').next()?.split(':').next()?;
+        let host = host.trim_start_matches("www.").trim_start_matches("ssh.");
+        Some((host.to_owned(), path.trim_start_matches('/').to_owned()))
+    };
+    let Some(own) = parts(url).filter(|_| is_url(url)) else {
+        return false;
+    };
+    own.1.eq_ignore_ascii_case(project) || parts(project) == Some(own)
+}
+
 /// The project's page, on hosts that show a commit under `/commit/HASH`.
 pub(super) fn web_page(url: &str) -> Option<String> {
     let url = normalised(url);
@@ -82,6 +131,29 @@ mod tests {
             ("git@h.test:a/b.git", "git@h.test:a/b.git"),
         ] {
             assert_eq!(without_credentials(given), clean);
+        }
+    }
+
+    #[test]
+    fn an_address_counts_only_in_its_own_repository() {
+        let read = |address| {
+            let (project, name) = linked(address)?;
+            Some((name, is_project("git@h.test:O/r.git", project)))
+        };
+        for (address, name, is_own) in [
+            ("https://www.h.test/o/R/pull/7/files#diff", "PR7", true),
+            ("h.test/o/r/pull/7/commits/abc1234", "abc1234", true),
+            ("https://h.test/o/r/releases/tag/v1", "v1", true),
+            ("o/r#7", "PR7", true),
+            ("o/other#7", "PR7", false),
+            ("https://h.test/fork/r/commit/abc1234", "abc1234", false),
+            ("https://g.test/o/r/pull/7", "PR7", false),
+            ("https://h.test@g.test/o/r/pull/7", "PR7", false),
+        ] {
+            assert_eq!(read(address), Some((name.to_owned(), is_own)), "{address}");
+        }
+        for name in ["me/pull/7", "refs/pull/7/head", "#7", "fix/a#b"] {
+            assert_eq!(read(name), None, "{name}");
         }
     }
 

@@ -141,8 +141,10 @@ fn submodules_come_from_upstream_or_from_the_users_copy() {
 }
 
 #[test]
-fn an_unreachable_url_falls_back_on_the_earlier_clone() {
+fn an_earlier_clone_answers_only_for_names_that_stay_put() {
     let world = World::with_repo();
+    let hash =
+        world.sh("cd repo; git tag nightly; git update-ref refs/pull/9/head v4; git rev-parse v4");
     let open = |name: &str| {
         History::git(
             &world.supervisor,
@@ -150,15 +152,97 @@ fn an_unreachable_url_falls_back_on_the_earlier_clone() {
             &NEVER,
         )
     };
-    assert_eq!(open("repo").unwrap().warning(), None);
+    assert_eq!(open("repo").unwrap().named("PR9").unwrap().id, hash);
     world.sh("rm -rf repo");
     let history = open("repo").unwrap();
     assert!(history.warning().is_some());
-    assert_eq!(
-        names(&range(&history, "v3", "origin/main").unwrap()),
-        "v3 v4"
-    );
+    assert_eq!(names(&range(&history, "v3", &hash).unwrap()), "v3 v4");
+    for name in "main MAIN~1 origin/main HEAD TOT 2999-01-01 nightly PR9 v5".split(' ') {
+        let error = history.named(name).unwrap_err();
+        assert_eq!(error.kind, ErrorKind::Machine, "{name}: {error}");
+    }
     assert_eq!(open("never").err().unwrap().kind, ErrorKind::BadInput);
+}
+
+#[test]
+fn moved_and_deleted_names_are_followed() {
+    let world = World::with_repo();
+    world.sh("cd repo; git branch old v2; git tag nightly v2");
+    let url = format!("file://{}/repo", world.root.display());
+    let open = || History::git(&world.supervisor, &url, &NEVER).unwrap();
+    open().named("old").unwrap();
+    world.sh("cd repo; git branch -qD old; git tag -d v3; git tag -f nightly v4; git checkout -qb next; git branch -f main v1; c v5");
+    let history = open();
+    for (name, tag) in [("nightly", "v4"), ("main", "v1"), ("TOT", "v5")] {
+        assert_eq!(history.named(name).unwrap(), history.named(tag).unwrap());
+    }
+    for name in ["old", "v3"] {
+        assert_eq!(history.named(name).unwrap_err().kind, ErrorKind::BadInput);
+    }
+}
+
+#[test]
+fn a_checkout_has_its_own_branches_and_asks_its_origin_for_the_tip() {
+    let world = World::with_repo();
+    world.sh("git clone -q repo lagging; git -C lagging reset -q --hard v3 --; cd repo; git checkout -qb next; c v5");
+    let id = |name: &str| world.sh(&format!("git -C repo rev-parse {name}"));
+    let history = world.open("lagging");
+    for (name, tag) in [("origin/main", "v4"), ("TOT", "v5"), ("2999-01-01", "v5")] {
+        assert_eq!(history.named(name).unwrap().id, id(tag), "{name}");
+    }
+    let own = history.resolve("main", &NEVER).unwrap();
+    assert_eq!(own.version.id, id("v3"));
+    assert!(own.note.unwrap().contains("origin/main is"));
+
+    world.sh("mv repo away");
+    let error = world.open("lagging").named("TOT").unwrap_err();
+    assert_eq!(error.kind, ErrorKind::Machine);
+}
+
+#[test]
+fn a_build_number_is_never_silently_a_hash() {
+    let world = World::with_repo();
+    let hash = world.sh(
+        "cd repo; until git rev-parse HEAD | grep -q '^[0-9]\\{7\\}'; do git commit -q --allow-empty -m More; done; git rev-parse HEAD",
+    );
+    let history = world.open("repo");
+    for digits in 4..7 {
+        let error = history.named(&hash[..digits]).unwrap_err();
+        assert!(error.hint.contains(&hash[..10]), "{error:?}");
+    }
+    let long = history.resolve(&hash[..7], &NEVER).unwrap();
+    assert!(long.version.id == hash && long.note.is_some());
+}
+
+#[test]
+fn a_pull_request_starts_at_its_own_target_or_is_refused() {
+    let world = World::with_repo();
+    world.sh("git clone -q repo lagging; cd repo; git checkout -qb release; c r1; git checkout -q --detach; c p1; c p2
+        git tag -d p1 p2; git update-ref refs/pull/9/head HEAD; git checkout -q release; c r2; git checkout -q main");
+    let sides = |repo: &str| world.open(repo).pull_request_sides("PR9", &NEVER);
+    for repo in ["repo", "lagging"] {
+        let error = sides(repo).unwrap_err();
+        assert!(error.message.contains("`release`"), "{error}");
+    }
+    world.sh("cd repo; git update-ref refs/pull/9/merge $(git commit-tree -p release -p pull/9/head -m Merge 'release^{tree}')");
+    for repo in ["repo", "lagging"] {
+        let [base, _] = sides(repo).unwrap().unwrap();
+        assert_eq!(base.id, world.sh("git -C repo rev-parse r1"));
+    }
+}
+
+#[test]
+fn an_address_names_a_version_only_of_its_own_repository() {
+    let world = World::with_repo();
+    let hash = world.sh("cd repo; git remote add origin git@example.invalid:o/r.git; git commit -q --allow-empty -m 'Tune (#8)'; git rev-parse HEAD");
+    let history = world.open("repo");
+    for path in ["pull/8".to_owned(), format!("commit/{hash}")] {
+        let named =
+            |project: &str| history.named(&format!("https://example.invalid/{project}/{path}"));
+        assert_eq!(named("o/r").unwrap().id, hash);
+        let error = named("other/r").unwrap_err();
+        assert!(error.message.contains("another repository"), "{error}");
+    }
 }
 
 #[test]
