@@ -20,7 +20,7 @@ use crate::signals::stop_flag;
 const LARGEST_PATCH_BYTES: u64 = 64 << 20;
 
 pub enum Fix {
-    /// With `as_it_is`, even a pull request is measured at its own commit.
+    /// A version, or a pull request or `BASE..HEAD` whose change is applied. With `as_it_is`, even a pull request is measured at its own commit.
     Version {
         name: String,
         as_it_is: bool,
@@ -108,11 +108,11 @@ impl Fix {
                 derive(Edit::Between { from, to }, format!("the revert of {what}"))?
             }
             Self::Version { name, as_it_is } => {
-                let pull_request = match as_it_is {
+                let change = match as_it_is {
                     true => None,
-                    false => history.pull_request_sides(name, stop_flag())?,
+                    false => sides(name, project, invocation)?,
                 };
-                if let Some([base, head]) = pull_request {
+                if let Some([base, head]) = change {
                     let (from, to) = (base.id.as_str(), head.id.as_str());
                     derive(Edit::Between { from, to }, name.clone())?
                 } else {
@@ -145,6 +145,23 @@ impl Fix {
     }
 }
 
+/// The two commits between which a pull request, or `BASE..HEAD`, makes its change. The latter starts
+/// where the two part, as a pull request does.
+fn sides(name: &str, project: &Project, invocation: &Invocation) -> Result<Option<[Version; 2]>> {
+    let history = &project.history;
+    let is_a_list = history.default_ends().is_some();
+    let Some((base, head)) = name.split_once("..").filter(|_| !is_a_list) else {
+        return Ok(history.pull_request_sides(name, stop_flag())?);
+    };
+    // The clone may get the base only with the head.
+    let head = project.resolve(head, invocation)?.version;
+    let base = project.resolve(base, invocation)?.version;
+    Ok(Some([
+        history.merge_base(&base, &head).unwrap_or(base),
+        head,
+    ]))
+}
+
 /// Whether a file that can be read again holds a patch.
 pub fn holds_a_patch(path: &Path) -> bool {
     path.is_file()
@@ -169,12 +186,15 @@ fn read_patch(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes.unwrap_or_else(|| text.into_bytes()))
 }
 
-/// A commit's hash and its first parent's, and its name.
+/// The hashes of a commit and its first parent, or of a pull request's head and base, and its name.
 fn with_its_parent(
     name: &str,
     project: &Project,
     invocation: &Invocation,
 ) -> Result<([String; 2], String)> {
+    if let Some([base, head]) = sides(name, project, invocation)? {
+        return Ok(([head.id, base.id], name.to_owned()));
+    }
     let version = project.resolve(name, invocation)?.version;
     let parent = project
         .history
