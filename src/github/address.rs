@@ -14,7 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(90);
 #[derive(Debug, PartialEq)]
 struct Address {
     api: String,
-    /// The token is for the API that the environment names, or else for github.com's.
+    /// The token is for the API that the environment names, or else for github.com's. The address alone says which API is asked.
     gets_the_token: bool,
     repository: String,
     number: u64,
@@ -27,9 +27,17 @@ impl Address {
         let [owner, name, "issues" | "pull", number, ..] = parts[..] else {
             return None;
         };
-        let (api, gets_the_token) = match (stated_api, url.scheme(), url.host_str()?) {
+        let host = url.host_str()?.trim_start_matches("www.");
+        let serves_it = |api: &String| {
+            Url::parse(api).is_ok_and(|api| {
+                let own = api.host_str().unwrap_or_default();
+                api.port() == url.port() && (own == host || own.strip_prefix("api.") == Some(host))
+            })
+        };
+        let is_stated = stated_api.is_some();
+        let (api, gets_the_token) = match (stated_api.filter(serves_it), url.scheme(), host) {
             (Some(api), "https" | "http", _) => (api, true),
-            (_, "https" | "http", "github.com" | "www.github.com") => (PUBLIC_API.to_owned(), true),
+            (_, "https" | "http", "github.com") => (PUBLIC_API.to_owned(), !is_stated),
             (_, "https", host) if host.ends_with(".ghe.com") => {
                 (format!("https://api.{host}"), false)
             }
@@ -98,6 +106,13 @@ mod tests {
         ] {
             assert_eq!(api(text, None), (base.to_owned(), trusted), "{text}");
             let stated = "https://mine.test/api/v3";
+            assert_eq!(api(text, Some(stated)), (base.to_owned(), false), "{text}");
+        }
+        for (text, stated) in [
+            ("https://mine.test/o/r/pull/7", "https://mine.test/api/v3"),
+            ("https://a.ghe.com/o/r/pull/7", "https://api.a.ghe.com"),
+            ("https://www.github.com/o/r/pull/7", PUBLIC_API),
+        ] {
             assert_eq!(api(text, Some(stated)), (stated.to_owned(), true));
         }
         for text in ["https://h.test/o/r", "file:///o/r/issues/7", "o/r#7"] {
