@@ -1,6 +1,6 @@
 # Triages performance issues, and runs /perfbisect commands from maintainers' comments. Copy it to
 # .github/workflows/, and put the engine, the model and [bot] in perfbisect.toml on the default branch.
-# A command on a pull request runs that pull request's code on the runner: read docs/bot.md first.
+# A command on a pull request runs that pull request's code on the runner, without secrets: read docs/bot.md first.
 name: Performance bot
 
 on:
@@ -29,7 +29,7 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       - name: Answer
-        # Without exec, a shell would stay behind with the token in its environment.
+        # Without exec, a shell would stay behind with the token in its environment, and a cancel would not reach the bot.
         run: exec perfbisect bot
         env:
           GITHUB_TOKEN: ${{ github.token }}

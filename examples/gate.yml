@@ -1,11 +1,11 @@
-# Fails a pull request that makes the engine slower. Copy it to .github/workflows/, and put the
-# engine, the model and the workloads in perfbisect.toml. Make the baseline on the same kind of runner:
-#
-#     perfbisect baseline save main main && perfbisect baseline export main .perfbisect/main.json
+# Fails a pull request that makes the engine slower than the branch that it targets. Copy it to
+# .github/workflows/, and put the engine, the model and the workloads in perfbisect.toml.
 name: Performance gate
 
 on:
   pull_request:
+    # A pull request is `edited` when it gets another target.
+    types: [opened, reopened, synchronize, edited]
 
 permissions:
   contents: read
@@ -16,24 +16,21 @@ concurrency:
 
 jobs:
   check:
-    # A pull request's code runs on this machine, so forks are left out.
-    if: github.event.pull_request.head.repo.full_name == github.repository
+    # The job has no condition, because GitHub counts a skipped job as a success.
     # A quiet machine with a GPU, on which perfbisect is installed. Its home keeps the builds between jobs.
     runs-on: self-hosted
     timeout-minutes: 180
     steps:
+      - name: Fail a fork, whose code must not run on this machine unread
+        if: github.event.pull_request.head.repo.full_name != github.repository
+        run: |
+          echo "::error::A fork is not measured. A maintainer can read it, and push it to a branch of this repository."
+          exit 1
+      # This checks out the pull request merged into its target, whose tip is then the first parent.
       - uses: actions/checkout@v5
         with:
-          # The baseline's version is built and measured again, so its commit must be here.
           fetch-depth: 0
           persist-credentials: false
-      - name: Check against the baseline
-        run: >-
-          perfbisect check HEAD --baseline .perfbisect/main.json --budget 2h
-          --summary "$GITHUB_STEP_SUMMARY" --junit perfbisect.xml
-      - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
-        with:
-          name: perfbisect
-          path: perfbisect.xml
-          if-no-files-found: ignore
+      - name: Compare the merge with its target
+        # With exec, a cancel reaches perfbisect, which stops its server and runs the teardown.
+        run: exec perfbisect compare HEAD^1 HEAD --budget 2h --format markdown >>"$GITHUB_STEP_SUMMARY"
