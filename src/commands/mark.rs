@@ -1,6 +1,6 @@
 //! `perfbisect mark`: the user's word on one version of a run.
 
-use baselines::Mark;
+use baselines::{Mark, Store};
 use engine::{History, Supervisor};
 use serde_json::json;
 
@@ -16,7 +16,7 @@ use crate::signals;
 pub struct Args {
     /// A version between the ends
     version: String,
-    /// good (it and all before it are cleared), bad (all after it are cleared), skip (it is untestable) or none (take a mark back)
+    /// good (look after it first), bad (look up to it first), skip (it is untestable) or none (take a mark back)
     mark: String,
     /// The run's id, or the start of it [default: the latest]
     #[arg(long)]
@@ -47,11 +47,11 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     };
     let home = invocation.open_home()?;
     let store = home.store()?;
-    let record = Record::load(
+    let outermost = Record::load(
         &store,
         find_run(&store, args.run.as_deref(), &[hunt::plan::KIND])?,
     )?;
-    let (record, position) = innermost(&record, &home, name.trim())?;
+    let (record, position) = innermost(&outermost, &home, name.trim())?;
     let (plan, id) = (&record.plan, &record.run.id);
     if position == 0 || position == plan.bad() {
         return Err(Error::usage(
@@ -60,12 +60,13 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         ));
     }
     let version = &plan.versions[position].id;
+    unmark(&store, &outermost, version)?;
     store.set_mark(id, version, mark)?;
 
     let mut page = Page::default();
     let said = match mark {
-        Some(Mark::Good) => "is marked good: it and all before it are cleared",
-        Some(Mark::Bad) => "is marked bad: all after it are cleared",
+        Some(Mark::Good) => "is marked good: the search looks after it first",
+        Some(Mark::Bad) => "is marked bad: the search looks up to it first",
         Some(Mark::Skip) => "is skipped: it stays a suspect, and is not measured",
         None => "has no mark",
     };
@@ -82,11 +83,20 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     ))
 }
 
-/// The run or follow-up that has the version between its ends, else the run itself.
+/// A run hands its skips on to its follow-ups, so a mark that is replaced must go from all of them.
+fn unmark(store: &Store, record: &Record, version: &str) -> Result<()> {
+    store.set_mark(&record.run.id, version, None)?;
+    (record.follow_ups.iter())
+        .filter(|(link, _)| link.dependency.is_none())
+        .try_for_each(|(_, inner)| unmark(store, inner, version))
+}
+
+/// The run or latest follow-up that has the version between its ends, else the run itself.
 fn innermost<'r>(record: &'r Record, home: &Home, name: &str) -> Result<(&'r Record, usize)> {
     let mut inner = record
         .follow_ups
         .iter()
+        .rev()
         .filter_map(|(_, inner)| innermost(inner, home, name).ok());
     inner
         .find(|(inner, position)| (1..inner.plan.bad()).contains(position))

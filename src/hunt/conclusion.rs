@@ -247,11 +247,6 @@ fn searching(record: &Record, series: &SeriesId, verdict: &Verdict) -> Conclusio
             "{metric} is zero at the good end, so a change is no fraction of it."
         ))
         .hint("Search on a metric that is never zero."),
-        Reason::ContradictoryMarks => open(
-            "The marks leave no suspect: a version marked good is not before one marked bad."
-                .to_owned(),
-        )
-        .hint("Take one back with `perfbisect mark VERSION none`."),
         Reason::TooFewVersions => open("There are fewer than two versions to compare.".to_owned()),
     }
 }

@@ -63,23 +63,11 @@ pub fn of_run(record: &Record, assessment: &Assessment<'_>) -> Vec<String> {
                     plan.name(around[1])
                 ));
             }
-        }
-        for finding in &verdict.culprits {
-            let (before, last) = (finding.suspects.start() - 1, *finding.suspects.end());
             warnings.extend(plan.twin_of(finding).map(|at| {
                 format!(
                     "{} changes the speed, but both ends have it, through a cherry-pick.",
                     plan.name(at)
                 )
-            }));
-            let is_marked = |at: &usize| {
-                record
-                    .marks
-                    .get(&plan.versions[*at].id)
-                    .is_some_and(|mark| *mark != Mark::Skip)
-            };
-            warnings.extend([before, last].into_iter().find(is_marked).map(|at| {
-                format!("{} is named on the strength of the mark on {}: the change was measured across a wider range. If that mark is wrong, so is this answer.", plan.name(last), plan.name(at))
             }));
         }
         let flaky: BTreeSet<usize> = trail
@@ -107,16 +95,38 @@ pub fn of_run(record: &Record, assessment: &Assessment<'_>) -> Vec<String> {
             ));
         }
     }
-    for (version, mark) in record.marks.iter().filter(|(_, mark)| **mark != Mark::Skip) {
-        let mark = if *mark == Mark::Good { "good" } else { "bad" };
-        warnings.extend(record.position(version).map(|at| {
-            format!(
-                "{} is marked {mark} by hand, which overrules its measurements.",
-                plan.name(at)
-            )
-        }));
-    }
+    warnings.extend(marks(record, assessment));
     warnings
+}
+
+/// What became of each version that the user marked good or bad.
+fn marks(record: &Record, assessment: &Assessment<'_>) -> Vec<String> {
+    let culprits = match &assessment.standing {
+        Standing::Searching { verdict, .. } => &verdict.culprits[..],
+        _ => &[],
+    };
+    let sentence = |(version, mark): (&String, &Mark)| {
+        let at = record.position(version)?;
+        let mut places = culprits.iter().map(|finding| &finding.suspects);
+        let (word, side, is_contradicted) = match mark {
+            Mark::Good => (
+                "good",
+                "at or before",
+                places.any(|place| *place.end() <= at),
+            ),
+            Mark::Bad => ("bad", "after", places.any(|place| *place.start() > at)),
+            Mark::Skip => return None,
+        };
+        let name = record.plan.name(at);
+        Some(if is_contradicted {
+            format!(
+                "{name} is marked {word}, but the trials confirm a change {side} it, so that mark was set aside."
+            )
+        } else {
+            format!("{name} is marked {word}, which only tells the search where to look first.")
+        })
+    };
+    record.marks.iter().filter_map(sentence).collect()
 }
 
 /// Each side is an id and a name.

@@ -148,16 +148,34 @@ fn marks_narrow_the_search_and_the_report_names_them() {
 }
 
 #[test]
-fn an_answer_that_rests_on_a_mark_says_so() {
+fn a_right_mark_does_not_stand_in_for_trials() {
     let world = World::new();
     let run = world.run_on_list(&step(8, 5));
     run.args("--max-trials 2").json().concludes("inconclusive");
     world.perfbisect("mark v4 good").text().exits(0);
     let report = run.json().blames(&["v5"]);
-    assert_mentions(
-        &report["warnings"],
-        &["v5 is named on the strength of the mark on v4"],
-    );
+    assert!(world.lines("benched").contains(&"v4".to_owned()));
+    assert!(!report["warnings"].to_string().contains("set aside"));
+}
+
+#[test]
+fn a_wrong_mark_is_set_aside() {
+    let cases: [&[&str]; 4] = [
+        &["v9 good"],
+        &["v7 good"],
+        &["v6 bad"],
+        &["v2 bad", "v9 good"],
+    ];
+    for (marks, trials) in cases.into_iter().zip([200, 2, 2, 2]) {
+        let world = World::new();
+        let run = world.run_on_list(&step(12, 7));
+        run.args(&format!("--max-trials {trials}")).json();
+        for mark in marks {
+            world.perfbisect("mark").args(mark).text().exits(0);
+        }
+        let warnings = run.json().blames(&["v7"])["warnings"].to_string();
+        assert_eq!(warnings.matches("set aside").count(), marks.len());
+    }
 }
 
 #[test]
@@ -175,13 +193,6 @@ fn marks_that_cannot_hold_are_explained() {
         .perfbisect("mark v33 bad")
         .json()
         .fails(2, "usage", &["v33"], &["`v3`"]);
-
-    world.perfbisect("mark v2 bad").text().exits(0);
-    world.perfbisect("mark v5 good").text().exits(0);
-    assert_mentions(
-        &run.json().concludes("inconclusive")["hint"],
-        &["mark VERSION none"],
-    );
 }
 
 #[test]

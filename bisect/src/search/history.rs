@@ -9,6 +9,8 @@ use crate::settings::within;
 const CRASHES: (u32, u32) = (3, 8);
 /// With this many failures in one stretch, and its edges found, the rest of it is not tried.
 const LONG_STRETCH: usize = 32;
+/// The share of the prior that ignores the marks, so that trials can overrule them.
+const MARKS_ARE_WRONG: f64 = 0.02;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Status {
@@ -17,8 +19,6 @@ pub(super) enum Status {
         crashes: u32,
     },
     Broken,
-    /// Settled by the user's marks.
-    Marked,
 }
 
 /// Two versions, and the suspects after the first up to the second.
@@ -28,14 +28,18 @@ pub(super) struct Bracket {
     pub to: usize,
 }
 
+impl Bracket {
+    pub fn suspects(self) -> std::ops::RangeInclusive<usize> {
+        self.from + 1..=self.to
+    }
+}
+
 pub(super) struct History<'a> {
     pub candidates: &'a [Candidate],
     pub status: Vec<Status>,
     /// For each version, the prior probability that a step comes at or before it.
     pub cumulative: Vec<f64>,
     pub given_up: Vec<usize>,
-    /// What the marks leave.
-    open: Bracket,
 }
 
 impl<'a> History<'a> {
@@ -43,21 +47,9 @@ impl<'a> History<'a> {
         if candidates.len() < 2 {
             return Err(Reason::TooFewVersions);
         }
-        let last = candidates.len() - 1;
-        let marked = |mark: Mark| move |candidate: &Candidate| candidate.mark == Some(mark);
-        let open = Bracket {
-            from: candidates.iter().rposition(marked(Mark::Good)).unwrap_or(0),
-            to: (candidates.iter().position(marked(Mark::Bad))).unwrap_or(last),
-        };
-        if open.from >= open.to {
-            return Err(Reason::ContradictoryMarks);
-        }
         let (streaks, given_up) = crashes(candidates.len(), trials);
         let status = |(version, candidate): (usize, &Candidate)| {
-            let is_end = version == 0 || version == last;
-            if !is_end && (version <= open.from || version >= open.to) {
-                Status::Marked
-            } else if candidate.untestable || given_up.binary_search(&version).is_ok() {
+            if candidate.untestable || given_up.binary_search(&version).is_ok() {
                 Status::Broken
             } else {
                 let crashes = streaks[version];
@@ -67,9 +59,8 @@ impl<'a> History<'a> {
         Ok(Self {
             candidates,
             status: candidates.iter().enumerate().map(status).collect(),
-            cumulative: cumulative_prior(candidates, open),
+            cumulative: cumulative_prior(candidates),
             given_up,
-            open,
         })
     }
 
@@ -86,16 +77,10 @@ impl<'a> History<'a> {
 
     /// Whether nothing inside is left to try.
     pub fn is_closed(&self, Bracket { from, to }: Bracket) -> bool {
-        let suspects = self.suspects(Bracket { from, to });
-        let inside = &self.status[*suspects.start()..*suspects.end().max(suspects.start())];
+        let inside = &self.status[from + 1..to.max(from + 1)];
         let broken = inside.iter().filter(|&&s| s == Status::Broken).count();
         let has_edges = [inside.first(), inside.last()] == [Some(&Status::Broken); 2];
         broken == inside.len() || (broken >= LONG_STRETCH && has_edges)
-    }
-
-    /// The versions in a bracket that the marks have not cleared.
-    pub fn suspects(&self, Bracket { from, to }: Bracket) -> std::ops::RangeInclusive<usize> {
-        from.max(self.open.from) + 1..=to.min(self.open.to)
     }
 
     /// The narrowest bracket around this one whose two versions can be measured.
@@ -131,8 +116,28 @@ fn crashes(versions: usize, trials: &[Trial]) -> (Vec<u32>, Vec<usize>) {
     (streaks, given_up)
 }
 
-fn cumulative_prior(candidates: &[Candidate], open: Bracket) -> Vec<f64> {
-    let suspects = open.from + 1..=open.to;
+/// Marks that leave no suspect between them are ignored.
+fn cumulative_prior(candidates: &[Candidate]) -> Vec<f64> {
+    let marked = |mark: Mark| move |candidate: &Candidate| candidate.mark == Some(mark);
+    let all = Bracket {
+        from: 0,
+        to: candidates.len() - 1,
+    };
+    let open = Bracket {
+        from: (candidates.iter().rposition(marked(Mark::Good))).unwrap_or(all.from),
+        to: (candidates.iter().position(marked(Mark::Bad))).unwrap_or(all.to),
+    };
+    let mut prior = cumulative_within(candidates, all);
+    if open.from < open.to && open != all {
+        for (sum, trusting) in prior.iter_mut().zip(cumulative_within(candidates, open)) {
+            *sum = MARKS_ARE_WRONG * *sum + (1.0 - MARKS_ARE_WRONG) * trusting;
+        }
+    }
+    prior
+}
+
+fn cumulative_within(candidates: &[Candidate], open: Bracket) -> Vec<f64> {
+    let suspects = open.suspects();
     let weight = |candidate: &Candidate| within(candidate.weight, 0.0, 1e100);
     let total: f64 = candidates[suspects.clone()].iter().map(weight).sum();
     let uniform = 1.0 / (open.to - open.from) as f64;

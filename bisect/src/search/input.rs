@@ -2,8 +2,8 @@
 
 use crate::Purpose;
 
-/// The user's word on a version. As in `git bisect`, `Good` clears that version and all before
-/// it, and `Bad` clears all after it. The versions so settled are not measured again.
+/// The user's word on a version: `Good` says that the change comes after it, and `Bad` that it does
+/// not. The search looks there first. A culprit still needs its trials, wherever it lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mark {
     Good,

@@ -61,8 +61,6 @@ pub enum Reason {
     EndUntestable,
     /// The good end measures zero, so a change is no fraction of it.
     ZeroBaseline,
-    /// The marks leave no suspect: a version marked good is not before one marked bad.
-    ContradictoryMarks,
     /// There are fewer than two versions.
     TooFewVersions,
 }

@@ -244,7 +244,7 @@ impl<'a> Reading<'a> {
         });
         let bracket = windows.min_by_key(|window| window.to - window.from)?;
         Some(Narrowed {
-            suspects: self.history.suspects(bracket),
+            suspects: bracket.suspects(),
             probability: (mass[bracket.to] - mass[bracket.from]).min(self.surest),
         })
     }

@@ -147,15 +147,45 @@ fn an_early_stop_gives_a_range_and_accuses_nobody() {
 }
 
 #[test]
-fn marked_versions_are_not_measured() {
+fn right_marks_keep_the_search_between_them() {
     let mut world = history(&[(77, 0.2)], 0.005, 0);
     world.candidates[70].mark = Some(Mark::Good);
     world.candidates[85].mark = Some(Mark::Bad);
     assert_eq!(named(&finish(&mut world).culprits), [77..=77]);
     let mut searched = world.trials.iter().filter(|t| t.purpose == Purpose::Search);
     assert!(searched.all(|trial| matches!(trial.version, 0 | 71..85 | 128)));
-    world.candidates[90].mark = Some(Mark::Good);
-    assert_eq!(finish(&mut world).reason, Reason::ContradictoryMarks);
+}
+
+#[test]
+fn wrong_marks_change_no_answer() {
+    let (good, bad) = (Mark::Good, Mark::Bad);
+    let cases: [&[(usize, Mark)]; 7] = [
+        &[(77, good)],
+        &[(76, bad)],
+        &[(127, good)],
+        &[(1, bad)],
+        &[(99, good), (100, bad)],
+        &[(20, good), (40, bad)],
+        &[(60, bad), (90, good)],
+    ];
+    for (marks, seed) in cases
+        .iter()
+        .flat_map(|marks| SEEDS.map(move |seed| (marks, seed)))
+    {
+        let mut world = history(&[(77, 0.1)], 0.015, seed);
+        for &(version, mark) in *marks {
+            world.candidates[version].mark = Some(mark);
+        }
+        let culprits = finish(&mut world).culprits;
+        assert_eq!(named(&culprits), [77..=77], "{marks:?}, seed {seed}");
+    }
+}
+
+#[test]
+fn a_mark_hides_no_second_culprit() {
+    let mut world = history(&[(30, 0.1), (77, 0.1)], 0.005, 0);
+    world.candidates[50].mark = Some(Mark::Good);
+    assert_eq!(named(&finish(&mut world).culprits), [30..=30, 77..=77]);
 }
 
 #[test]

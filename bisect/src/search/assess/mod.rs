@@ -239,7 +239,7 @@ impl<'a> Assessment<'a> {
             };
             list.push(Finding {
                 kind: suspect.kind,
-                suspects: self.evidence.history.suspects(suspect.bracket),
+                suspects: suspect.bracket.suspects(),
                 probability: suspect.probability,
                 change: scale.change(test.mean(), test.interval()),
                 share,

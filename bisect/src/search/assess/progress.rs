@@ -17,7 +17,7 @@ impl Assessment<'_> {
                 let narrowed = self
                     .narrowed()
                     .filter(|_| purpose.phase() != Phase::Reproduce);
-                let all = || self.evidence.history.suspects(self.evidence.history.ends());
+                let all = || self.evidence.history.ends().suspects();
                 (
                     purpose.phase(),
                     narrowed.map_or_else(all, |n| n.suspects).count(),
