@@ -173,6 +173,5 @@ pub fn show(page: &mut Page, report: &RunReport) {
             .culprits
             .iter()
             .for_each(|culprit| run_page::finding(page, inner, culprit));
-        run_page::untestable(page, inner);
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::run::{Culprit, RunReport};
+use super::run::{Culprit, RunReport, Untestable};
 use crate::hunt::conclusion::Outcome;
 use crate::hunt::plan::Link;
 
@@ -32,11 +32,6 @@ impl RunReport {
                     .trim_end()
                     .to_owned(),
             );
-            self.hint = inner
-                .hint
-                .clone()
-                .filter(|_| !inner.finished)
-                .or(self.hint.take());
         }
         let size = |finding: &Culprit| finding.change.estimate.ln_1p();
         let explained: f64 = inner
@@ -81,9 +76,26 @@ impl RunReport {
         };
         self.culprits.extend(inner.culprits.iter().map(rescaled));
         self.good_only.extend(inner.good_only.iter().map(rescaled));
-        self.untestable
-            .retain(|entry| inner.version(&entry.version).is_none());
-        self.untestable.extend(inner.untestable.iter().cloned());
+        self.adopt(link, inner);
+    }
+
+    /// Takes over all of a follow-up but its findings.
+    fn adopt(&mut self, link: &Link, inner: RunReport) {
+        for entry in &inner.untestable {
+            let is_the_same =
+                |own: &Untestable| (&own.version, &own.reason) == (&entry.version, &entry.reason);
+            if !self.untestable.iter().any(is_the_same) {
+                self.untestable.push(entry.clone());
+            }
+        }
+        for version in &inner.unavailable {
+            if !self.unavailable.contains(version) {
+                self.unavailable.push(version.clone());
+            }
+        }
+        if !inner.finished {
+            self.hint = inner.hint.clone().or(self.hint.take());
+        }
         self.warnings.extend(inner.warnings.iter().cloned());
         self.dependencies.extend(inner.dependencies.iter().cloned());
         self.finished &= inner.finished;

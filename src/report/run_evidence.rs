@@ -1,8 +1,9 @@
 //! The versions and figures that a run's report lists beneath its answer.
 
+mod untestable;
+
 use std::collections::BTreeSet;
 
-use baselines::Mark;
 use bisect::{Finding, Kind, Verdict};
 use metrics::{Change, Direction, Metric, WorkloadLabel};
 
@@ -15,6 +16,7 @@ use crate::hunt::assess::{Assessment, Standing};
 use crate::hunt::plan::Plan;
 use crate::hunt::record::Record;
 use crate::hunt::trail::Trail;
+pub use untestable::untestable;
 
 /// The figures that stand beside a culprit, after the one that was searched on.
 const BEFORE_AND_AFTER: [&str; 7] = [
@@ -80,68 +82,6 @@ pub fn curves(
     let mut curves = TwoSides::searched(trail, positions, names).curves(workload);
     curves.extend(frontier);
     curves
-}
-
-pub fn untestable(record: &Record, assessment: &Assessment<'_>) -> Vec<Untestable> {
-    let mut causes = std::collections::BTreeMap::new();
-    for mismatch in &assessment.mismatches {
-        if let (Standing::NothingComparable, Some(trial)) = (&assessment.standing, &mismatch.failed)
-        {
-            causes.extend(record.position(&trial.version).map(|at| {
-                (
-                    at,
-                    (
-                        Some(trial.log.clone()),
-                        trial
-                            .failure
-                            .as_ref()
-                            .map_or(&mismatch.reason, |failure| &failure.reason)
-                            .clone(),
-                    ),
-                )
-            }));
-        }
-    }
-    if let Standing::Searching { trail, verdict } = &assessment.standing {
-        for point in &trail.points {
-            if let (Err(reason), true) = (
-                &point.value,
-                verdict.given_up.contains(&point.position) || point.round.declared_untestable(),
-            ) {
-                let log = point
-                    .round
-                    .trial_of(&trail.series.cell)
-                    .map(|trial| trial.log.clone());
-                causes.insert(point.position, (log, reason.clone()));
-            }
-        }
-    }
-    for (version, _) in record.marks.iter().filter(|(_, mark)| **mark == Mark::Skip) {
-        causes.extend(
-            record
-                .position(version)
-                .map(|at| (at, (None, "skipped with `perfbisect mark`".to_owned()))),
-        );
-    }
-    for (at, build) in record
-        .failed_builds()
-        .into_iter()
-        .filter(|(_, build)| !build.origin.unavailable)
-    {
-        causes.insert(
-            at,
-            (
-                Some(build.log.clone()),
-                build.failure.clone().unwrap_or_default(),
-            ),
-        );
-    }
-    let entry = |(at, (log, reason)): (usize, _)| Untestable {
-        version: record.plan.versions[at].id.clone(),
-        log,
-        reason,
-    };
-    causes.into_iter().map(entry).collect()
 }
 
 /// `number` is from a subject's `(#N)`. On GitLab that is an issue's, so the commit is linked, whose

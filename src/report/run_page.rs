@@ -13,7 +13,7 @@ use crate::hunt::conclusion::Outcome;
 use crate::hunt::plan::Plan;
 use crate::hunt::record::Record;
 
-/// A longer list is cut on the page. The JSON holds all of it.
+/// A longer list of suspects is cut on the page. The JSON holds all of it.
 const LONGEST_LIST: usize = 20;
 
 pub fn page(report: &RunReport, record: &Record) -> Page {
@@ -292,9 +292,9 @@ fn plotted(report: &RunReport, answer: &RunReport, version: &Measured) -> Option
     })
 }
 
-pub(super) fn untestable(page: &mut Page, report: &RunReport) {
+fn untestable(page: &mut Page, report: &RunReport) {
     let mut lines = Vec::new();
-    for entry in report.untestable.iter().take(LONGEST_LIST) {
+    for entry in &report.untestable {
         lines.push(format!(
             "{}: {}",
             report.name(&entry.version),
@@ -302,8 +302,26 @@ pub(super) fn untestable(page: &mut Page, report: &RunReport) {
         ));
         lines.extend(entry.log.as_ref().map(|log| format!("  {log}")));
     }
-    lines.extend(more(report.untestable.len()));
-    page.verbatim("Untestable", lines);
+    let title = match &report.dependency {
+        Some(inside) => format!(
+            "Untestable in {}, with the engine at {}",
+            inside.name, inside.at.short
+        ),
+        None => "Untestable".to_owned(),
+    };
+    page.verbatim(title, lines);
+    untestable_in_dependencies(page, report);
+}
+
+/// A dependency's versions are not the engine's, so each search of one has a list of its own.
+fn untestable_in_dependencies(page: &mut Page, report: &RunReport) {
+    for inner in report.follow_ups.iter().map(|inner| &inner.report) {
+        if inner.dependency.is_some() && report.dependency.is_none() {
+            untestable(page, inner);
+        } else {
+            untestable_in_dependencies(page, inner);
+        }
+    }
 }
 
 fn cut(mut rows: Vec<Vec<String>>) -> Vec<Vec<String>> {

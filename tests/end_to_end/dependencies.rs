@@ -146,6 +146,10 @@ fn the_parent_is_held_where_the_culprit_needs_the_new_release() {
         [&parent, "1.6"]
     );
     assert_mentions(&dependency["command"], &[&format!("--at {parent}")]);
+    let abandoned = &report["follow_ups"][0]["untestable"][0];
+    assert_eq!(abandoned["version"], "1.0");
+    let log = abandoned["log"].as_str().unwrap();
+    world.perfbisect("report").text().prints(&[log]);
 }
 
 #[test]

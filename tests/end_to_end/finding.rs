@@ -263,6 +263,42 @@ fn a_version_whose_bench_fails_stays_a_suspect() {
 }
 
 #[test]
+fn every_version_that_the_search_moved_on_from_is_reported() {
+    // The last way to fail gives a result, and not the one that is searched on.
+    for (failure, limit) in [("exit 1", 200), ("exit 1", 7), ("echo ttft=5", 200)] {
+        let world = World::new();
+        let run = world.run_on_list(&step(80, 70));
+        let broken: Vec<String> = (10..60).map(|at| format!("v{at}")).collect();
+        for version in &broken {
+            world.script(version, &format!("echo this is {version}; {failure}"));
+        }
+        let run = run.args(&format!("--max-trials {limit}"));
+        let (report, benched) = (run.json().document(), world.lines("benched"));
+        let tried: Vec<&String> = broken.iter().filter(|v| benched.contains(v)).collect();
+        let (versions, logs): (Vec<&str>, Vec<String>) = untestable(&report).into_iter().unzip();
+        assert!(!tried.is_empty());
+        assert_eq!(versions, tried, "{report:#}");
+        for (version, log) in versions.iter().zip(logs) {
+            assert_mentions(log, &[&format!("this is {version}")]);
+        }
+    }
+}
+
+#[test]
+fn a_long_list_of_untestable_versions_is_printed_whole() {
+    let world = World::new();
+    let run = world.run_on_list(&step(26, 12));
+    (1..25).for_each(|at| world.script(&format!("v{at}"), "exit 125"));
+    let report = run.json().concludes("found");
+    let entries = report["untestable"].as_array().unwrap().iter();
+    let logs: Vec<&str> = entries
+        .map(|entry| entry["log"].as_str().unwrap())
+        .collect();
+    assert_eq!(logs.len(), 24);
+    world.perfbisect("report").text().prints(&logs);
+}
+
+#[test]
 fn no_table_doubts_the_change_that_the_search_confirmed() {
     // Scouting and the matrix get too few of these trials for a verdict of their own.
     let noisy = |versions: &str, slow: u32, noise: u32| {
