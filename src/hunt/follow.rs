@@ -6,16 +6,29 @@ use engine::Version;
 
 use super::assess::{Standing, assess};
 use super::dependencies::{self, Sequel};
-use super::leads::{Lead, around_twin, lead};
+use super::leads::{Lead, along_branch, around_twin, lead};
+use super::merges::{Contents, Guilt, Merge, Part, Step};
 use super::plan::{FOLLOW_UP_KIND, Link, Plan};
 use super::record::Record;
 use super::start::{Hunt, Level};
+use super::trail::Trail;
 use crate::cli::options::Method;
 use crate::error::{Kind, Result};
 use crate::evidence::cost::Cost;
 use crate::evidence::series::SeriesId;
 use crate::lab::journal::Journal;
 use crate::lab::{Lab, Task};
+
+/// Of the merges among one finding's suspects, only so many are searched. The branches of the rest stay suspects.
+const MOST_MERGES: usize = 8;
+
+/// What a follow-up searches.
+#[derive(Clone, Copy)]
+enum Inside<'a> {
+    Finding,
+    Branch { min_effect: f64 },
+    Dependency(&'a str),
+}
 
 struct Follower<'a> {
     hunt: &'a Hunt<'a>,
@@ -38,8 +51,7 @@ pub(super) fn follow_up(
     level: &Level<'_>,
 ) -> Result<bool> {
     let assessment = assess(record, &[]);
-    let (Standing::Searching { trail, verdict }, None) = (&assessment.standing, &assessment.next)
-    else {
+    let Standing::Searching { trail, verdict } = &assessment.standing else {
         return Ok(false);
     };
     let (plan, lab) = (&record.plan, journal.lab);
@@ -57,11 +69,22 @@ pub(super) fn follow_up(
         spent: record.cost(),
         measured: false,
     };
+    // A report needs the branches even of a run that a limit has stopped.
+    let merges: Vec<_> = (verdict.culprits.iter())
+        .map(|finding| follower.note_merges(finding))
+        .collect();
+    if assessment.next.is_some() {
+        journal.save_plan(&Plan {
+            merges: follower.plan.merges,
+            ..plan.clone()
+        })?;
+        return Ok(false);
+    }
     let only_twins = verdict
         .culprits
         .iter()
         .all(|finding| plan.twin_of(finding).is_some());
-    for finding in &verdict.culprits {
+    for (finding, merges) in verdict.culprits.iter().zip(&merges) {
         let twin = plan.twin_of(finding);
         let leads = match twin {
             Some(twin) if only_twins && follower.plan.follow_ups.is_empty() => {
@@ -81,8 +104,11 @@ pub(super) fn follow_up(
         let suspect = &plan.versions[plan.commit_at(*finding.suspects.end())];
         let mut narrowed = false;
         let followed = leads.and_then(|leads| {
+            if leads.is_empty() && twin.is_none() && !merges.is_empty() {
+                narrowed = follower.search_branches(finding, trail, merges)? != Guilt::Shown;
+            }
             leads.into_iter().try_for_each(|lead| {
-                let inner = follower.follow(lead, suspect, None)?;
+                let inner = follower.follow(lead, suspect, Inside::Finding)?;
                 narrowed |= dependencies::sequel(&inner, finding) == Sequel::Done;
                 Ok(())
             })
@@ -100,6 +126,58 @@ pub(super) fn follow_up(
 }
 
 impl Follower<'_> {
+    /// Notes in the plan what the merges among a finding's suspects brought in, and returns that by position.
+    fn note_merges(&mut self, finding: &Finding) -> Vec<(usize, Contents)> {
+        let (plan, history) = (&self.record.plan, self.journal.lab.history());
+        let merged = |at: usize| {
+            let merged = Contents::of(history, &plan.versions[at], &plan.versions[at - 1])?;
+            Some((at, merged))
+        };
+        let suspects = finding.suspects.clone();
+        let merges: Vec<(usize, Contents)> = suspects
+            .filter(|at| *at > plan.fork && finding.kind == bisect::Kind::Step)
+            .filter_map(merged)
+            .collect();
+        for (position, merged) in &merges {
+            self.plan.merges.retain(|old| old.position != *position);
+            self.plan.merges.push(Merge {
+                position: *position,
+                contents: Some(merged.clone()),
+            });
+        }
+        merges
+    }
+
+    fn search_branches(
+        &mut self,
+        finding: &Finding,
+        trail: &Trail<'_>,
+        merges: &[(usize, Contents)],
+    ) -> Result<Guilt> {
+        let (record, lab, options) = (self.record, self.journal.lab, self.level.options);
+        let contents: Vec<&Contents> = merges.iter().map(|(_, contents)| contents).collect();
+        let step = Step::new(record, trail, finding, &contents);
+        let mut parts = Vec::new();
+        for (earlier, (at, contents)) in merges.iter().enumerate() {
+            let merge = &record.plan.versions[*at];
+            let is_wanted = earlier < MOST_MERGES && !Step::is_explained(&parts);
+            for branch in &contents.branches {
+                if !is_wanted || branch.line.is_empty() {
+                    parts.push(Part::UNKNOWN);
+                    continue;
+                }
+                let mut search = |min_effect| -> Result<Part> {
+                    let lead = along_branch(merge, &branch.line, lab, options);
+                    let inner = self.follow(lead, merge, Inside::Branch { min_effect })?;
+                    Ok(step.weigh(branch, &inner))
+                };
+                let part = search(record.plan.question.min_effect)?;
+                parts.push(step.closer_look(&part).map_or(Ok(part), search)?);
+            }
+        }
+        Ok(step.guilt(&parts))
+    }
+
     /// Notes the dependencies that moved and, if asked, searches them in turn until one carries the change.
     fn descend(&mut self, finding: &Finding) -> Result<()> {
         let (record, lab, options, invocation) = (
@@ -119,7 +197,9 @@ impl Follower<'_> {
             let name = Some(dependency.name.as_str());
             for engine in engines {
                 let searched = dependencies::lead(dependency, engine, lab, options, invocation)
-                    .and_then(|lead| self.follow(lead, engines[0], name));
+                    .and_then(|lead| {
+                        self.follow(lead, engines[0], Inside::Dependency(&dependency.name))
+                    });
                 let inner = self.tolerate(searched, engines[0], name)?;
                 match inner.map(|inner| dependencies::sequel(&inner, finding)) {
                     Some(Sequel::Done) => return Ok(()),
@@ -152,12 +232,17 @@ impl Follower<'_> {
         Ok(None)
     }
 
-    fn follow(
-        &mut self,
-        lead: Lead,
-        suspect: &Version,
-        dependency: Option<&str>,
-    ) -> Result<Record> {
+    fn follow(&mut self, lead: Lead, suspect: &Version, inside: Inside<'_>) -> Result<Record> {
+        let mut limits = self.level.limits.left_after(self.spent);
+        let (dependency, depth) = match inside {
+            Inside::Finding => (None, self.level.depth + 1),
+            Inside::Dependency(name) => (Some(name), self.level.depth + 1),
+            // Each branch has fewer commits than the last, so this ends without a limit on its depth.
+            Inside::Branch { min_effect } => {
+                limits.min_effect = min_effect;
+                (None, self.level.depth)
+            }
+        };
         let hunt = self.hunt;
         let subject = dependency.unwrap_or(&suspect.short);
         hunt.invocation
@@ -173,7 +258,6 @@ impl Follower<'_> {
             only_looking: false,
         };
         let lab = Lab::open(hunt.invocation, task)?;
-        let limits = self.level.limits.left_after(self.spent);
         let ends = [&versions[0], &versions[versions.len() - 1]];
         let given = ends.map(|end| end.short.clone());
         let inner = hunt.plan(
@@ -214,7 +298,7 @@ impl Follower<'_> {
             } else {
                 self.level.bad
             },
-            depth: self.level.depth + 1,
+            depth,
         };
         let (inner, measured) = hunt.see_through(opened, inner, level)?;
         self.spent += inner.total_cost();

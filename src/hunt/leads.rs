@@ -23,24 +23,14 @@ pub struct Lead {
 
 /// A change that both ends have explains nothing, and may have hidden the real one on either side of it.
 pub fn around_twin(twin: usize, plan: &Plan, lab: &Lab<'_>, options: &EngineOptions) -> Vec<Lead> {
-    let stretch = |(first, last): (usize, usize)| Lead {
-        project: lab.supply.project.clone(),
-        options: EngineOptions {
-            variant: lab.preset().map(|_| lab.supply.variant.clone()),
-            ..options.clone()
-        },
-        range: Range {
-            versions: plan.versions[first..=last].to_vec(),
-            fork: 0,
-            note: None,
-        },
-        why: format!(
+    let stretch = |(first, last): (usize, usize)| {
+        let why = format!(
             "Both ends have {}, so the commits from {} to {} were searched without it.",
             plan.name(twin),
             plan.name(first),
             plan.name(last)
-        ),
-        if_no_gap: "",
+        );
+        along(&plan.versions[first..=last], why, lab, options)
     };
     [(plan.fork, twin - 1), (twin, plan.bad())]
         .into_iter()
@@ -60,18 +50,10 @@ pub fn lead(
 ) -> Result<Option<Lead>> {
     let (plan, supply, history) = (&record.plan, &lab.supply, lab.history());
     let (before, last) = (finding.suspects.start() - 1, *finding.suspects.end());
-    let same_way = |range, why, if_no_gap| {
-        let options = EngineOptions {
-            variant: lab.preset().map(|_| supply.variant.clone()),
-            ..options.clone()
-        };
-        Lead {
-            project: supply.project.clone(),
-            options,
-            range,
-            why,
-            if_no_gap,
-        }
+    let same_way = |range, why, if_no_gap| Lead {
+        range,
+        if_no_gap,
+        ..along(&[], why, lab, options)
     };
     if finding.kind == Kind::Ramp {
         return Ok(None);
@@ -122,18 +104,41 @@ pub fn lead(
             "It may cost time only together with later commits.",
         )));
     }
-    let Some([start, tip]) = history.merged_branch(commit) else {
-        return Ok(None);
-    };
+    Ok(None)
+}
+
+/// `line` is a stretch of a branch that `merge` brought in.
+pub fn along_branch(
+    merge: &Version,
+    line: &[Version],
+    lab: &Lab<'_>,
+    options: &EngineOptions,
+) -> Lead {
     let why = format!(
-        "{} is a merge, so the branch that it brought in was searched.",
-        commit.short
+        "{} is a merge, so the branch that it brought in was searched, from {} to {}.",
+        merge.short,
+        line[0].short,
+        line[line.len() - 1].short
     );
-    Ok(Some(same_way(
-        history.range(&start, &tip)?,
+    along(line, why, lab, options)
+}
+
+/// A search of these versions, which are obtained as the run's own are.
+fn along(versions: &[Version], why: String, lab: &Lab<'_>, options: &EngineOptions) -> Lead {
+    Lead {
+        project: lab.supply.project.clone(),
+        options: EngineOptions {
+            variant: lab.preset().map(|_| lab.supply.variant.clone()),
+            ..options.clone()
+        },
+        range: Range {
+            versions: versions.to_vec(),
+            fork: 0,
+            note: None,
+        },
         why,
-        "The change comes from the two sides together, or from the merge's own edits.",
-    )))
+        if_no_gap: "",
+    }
 }
 
 /// With the image held fixed, only the engine's own change is left to show.

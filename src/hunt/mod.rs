@@ -8,6 +8,7 @@ mod follow;
 pub mod forecast;
 mod health;
 pub mod leads;
+pub mod merges;
 pub mod outlook;
 mod parallel;
 mod pins;

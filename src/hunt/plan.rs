@@ -38,6 +38,9 @@ pub struct Plan {
     pub follow_ups: Vec<Link>,
     #[serde(default)]
     pub dependencies: Vec<Moved>,
+    /// The merges on the way to the bad end.
+    #[serde(default)]
+    pub merges: Vec<super::merges::Merge>,
     /// Set where the versions are a dependency's.
     #[serde(default)]
     pub inside: Option<Inside>,

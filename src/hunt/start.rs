@@ -83,6 +83,7 @@ impl Hunt<'_> {
             engine: lab.preset().map(|preset| preset.name.clone()),
             follow_ups: Vec::new(),
             dependencies: Vec::new(),
+            merges: super::merges::in_range(history, range),
             inside: lab.supply.project.held.as_ref().map(|held| Inside {
                 name: held.dependency.clone(),
                 at: held.engine.clone(),

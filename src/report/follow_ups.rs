@@ -1,5 +1,7 @@
 //! A run's report, with the answers of the searches that went on inside its findings.
 
+pub mod merges;
+
 use serde::Serialize;
 
 use super::run::{Culprit, RunReport, Untestable};

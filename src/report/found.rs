@@ -2,6 +2,7 @@
 
 use bisect::{Find, Kind};
 
+use super::follow_ups::merges::Cause;
 use super::run::{Culprit, RunReport};
 use super::words::{self, percent, signed_percent};
 
@@ -88,8 +89,22 @@ impl RunReport {
             let (state, extent) = (if self.find == Find::Regression { "fast" } else { "slow" }, if own.share > 0.8 { "only" } else { "partly" });
             format!("{good} is {state} {extent} through a commit on its own branch, which {bad} lacks: {}.", self.who_with_subject(own))
         });
+        let merges = self.culprits.iter().filter_map(|culprit| {
+            let merge = culprit.merge.as_ref()?;
+            let name = self.name(&merge.version);
+            match merge.cause {
+                Cause::Edits => Some(format!(
+                    "{name} is a merge with edits of its own, and its branch does not explain the change."
+                )),
+                Cause::Combination => Some(format!(
+                    "{name} is a clean merge, and only its two sides together make the change."
+                )),
+                Cause::Branch | Cause::Unknown => None,
+            }
+        });
         culprits
             .into_iter()
+            .chain(merges)
             .chain(own)
             .collect::<Vec<_>>()
             .join(" ")

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::charts::Chart;
 use super::dependencies::Dependency;
 use super::follow_ups::FollowUp;
+use super::follow_ups::merges::{AtMerge, searches_a_branch};
 use super::rows::Row;
 use super::run_evidence::{
     across_a_culprit, before_and_after, between_the_ends, curves, untestable, versions,
@@ -76,6 +77,9 @@ pub struct RunReport {
     /// The log whose end shows the cause.
     #[serde(skip)]
     pub log: Option<String>,
+    /// Suspects on merged branches, which have no place among `versions`.
+    #[serde(skip)]
+    pub on_branches: Vec<Measured>,
     #[serde(skip)]
     pub curves: Vec<Chart>,
 }
@@ -98,6 +102,7 @@ pub struct Culprit {
     pub before_after: Vec<BeforeAfter>,
     /// What differs between the parent and the last suspect.
     pub leads: Vec<Lead>,
+    pub merge: Option<AtMerge>,
 }
 
 /// Medians over all trials of the parent and of the last suspect.
@@ -109,7 +114,7 @@ pub struct BeforeAfter {
     pub after: f64,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Narrowed {
     pub suspects: Vec<String>,
     pub probability: f64,
@@ -162,11 +167,18 @@ impl RunReport {
     pub fn of(record: &Record) -> Self {
         let assessment = assess(record, &[]);
         let mut report = Self::new(record, &assessment, &Conclusion::of(record, &assessment));
+        let mut on_branches = Vec::new();
         for (link, inner) in &record.follow_ups {
-            match link.dependency {
-                Some(_) => report.absorb_dependency(link, Self::of(inner)),
-                None => report.absorb(link, Self::of(inner)),
+            if link.dependency.is_some() {
+                report.absorb_dependency(link, Self::of(inner));
+            } else if searches_a_branch(&record.plan, link, &inner.plan) {
+                on_branches.push((link, inner, Self::of(inner)));
+            } else {
+                report.absorb(link, Self::of(inner));
             }
+        }
+        if let Standing::Searching { trail, verdict } = &assessment.standing {
+            report.settle_merges(record, trail, &verdict.culprits, on_branches);
         }
         report.warnings.extend(
             record
@@ -242,6 +254,7 @@ impl RunReport {
                     record,
                     [finding.suspects.start() - 1, *finding.suspects.end()],
                 ),
+                merge: None,
             };
             findings
                 .into_iter()
@@ -338,6 +351,7 @@ impl RunReport {
             host: plan.question.host.clone(),
             warnings: caveats::of_run(record, assessment),
             log: conclusion.log.clone(),
+            on_branches: Vec::new(),
             curves: curves(plan, assessment, largest, series.map(|it| &it.label)),
         }
     }
@@ -352,5 +366,6 @@ impl RunReport {
             .iter()
             .find(|version| version.version == id)
             .or_else(inner)
+            .or_else(|| self.on_branches.iter().find(|commit| commit.version == id))
     }
 }

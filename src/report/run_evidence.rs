@@ -5,6 +5,7 @@ mod untestable;
 use std::collections::BTreeSet;
 
 use bisect::{Finding, Kind, Verdict};
+use engine::Version;
 use metrics::{Change, Direction, Metric, WorkloadLabel};
 
 use super::charts::{Chart, TwoSides};
@@ -208,32 +209,44 @@ pub fn versions(
     let measured = |position: usize| {
         let version = &plan.versions[position];
         Measured {
-            version: version.id.clone(),
             name: plan.name(position).to_owned(),
-            short: version.short.clone(),
             how: record
                 .builds
                 .iter()
                 .rfind(|build| build.version == version.id && build.failure.is_none())
                 .map(|build| build.origin.how.clone()),
             position,
-            subject: version.subject.clone(),
-            author: version.author.clone(),
-            date: version.date.clone(),
-            pr: version.pr,
-            url: plan.web.as_ref().map(|web| match version.pr {
-                Some(number) => pull_request_page(web, number, &version.id),
-                None => format!("{web}/commit/{}", version.id),
-            }),
             mark: record.marks.get(&version.id).copied(),
             values: trail
                 .iter()
                 .flat_map(|trail| trail.at(position))
                 .filter_map(|point| point.value.clone().ok())
                 .collect(),
+            ..unmeasured(plan, version)
         }
     };
     positions.into_iter().map(measured).collect()
+}
+
+/// What the history says of a version, whether or not it is among the plan's.
+pub fn unmeasured(plan: &Plan, version: &Version) -> Measured {
+    Measured {
+        version: version.id.clone(),
+        name: version.short.clone(),
+        short: version.short.clone(),
+        how: None,
+        position: 0,
+        subject: version.subject.clone(),
+        author: version.author.clone(),
+        date: version.date.clone(),
+        pr: version.pr,
+        url: plan.web.as_ref().map(|web| match version.pr {
+            Some(number) => pull_request_page(web, number, &version.id),
+            None => format!("{web}/commit/{}", version.id),
+        }),
+        mark: None,
+        values: Vec::new(),
+    }
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use baselines::Mark;
 use bisect::Kind;
 
+use super::follow_ups::merges::Cause;
 use super::page::{Page, Table, Tone, links_to_ends};
 use super::run::{Culprit, Measured, RunReport};
 use super::words::{self, count, percent};
@@ -172,11 +173,24 @@ pub(super) fn finding(page: &mut Page, report: &RunReport, culprit: &Culprit) {
         ]);
     }
     let metric = report.metric.as_deref().unwrap_or_default();
+    let cause = culprit.merge.as_ref().map(|merge| merge.cause);
+    let merged_in = culprit
+        .merge
+        .as_ref()
+        .filter(|_| cause == Some(Cause::Branch));
+    let merged_in = merged_in.map(|merge| {
+        let (name, change) = (report.name(&merge.version), merge.change.estimate);
+        format!(
+            "{name}, where {metric} moved by {}",
+            words::signed_percent(change)
+        )
+    });
     facts.extend([
         (
             "change",
             format!("{metric} {}", words::change(&culprit.change)),
         ),
+        ("merged in", merged_in.unwrap_or_default()),
         (
             "workload",
             report
@@ -199,7 +213,12 @@ pub(super) fn finding(page: &mut Page, report: &RunReport, culprit: &Culprit) {
                 let text = |text: &Option<String>| words::shorten(text.as_deref().unwrap_or_default(), 60);
                 vec![version.name.clone(), text(&version.subject), text(&version.author)]
             };
-            let title = format!("Any of these {} may be to blame: all but the last are untestable or unavailable", suspects.len());
+            let why = match cause {
+                Some(Cause::Unknown) => "the merged branch is neither narrowed down nor cleared",
+                Some(_) => "they are on the merged branch, and could not be told apart",
+                None => "all but the last are untestable or unavailable",
+            };
+            let title = format!("Any of these {} may be to blame: {why}", suspects.len());
             page.table(Table::new(title, &["version", "subject", "author"], cut(suspects.iter().map(row).collect())));
         }
         Kind::Step => {}

@@ -1,4 +1,6 @@
-//! Histories as they are: release branches, merges, reverts, and versions as people spell them.
+//! Histories as they are: release branches, reverts, and versions as people spell them.
+
+mod merges;
 
 use serde_json::json;
 
@@ -49,45 +51,6 @@ fn a_culprit_on_the_bad_release_s_own_branch_is_found() {
     let culprit = release(&repo, "v2.0", || repo.slowdown("Pick a late fix"));
     repo.harmless("c", 2);
     repo.run("--good v1.0 --bad v2.0").json().blames(&[culprit]);
-}
-
-#[test]
-fn a_merge_is_searched_from_inside() {
-    let world = World::new();
-    let repo = world.repo();
-    let good = repo.harmless("a", 2).remove(0);
-    repo.git("switch --quiet --create topic");
-    repo.harmless("b", 3);
-    let culprit = repo.slowdown("Slow down");
-    repo.harmless("c", 2);
-    repo.git("switch --quiet main");
-    repo.harmless("d", 2);
-    repo.git("merge --quiet --no-edit topic");
-    repo.harmless("e", 2);
-    let run = repo.run(&format!("--good {good} --bad main"));
-    let report = run.json().blames(&[&culprit]);
-    assert_eq!(report["cost"]["trials"], world.lines("benched").len());
-    run.text()
-        .exits(0)
-        .prints(&["\"Slow down\"", "is a merge", "Nothing was measured"]);
-    world.perfbisect("report").json().blames(&[&culprit]);
-}
-
-#[test]
-fn a_merge_whose_branch_is_innocent_stays_the_culprit() {
-    let world = World::new();
-    let repo = world.repo();
-    let good = repo.harmless("a", 2).remove(0);
-    repo.git("switch --quiet --create topic");
-    repo.harmless("b", 3);
-    repo.git("switch --quiet main");
-    repo.git("merge --quiet --no-ff --no-commit topic");
-    let merge = repo.slowdown("Merge topic");
-    let report = repo
-        .run(&format!("--good {good} --bad main"))
-        .json()
-        .blames(&[merge]);
-    assert_mentions(&report["warnings"], &["the merge's own edits"]);
 }
 
 #[test]
@@ -268,30 +231,4 @@ fn a_cherry_pick_that_both_ends_have_is_never_the_answer() {
             .blames(&[culprit]);
         assert_eq!(report["good_only"], json!([]));
     }
-}
-
-#[test]
-fn a_small_cause_inside_a_merge_does_not_excuse_the_merge() {
-    let world = World::new();
-    let repo = world.repo();
-    let good = repo.harmless("a", 2).remove(0);
-    repo.git("switch --quiet --create topic");
-    let small = repo.commit("Slow down a little", &[("cost-small", "+5 ")]);
-    repo.harmless("b", 2);
-    repo.git("switch --quiet main");
-    repo.git("merge --quiet --no-ff --no-commit topic");
-    let merge = repo.slowdown("Merge topic");
-    let report = repo
-        .run(&format!("--good {good} --bad main"))
-        .json()
-        .concludes("found");
-    let culprits = &report["culprits"];
-    assert_eq!(
-        (&culprits[0]["suspects"], &culprits[1]["suspects"]),
-        (&json!([merge]), &json!([small]))
-    );
-    assert!(
-        culprits[0]["share"].as_f64() > Some(0.75) && culprits[1]["share"].as_f64() < Some(0.25),
-        "{report:#}"
-    );
 }

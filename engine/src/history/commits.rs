@@ -76,29 +76,6 @@ impl History {
         self.read(version, inert).unwrap_or(false)
     }
 
-    /// The ends of the branch that a merge brought in: where it left the first parent's history, and its tip.
-    pub fn merged_branch(&self, merge: &Version) -> Option<[Version; 2]> {
-        self.read(merge, |repository, commit| {
-            let (trunk, tip) = (
-                commit.parent_id(0).ok()?,
-                commit
-                    .parent(1)
-                    .ok()
-                    .filter(|_| commit.parent_count() == 2)?,
-            );
-            let on_trunk = |other: &Commit<'_>| {
-                other.id() == trunk
-                    || repository
-                        .graph_descendant_of(trunk, other.id())
-                        .unwrap_or(false)
-            };
-            let start = search::first_parents(repository, tip.id())
-                .find(on_trunk)
-                .filter(|start| start.id() != tip.id())?;
-            Some([version(&start), version(&tip)])
-        })
-    }
-
     /// The commit that a revert undoes, by git's own sentence or by the pull request in its subject.
     pub fn undone_by(&self, revert: &Version) -> Option<Version> {
         self.read(revert, |repository, commit| {

@@ -7,6 +7,7 @@ mod contents;
 mod derive;
 mod git;
 mod list;
+mod merges;
 mod mirror;
 mod places;
 mod published;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use git2::{ErrorCode, Oid};
 
+use super::merges::descent;
 use super::mirror::Mirror;
 use super::refs::version;
 use super::search::first_parents;
@@ -60,6 +61,16 @@ pub(super) fn between(mirror: &Mirror, good: &Version, bad: &Version) -> Result<
             .take_while(|id| *id != fork)
             .collect::<Vec<_>>()
     });
+    // A merge brought the good end in. A detour would take its commits away, only to meet them again there.
+    if !own.is_empty()
+        && let Some(line) = descent(&repository, good_id, bad_id)
+    {
+        return Ok(Range {
+            versions: line.iter().map(version).collect(),
+            fork: 0,
+            note: None,
+        });
+    }
     let path = own.iter().chain([&fork]).chain(forward.iter().rev());
     let versions: Vec<Version> = path
         .map(|id| Ok(version(&repository.find_commit(*id)?)))

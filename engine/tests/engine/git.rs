@@ -56,11 +56,11 @@ fn ranges_follow_first_parents() {
         (names(&plain).as_str(), plain.note),
         ("v3 v4 merge v5", None)
     );
-    for (good, expected) in [("s1", "s1 v2 v3 v4 merge v5"), ("r1", "r1 v3 v4 merge v5")] {
-        let detour = range(&history, good, "v5").unwrap();
+    for (good, expected, fork) in [("s1", "s1 merge v5", 0), ("r1", "r1 v3 v4 merge v5", 1)] {
+        let line = range(&history, good, "v5").unwrap();
         assert_eq!(
-            (names(&detour).as_str(), detour.fork, detour.note.is_some()),
-            (expected, 1, true)
+            (names(&line).as_str(), line.fork, line.note.is_some()),
+            (expected, fork, fork > 0)
         );
     }
     for (good, bad, word) in [
