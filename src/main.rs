@@ -51,6 +51,11 @@ fn main() -> ExitCode {
     };
     remember_secrets(&typed);
     console::report_panics();
+    // Help and the version come as refusals too, on stdout.
+    let is_an_answer = matches!(&parsed, Err(Refusal::Flags(flags)) if !flags.use_stderr());
+    if parsed.is_err() && !is_an_answer {
+        commands::check::void_junit_of(&typed);
+    }
     let exit = match parsed {
         Ok((cli, config)) => {
             console::log(cli.verbose);

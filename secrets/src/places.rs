@@ -76,7 +76,8 @@ pub(crate) fn in_words(words: &[impl AsRef<str>]) -> Vec<Vec<Range<usize>>> {
             _ if word.starts_with('-') => ("", word),
             _ => (flag, word),
         };
-        let secret = match value.split_once('=') {
+        // A mistyped `--env 'NAME VALUE'` is quoted in its refusal.
+        let secret = match value.split_once(['=', ' ', ':']) {
             Some((name, value)) if given_to.ends_with("env") => {
                 is_secret(name, value).then_some(value)
             }

@@ -166,7 +166,7 @@ impl Page {
             if let Block::Command { purpose, line } = block
                 && line.contains(secrets::MASK)
             {
-                purpose.push_str(&format!(" (put your secret in place of {})", secrets::MASK));
+                purpose.push_str(&format!(", with your secret in place of {}", secrets::MASK));
             }
         }
         page

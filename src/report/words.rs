@@ -11,9 +11,11 @@ pub fn plain(text: &str) -> String {
         .collect()
 }
 
+/// The text is masked first, since half a secret would no longer be known for one.
 pub fn shorten(text: &str, most: usize) -> String {
+    let text = secrets::mask(text);
     match text.char_indices().nth(most) {
-        None => text.to_owned(),
+        None => text,
         Some(_) => text
             .chars()
             .take(most.saturating_sub(1))

@@ -141,6 +141,7 @@ fn secrets_under_everyday_names_reach_no_report_and_no_written_file() {
             .text()
             .exits(0),
         call("run --no-such-flag=opensesame5").json().exits(2),
+        call("run --env 'A_KEY opensesame7'").text().exits(2),
         call("run --concurrency opensesame6").text().exits(2),
         world
             .perfbisect("baseline export main home/main.json")
@@ -186,7 +187,7 @@ fn a_printed_command_says_that_it_lacks_its_secret_and_is_refused_without_it() {
     let world = World::new();
     let run = world.run_on_list(&step(8, 3)).args("--max-trials 2");
     let stopped = run.args("--env HF_TOKEN=opensesame").text().exits(3);
-    stopped.prints(&["put your secret in place of ***", "HF_TOKEN=***"]);
+    stopped.prints(&["with your secret in place of ***", "HF_TOKEN=***"]);
     let copied = run.args("--env HF_TOKEN=***").json();
     copied.fails(2, "usage", &["HF_TOKEN=***"], &["put it back"]);
 }
