@@ -21,8 +21,8 @@ pub struct Import<R> {
 
 impl Store {
     /// Stores all or none, and says of each whether it was new. Equal content is new only under
-    /// another version or, where a version is lacking, another date; otherwise it just fills in the
-    /// version and the date that the stored result lacks.
+    /// another version or, where a version is lacking, another date; otherwise it renews the stored
+    /// result, and fills in the version and the date that it lacks.
     pub fn add_imports(&self, imports: &[Import<impl Serialize>]) -> Result<Vec<bool>, StoreError> {
         let transaction =
             Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
@@ -38,9 +38,9 @@ impl Store {
             match known {
                 Some(id) => transaction
                     .prepare_cached(
-                        "UPDATE imports SET version = coalesce(version, ?2), date = coalesce(date, ?3) WHERE id = ?1",
+                        "UPDATE imports SET version = coalesce(version, ?2), date = coalesce(date, ?3), result = ?4 WHERE id = ?1",
                     )?
-                    .execute(params![id, import.version, import.date])?,
+                    .execute(params![id, import.version, import.date, Json(&import.result)])?,
                 None => transaction
                     .prepare_cached(
                         "INSERT INTO imports (content, version, date, file, imported_at, result)
