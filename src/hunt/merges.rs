@@ -1,6 +1,6 @@
 //! Whether a change at a merge comes from a branch that it brought in, or from the merge itself.
 
-use bisect::{Finding, Reason};
+use bisect::Finding;
 use engine::{History, Range, Version};
 use metrics::{Change, Direction};
 use serde::{Deserialize, Serialize};
@@ -172,10 +172,6 @@ impl<'a> Step<'a> {
         let level = metrics::median(&values(bisect::Side::Good)).unwrap_or(f64::NAN);
         let mut part = Part::UNKNOWN;
         if let Standing::Searching { verdict, .. } = &assessment.standing {
-            // A branch that gained speed may hide a slow commit behind a gain that the trunk has too.
-            if verdict.reason == Reason::OppositeGap && branch.commits.len() > 1 {
-                return part;
-            }
             let gap = verdict.gap.and_then(|gap| Some((gap, self.bounds(gap)?)));
             if let Some((gap, [least, most])) = gap {
                 let whole = self.part_of(gap.estimate, level);
@@ -191,6 +187,12 @@ impl<'a> Step<'a> {
             }
         }
         if let (Outcome::NoRegression, Some(bound)) = (conclusion.outcome, conclusion.ruled_out) {
+            // A branch that gained speed may hide a slow commit behind a gain that the trunk has too.
+            let gain = (assessment.ends.ratio(self.series))
+                .map(|ratio| (1.0 - ratio) * self.change.estimate.signum());
+            if gain.is_none_or(|gain| gain >= self.min_effect && branch.commits.len() > 1) {
+                return Part::UNKNOWN;
+            }
             part.ruled_out = Some(bound);
             part.at_most = self.part_of(bound.copysign(self.change.estimate), level);
         }

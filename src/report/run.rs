@@ -203,7 +203,11 @@ impl RunReport {
         if report.outcome == Outcome::Found && report.culprits.is_empty() {
             report.outcome = Outcome::Inconclusive;
             if report.reason.is_empty() {
-                report.reason = "The only change found is one that both ends have.".to_owned();
+                report.reason = match report.finished {
+                    true => "The only change found is one that both ends have.",
+                    false => "A follow-up search is not finished.",
+                }
+                .to_owned();
             }
             report.hint.get_or_insert("No commit of the bad end is shown to be at fault. Search from a --good on the bad end's own line, or port what only the good end has.".to_owned());
         }

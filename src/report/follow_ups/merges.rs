@@ -16,7 +16,6 @@ use crate::report::run_evidence::unmeasured;
 /// The merge at which a culprit's change reached the line to the bad end.
 #[derive(Clone, Serialize)]
 pub struct AtMerge {
-    /// The finding's last suspect on that line.
     pub version: String,
     /// As measured there, which may differ from the change on the branch.
     pub change: Change,
@@ -38,6 +37,7 @@ pub enum Cause {
 
 /// The latest follow-up on a branch, with its report.
 struct Search<'r> {
+    merge: &'r Version,
     branch: &'r Branch,
     part: Part,
     report: Option<&'r RunReport>,
@@ -109,21 +109,24 @@ impl RunReport {
             return;
         };
         let step = Step::new(record, trail, finding, &contents);
-        let search = |branch| {
+        let search = |(merge, branch)| {
             let mut own = follow_ups.iter();
             let own = own.rfind(|(link, inner, _)| is_on(branch, link, &inner.plan));
             Search {
+                merge,
                 branch,
                 part: own.map_or(Part::UNKNOWN, |(_, inner, _)| step.weigh(branch, inner)),
                 report: own.map(|(_, _, report)| report),
             }
         };
-        let branches = contents.iter().flat_map(|merge| &merge.branches);
+        let branches = merges.iter().zip(&contents).flat_map(|(merge, contents)| {
+            std::iter::repeat(&plan.versions[merge.position]).zip(&contents.branches)
+        });
         let searches: Vec<Search<'_>> = branches.map(search).collect();
         let parts: Vec<Part> = searches.iter().map(|search| search.part).collect();
-        let at_merge = |cause| {
+        let at_merge = |merge: &Version, cause| {
             Some(AtMerge {
-                version: last.id.clone(),
+                version: merge.id.clone(),
                 change: whole.change,
                 cause,
             })
@@ -142,7 +145,7 @@ impl RunReport {
                     // An inner merge that is itself the cause, or may be, goes on saying so.
                     merge: (culprit.merge.clone())
                         .filter(|inner| inner.cause != Cause::Branch)
-                        .or(at_merge(Cause::Branch)),
+                        .or(at_merge(search.merge, Cause::Branch)),
                     ..culprit.clone()
                 }
             }));
@@ -168,7 +171,7 @@ impl RunReport {
                             "The change comes from the merge's own edits, or from its two sides together",
                         ),
                     };
-                    rest.merge = at_merge(cause);
+                    rest.merge = at_merge(last, cause);
                     self.warnings.push(format!(
                         "What {} merges falls short of the change there. {words}.",
                         last.short
@@ -202,12 +205,15 @@ impl RunReport {
                         change: gap,
                         before_after: Vec::new(),
                         leads: inner.leads.clone(),
-                        merge: at_merge(Cause::Branch),
+                        merge: at_merge(open[0].merge, Cause::Branch),
                         ..rest
                     },
                     None => Culprit {
                         suspects: ids.chain(whole.suspects.iter().cloned()).collect(),
-                        merge: at_merge(Cause::Unknown),
+                        merge: at_merge(
+                            open.first().map_or(last, |search| search.merge),
+                            Cause::Unknown,
+                        ),
                         ..rest
                     },
                 };

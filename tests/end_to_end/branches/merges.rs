@@ -174,6 +174,21 @@ fn a_branch_that_does_not_build_stays_suspect() {
 }
 
 #[test]
+fn a_gain_that_both_sides_made_does_not_clear_the_branch() {
+    let world = World::new();
+    let repo = world.repo();
+    repo.harmless("a", 1);
+    let gain = [("cost-gain", "-60 ")];
+    let [slow, fast] = branch(&repo, "topic", || {
+        [repo.slowdown("Slow down"), repo.commit("Speed up", &gain)]
+    });
+    repo.commit("Speed up in the same way", &gain);
+    repo.git("tag good");
+    let merge = merge(&repo, "topic");
+    repo.run(ENDS).json().blames(&[slow, fast, merge]);
+}
+
+#[test]
 fn no_limit_leaves_the_merge_as_the_culprit() {
     let world = World::new();
     let repo = world.repo();
