@@ -78,7 +78,7 @@ pub enum Command {
     Status(status::Args),
     /// Print a run's report again
     Report(report::Args),
-    /// Overrule one version of a run
+    /// Guide a run with your word on one version
     Mark(mark::Args),
     /// End a run's Slurm jobs, whether or not the run's own command still runs
     Cancel(crate::commands::cancel::Args),
