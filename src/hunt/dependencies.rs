@@ -20,7 +20,7 @@ use crate::report::leads;
 /// Each costs a search, or at least a comparison of its ends.
 const MOST_OFFERED: usize = 3;
 /// The part of a culprit's change that a dependency must show for the others to be left alone.
-const MOST: f64 = 0.6;
+pub const MOST: f64 = 0.6;
 
 /// The store keeps this as JSON: a field is never renamed, and a new one needs a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,6 +34,9 @@ pub struct Moved {
     pub command: String,
     /// How many other differences in dependencies across this culprit are not offered.
     pub unlisted: usize,
+    /// The culprit is a commit that moves no pin, so this release may only have come out at its date.
+    #[serde(default)]
+    pub unasked: bool,
 }
 
 /// Stored likewise, with a run whose versions are a dependency's.
@@ -62,6 +65,9 @@ pub fn moved(
     let (candidates, others) = candidates(around, record);
     let culprit = &record.plan.versions[around[1]];
     let unlisted = others + candidates.len().saturating_sub(MOST_OFFERED);
+    let before = &record.plan.versions[around[0]];
+    let pins = record.plan.question.pins.between(&before.id, &culprit.id);
+    let unasked = record.plan.repo.is_some() && pins.iter().all(|pin| pin.aside);
     let offer = |candidate: Candidate| Moved {
         culprit: culprit.id.clone(),
         command: command(&candidate, culprit, record, lab, options, invocation),
@@ -69,6 +75,7 @@ pub fn moved(
         before: candidate.ends[0].clone(),
         after: candidate.ends[1].clone(),
         unlisted,
+        unasked,
     };
     candidates
         .into_iter()

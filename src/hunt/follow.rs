@@ -178,7 +178,8 @@ impl Follower<'_> {
         Ok(step.guilt(&parts))
     }
 
-    /// Notes the dependencies that moved and, if asked, searches them in turn until one carries the change.
+    /// Notes the dependencies that moved, and searches them in turn until one carries the change: if
+    /// the user asks, or if the commit did not, and so may be innocent.
     fn descend(&mut self, finding: &Finding) -> Result<()> {
         let (record, lab, options, invocation) = (
             self.record,
@@ -188,7 +189,7 @@ impl Follower<'_> {
         );
         let moved = dependencies::moved(finding, record, lab, options, invocation);
         self.plan.dependencies.extend(moved.iter().cloned());
-        if !self.hunt.descend {
+        if !self.hunt.descend && !moved.iter().any(|dependency| dependency.unasked) {
             return Ok(());
         }
         let engines = [*finding.suspects.end(), finding.suspects.start() - 1]

@@ -5,10 +5,10 @@ use serde::Serialize;
 
 use super::follow_ups::FollowUp;
 use super::page::Page;
-use super::run::RunReport;
+use super::run::{Culprit, RunReport};
 use super::{run_page, words};
 use crate::hunt::conclusion::Outcome;
-use crate::hunt::dependencies::Moved;
+use crate::hunt::dependencies::{MOST, Moved};
 use crate::hunt::plan::Link;
 
 #[derive(Clone, Serialize)]
@@ -26,6 +26,8 @@ pub struct Dependency {
     pub suspects: Vec<String>,
     pub change: Option<Change>,
     pub command: String,
+    /// The culprit moves no pin: this release came with its date.
+    pub unasked: bool,
     /// The follow-up that has the evidence.
     pub run: Option<String>,
     #[serde(skip)]
@@ -44,6 +46,7 @@ impl From<&Moved> for Dependency {
             suspects: Vec::new(),
             change: None,
             command: moved.command.clone(),
+            unasked: moved.unasked,
             run: None,
             unlisted: moved.unlisted,
         }
@@ -107,6 +110,16 @@ impl RunReport {
             .find_map(|inner| inner.report.search_of(dependency))
     }
 
+    /// The release that carries this change, where the culprit never asked for it.
+    pub(super) fn unasked_cause(&self, culprit: &Culprit) -> Option<&Dependency> {
+        let part = |change: Change| change.estimate.ln_1p() / culprit.change.estimate.ln_1p();
+        self.dependencies.iter().find(|dependency| {
+            dependency.unasked
+                && culprit.suspects.last() == Some(&dependency.culprit)
+                && dependency.change.is_some_and(|change| part(change) >= MOST)
+        })
+    }
+
     /// Sentences for the headline. Empty until a dependency has been searched.
     pub(super) fn found_in_dependencies(&self) -> String {
         let mut sentences = Vec::new();
@@ -140,6 +153,14 @@ impl RunReport {
                 });
             }
         }
+        let unasked = self.culprits.iter();
+        sentences.extend(unasked.filter_map(|culprit| self.unasked_cause(culprit)).map(|cause| {
+            format!(
+                "{} moves no pin, and is only the first version that was built with that release of {}.",
+                self.name(&cause.culprit),
+                cause.name
+            )
+        }));
         sentences.join(" ")
     }
 }

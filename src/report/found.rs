@@ -52,7 +52,9 @@ impl RunReport {
     /// Empty where nothing was found.
     pub(super) fn found(&self) -> String {
         let metric = self.metric.as_deref().unwrap_or_default();
-        let culprits = match self.culprits.as_slice() {
+        let at_fault = |culprit: &&Culprit| self.unasked_cause(culprit).is_none();
+        let culprits: Vec<&Culprit> = self.culprits.iter().filter(at_fault).collect();
+        let culprits = match culprits.as_slice() {
             [] => None,
             [only] => {
                 let verb = if only.change.estimate > 0.0 {

@@ -205,6 +205,13 @@ pub(super) fn finding(page: &mut Page, report: &RunReport, culprit: &Culprit) {
             format!("{:.0}% of the gap between the ends", culprit.share * 100.0),
         ),
     ]);
+    if let Some(dependency) = report.unasked_cause(culprit) {
+        let cause = format!(
+            "a release of {}, not this commit's own change",
+            dependency.name
+        );
+        facts.insert(0, ("cause", cause));
+    }
     page.facts(facts);
     match culprit.kind {
         Kind::Ramp => page.text("The change builds up across these versions. No one of them explains it, so none is blamed."),

@@ -103,6 +103,23 @@ fn packages_are_searched_in_turn_round_mixes_that_do_not_install() {
 }
 
 #[test]
+fn a_release_that_no_commit_asked_for_is_searched_before_a_commit_is_blamed() {
+    let world = World::new();
+    let [start, ..] = bump(&world, ["kernels"; 2], &[("released", "")]);
+    let as_of_its_date =
+        "uv venv .venv; [ -e released ] && at=7 || at=0; uv pip install kernels==1.$at";
+    let run = on_stand_in_uv(&world, &start, "kernels").flag("--build", as_of_its_date);
+    let report = run.json().concludes("found");
+    assert_eq!(report["dependencies"][0]["unasked"], true);
+    assert_eq!(report["dependencies"][0]["suspects"][2], "1.6");
+    assert_mentions(
+        &report["reason"],
+        &["inside the dependency", "moves no pin"],
+    );
+    assert!(!report["reason"].to_string().contains("Bump"), "{report:#}");
+}
+
+#[test]
 fn a_dependency_without_a_gap_leaves_the_commit_to_blame() {
     let world = World::new();
     let [start, _, culprit] = bump(
