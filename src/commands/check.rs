@@ -72,16 +72,12 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
 
 /// The same for a `check` whose flags or config file were refused, and which so never ran.
 pub fn void_junit_of(typed: &[String]) {
-    let mut words = typed.iter().skip_while(|word| *word != "check");
-    let path = std::iter::from_fn(|| {
-        let word = words.next()?;
-        Some(match word.as_str() {
-            "--junit" => words.next().map(String::as_str),
-            other => other.strip_prefix("--junit="),
-        })
+    let paths = typed.windows(2).filter_map(|pair| match pair[0].as_str() {
+        "--junit" => Some(pair[1].as_str()),
+        _ => pair[1].strip_prefix("--junit="),
     });
     // Nothing has vouched for this command line, so only a report of ours is replaced.
-    for path in path.flatten().map(Path::new) {
+    for path in paths.map(Path::new) {
         if path.is_file() && std::fs::read_to_string(path).is_ok_and(|text| junit::is_ours(&text)) {
             let message = "The check's flags or config file were refused.";
             drop(void_junit(path, message.to_owned()));
@@ -92,7 +88,8 @@ pub fn void_junit_of(typed: &[String]) {
 /// Puts an error in a JUnit file's place. A pipe or a device keeps nothing, and gets only the last report.
 fn void_junit(path: &Path, message: String) -> Result<()> {
     check_writable(path)?;
-    if path.is_symlink() && path.starts_with("/dev") || path.exists() && !path.is_file() {
+    let is_a_stream = path.is_symlink() && path.starts_with("/dev");
+    if is_a_stream || (path.exists() && !path.is_file()) {
         return Ok(());
     }
     let xml = junit::render_error(message).map_err(|cause| Error::io("write", path, &cause))?;
@@ -327,22 +324,11 @@ fn write_reports(args: &Args, comparison: &Comparison, output: &mut Output) {
             Some(cause) if comparison.passes() && output.exit != crate::error::Exit::Answered => {
                 junit::render_error(cause.clone())
             }
-            _ => junit::render(comparison, &shown_warnings(output)),
+            _ => junit::render(comparison, &output.warnings),
         };
         let xml = xml.map_err(|cause| Error::io("write", path, &cause));
         if let Err(error) = xml.and_then(|xml| write_file(path, &xml)) {
             fail(output, error);
         }
     }
-}
-
-/// As every other format has them.
-fn shown_warnings(output: &Output) -> Vec<String> {
-    #[derive(serde::Deserialize)]
-    struct Document {
-        warnings: Vec<String>,
-    }
-
-    let document = serde_json::from_str::<Document>(&output.render(Format::Json));
-    document.map_or(Vec::new(), |document| document.warnings)
 }

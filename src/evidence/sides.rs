@@ -288,23 +288,14 @@ impl<'a> Sides<'a> {
         self.is_comparable(&series.cell) && !lacks(Side::Good) && !lacks(Side::Bad)
     }
 
-    /// The series of each workload.
-    pub fn workloads(&self) -> Vec<Vec<&SeriesId>> {
-        let mut workloads: Vec<Vec<&SeriesId>> = Vec::new();
-        for series in &self.series {
-            match (workloads.iter_mut()).find(|known| known[0].shares_its_workload(series)) {
-                Some(known) => known.push(series),
-                None => workloads.push(vec![series]),
-            }
-        }
-        workloads
-    }
-
-    /// A side's usable readings of the series' workload.
-    pub fn readings(&self, series: &SeriesId, side: Side) -> Vec<&'a Reading> {
-        self.on(side)
-            .filter_map(|round| series.usable_reading(round).ok())
-            .collect()
+    /// A side's usable readings of all workloads that can be compared.
+    pub fn all_usable(&self, side: Side) -> Vec<&'a Reading> {
+        let usable = self.on(side).flat_map(|round| {
+            round.readings().filter(|reading| {
+                self.is_comparable(&reading.cell) && round.outcome_of(&reading.cell) == Some(Ok(()))
+            })
+        });
+        usable.collect()
     }
 
     pub fn is_comparable(&self, cell: &str) -> bool {
@@ -429,8 +420,12 @@ impl<'a> Sides<'a> {
 
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
-        for series in self.workloads() {
-            let [good, bad] = [Side::Good, Side::Bad].map(|side| self.readings(series[0], side));
+        for series in self.series.chunk_by(SeriesId::shares_its_workload) {
+            let [good, bad] = [Side::Good, Side::Bad].map(|side| {
+                self.on(side)
+                    .filter_map(|round| series[0].usable_reading(round).ok())
+                    .collect::<Vec<_>>()
+            });
             warnings.extend(parity::compare(measurements(&good), measurements(&bad)).warnings);
             for reading in good.iter().chain(&bad) {
                 warnings.extend(reading.measurement.warnings.iter().cloned());

@@ -5,7 +5,7 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::compare::Comparison;
 use super::rows::{Row, Verdict};
-use super::words;
+use super::{warnings, words};
 use crate::secrets;
 
 struct Case {
@@ -79,6 +79,7 @@ pub fn render_error(message: String) -> std::io::Result<Vec<u8>> {
 }
 
 fn suite(cases: &[Case], warnings: &[String], seconds: f64) -> std::io::Result<Vec<u8>> {
+    let warnings = warnings::folded(&warnings::distinct(warnings));
     let warnings: Vec<String> = warnings.iter().map(|warning| legal(warning)).collect();
     let count = |fault| {
         cases

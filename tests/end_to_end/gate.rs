@@ -446,6 +446,26 @@ fn a_result_that_goes_missing_is_no_pass() {
 }
 
 #[test]
+fn optional_speculation_is_left_out_only_if_the_baseline_cannot_run_it() {
+    for (ends, verdict) in [("old new", "not_comparable"), ("new old", "unchanged")] {
+        let world = World::new();
+        let bench = r#": "$@"; [ "$PB_VERSION $*" != 'new --drafts' ] && echo tpot=10"#;
+        let compare = world
+            .perfbisect("compare --versions old,new --spec=--drafts")
+            .args(ends)
+            .flag("--bench", bench);
+        compare.args("--max-trials 0").json().exits(3);
+        // Only the quick suite makes it optional, and that suite takes real time.
+        let store = rusqlite::Connection::open(world.path("home/store.sqlite")).unwrap();
+        let optional = "json_set(plan, '$.question.cells[1].optional', json('true'))";
+        let changed = store.execute(&format!("UPDATE runs SET plan = {optional}"), []);
+        assert_eq!(changed.unwrap(), 1);
+        let report = compare.json().judges(verdict);
+        assert_mentions(report, &["on new, --bench exited"]);
+    }
+}
+
+#[test]
 fn a_changed_build_script_is_not_comparable() {
     let world = World::new();
     world.script("old", "echo tpot=10");
@@ -477,6 +497,10 @@ fn junit_keeps_the_warnings_and_is_green_only_after_a_pass() {
     pass();
     check.args("--baseline lost").json().exits(2);
     assert_mentions(xml(), &[r#"errors="1""#, "no baseline `lost`"]);
+
+    pass();
+    check.args("--min-effect some").json().exits(2);
+    assert_mentions(xml(), &[r#"errors="1""#, "were refused"]);
 
     pass();
     let next = world.lines("benched").len() + 1;

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use baselines::Reading;
 use bisect::{Doubt, Judgement, Repeats, Series, Settings, Side};
 use metrics::{Change, Direction, Measurement, WorkloadLabel, median};
 use serde::Serialize;
 
 use crate::evidence::results::Paired;
+use crate::evidence::series::SeriesId;
 use crate::evidence::sides::Sides;
 use crate::report::words;
 
@@ -35,17 +37,25 @@ fn names<'a>(measurements: impl Iterator<Item = &'a Measurement>) -> BTreeSet<&'
 
 pub fn of_sides(sides: &Sides<'_>, settings: &Settings) -> Vec<Moved> {
     let mut unjudged = Vec::new();
-    for workload in sides.workloads() {
-        let (cell, label) = (&workload[0].cell, &workload[0].label);
-        if !sides.is_comparable(cell) {
+    let [good, bad] = [Side::Good, Side::Bad].map(|side| sides.all_usable(side));
+    for (at, first) in good.iter().enumerate() {
+        let (cell, label) = (&first.cell, &first.workload);
+        let is_alike = |other: &&&Reading| (&other.cell, &other.workload) == (cell, label);
+        if good[..at].iter().any(|other| is_alike(&other)) {
             continue;
         }
-        let readings = [Side::Good, Side::Bad].map(|side| sides.readings(workload[0], side));
-        for name in names(readings[0].iter().map(|reading| &reading.measurement)) {
-            if workload.iter().all(|series| series.metric.name() != name) {
-                let [good, bad] = readings.each_ref().map(|side| {
-                    let values = side.iter().map(|reading| &reading.measurement.metrics);
-                    values.filter_map(|all| all.get(name).copied()).collect()
+        let measurements = [&good, &bad].map(|side| {
+            let alike = side.iter().filter(is_alike);
+            Vec::from_iter(alike.map(|reading| &reading.measurement))
+        });
+        for name in names(measurements[0].iter().copied()) {
+            let is_it = |series: &SeriesId| {
+                (&series.cell, &series.label) == (cell, label) && series.metric.name() == name
+            };
+            if !sides.series.iter().any(is_it) {
+                let [good, bad] = measurements.each_ref().map(|side| {
+                    let values = side.iter().filter_map(|own| own.metrics.get(name));
+                    values.copied().collect()
                 });
                 unjudged.push((label, name, Repeats { good, bad }));
             }
