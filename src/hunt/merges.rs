@@ -13,6 +13,8 @@ use crate::evidence::series::SeriesId;
 
 /// Branches that account for this part of a change leave a clean merge blameless.
 const MOST: f64 = 0.6;
+/// A smaller gain on a branch, beside the change at its merge, is taken for noise.
+const NOTABLE_GAIN: f64 = 0.25;
 /// A closer look at a branch aims this far below the size that must be ruled out.
 const MARGIN: f64 = 0.8;
 /// No branch is searched for a smaller change than this.
@@ -190,7 +192,10 @@ impl<'a> Step<'a> {
             // A branch that gained speed may hide a slow commit behind a gain that the trunk has too.
             let gain = (assessment.ends.ratio(self.series))
                 .map(|ratio| (1.0 - ratio) * self.change.estimate.signum());
-            if gain.is_none_or(|gain| gain >= self.min_effect && branch.commits.len() > 1) {
+            let notable = self
+                .min_effect
+                .max(NOTABLE_GAIN * self.change.estimate.abs());
+            if gain.is_none_or(|gain| gain >= notable && branch.commits.len() > 1) {
                 return Part::UNKNOWN;
             }
             part.ruled_out = Some(bound);
