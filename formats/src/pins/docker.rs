@@ -29,13 +29,45 @@ fn substituted(text: &str, variables: &HashMap<String, String>) -> String {
     })
 }
 
+/// Each on one line, without comments and without the scripts and files of its here-documents.
+fn instructions(text: &str) -> Vec<String> {
+    let backtick = pattern!(r"(?i)\A(?:\s*# *\w+ *=.*\n)*\s*# *escape *= *`");
+    let escape = if backtick.is_match(text) { '`' } else { '\\' };
+    let takes_documents = pattern!(r"(?i)^(?:onbuild\s+)?(?:run|copy|add)\s");
+    // Quoted text, escapes and arithmetic are matched too, so that a `<<` inside them is passed over.
+    let opening = pattern!(
+        r#"\\.|"(?:[^"\\]|\\.)*"|'[^']*'|\(\(.*?\)\)|<<<|<<(-)?\s*["'\\]?([^\s"'<>|&;()]+)["']?"#
+    );
+    let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+    let (mut lines, mut instructions) = (text.lines(), Vec::new());
+    while let Some(first) = lines.find(is_code) {
+        let mut instruction = first.trim().to_owned();
+        while instruction.ends_with(escape) {
+            instruction.pop();
+            let Some(next) = lines.find(is_code) else {
+                break;
+            };
+            instruction.push_str(next.trim_end());
+        }
+        if takes_documents.is_match(&instruction) {
+            for found in opening.captures_iter(&instruction) {
+                let Some(end) = found.get(2) else {
+                    continue;
+                };
+                let indent: &[char] = if found.get(1).is_some() { &['\t'] } else { &[] };
+                lines.find(|line| line.trim_start_matches(indent).trim_end() == end.as_str());
+            }
+        }
+        instructions.push(instruction);
+    }
+    instructions
+}
+
 pub(super) fn pins(text: &str) -> Vec<Pin> {
-    let lines = text.lines().map(str::trim);
-    let lines: Vec<&str> = lines.filter(|line| !line.starts_with('#')).collect();
     let mut variables = HashMap::new();
     let mut stages = HashSet::new();
     let (mut pins, mut versions) = (Vec::new(), Vec::new());
-    for line in lines.join("\n").replace("\\\n", " ").lines() {
+    for line in instructions(text) {
         let (instruction, rest) = line.split_once(char::is_whitespace).unwrap_or_default();
         let rest = rest.split(" #").next().unwrap_or(rest);
         match instruction.to_uppercase().as_str() {
@@ -51,6 +83,10 @@ pub(super) fn pins(text: &str) -> Vec<Pin> {
             "FROM" => {
                 let words = rest.split_whitespace();
                 let words: Vec<&str> = words.filter(|word| !word.starts_with("--")).collect();
+                let is_stage = matches!(words[..], [_, link, _] if link.eq_ignore_ascii_case("as"));
+                if words.len() != 1 && !is_stage {
+                    continue;
+                }
                 let image = words.first().map(|image| substituted(image, &variables));
                 let image = image.filter(|image| !stages.contains(&image.to_lowercase()));
                 pins.extend(image.and_then(|image| base_image(&image)));

@@ -88,6 +88,23 @@ fn a_dockerfile_gives_base_images_and_versions_but_no_stages() {
 }
 
 #[test]
+fn a_script_inside_a_dockerfile_holds_no_instruction() {
+    for script in [
+        "RUN python3 - <<'PY'\nfrom kernels.jit import build\nFROM a:1\nENV A_VERSION=1\nPY\n",
+        "COPY <<-ONE <<\"TWO\" /srv/\n\tFROM a:1\n\tONE\nFROM b:1\nTWO\n",
+        "RUN python3 -c \"\\\n\n# why\nfrom kernels import build; \\ \nfrom a\"\n",
+        "RUN echo '<<END' $((1 << 2)) && cat <<< word\n",
+        "from kernels.jit import build\n",
+    ] {
+        let text = format!("FROM base:1\n{script}FROM last:2\n");
+        let images = ["base 1 other", "last 2 other"];
+        assert_eq!(read("Dockerfile", &text), images, "{script}");
+    }
+    let windows = "# escape=`\nFROM base:1\nRUN dir C:\\\nFROM last:2\nRUN a `\nfrom b\n";
+    assert_eq!(read("Dockerfile", windows).len(), 2);
+}
+
+#[test]
 fn variables_that_double_stay_short() {
     let text = format!(
         "set(A x)\n{}FetchContent_Declare(a GIT_TAG ${{A}})",
