@@ -2,7 +2,7 @@
 
 use metrics::Metric;
 
-use crate::roles::Role;
+use crate::roles::{Role, key};
 use crate::structured::quoted;
 use crate::{BenchResult, dates};
 
@@ -38,6 +38,22 @@ impl BenchResult {
             self.warn(format!("{name} is {value}, so it was left out."));
         } else if value != 0.0 || !standard || name == "goodput" {
             self.measurement.metrics.insert(name.to_owned(), value);
+        }
+    }
+
+    /// Headings that differ only in case or punctuation are one.
+    pub(crate) fn leave_unconverted(&mut self, name: &str, heading: &str) {
+        let unconverted = &mut self.measurement.unconverted;
+        unconverted.insert(name.to_owned(), key(heading));
+    }
+
+    /// Takes what a script says of how the run ended.
+    pub(crate) fn take_status(&mut self, status: &str) {
+        let failure = pattern!(
+            r"(?i)^(?:fail|err|crash|cancel|abort|interrupt|incomplete|partial|killed|timed?[ _-]?out|oom)"
+        );
+        if failure.is_match(status) {
+            self.measurement.incomplete = Some(format!("the run's status is {}", quoted(status)));
         }
     }
 
@@ -101,6 +117,7 @@ impl BenchResult {
                     .map_or(text.to_owned(), |rate| rate.to_string());
                 self.settings.entry(key.clone()).or_insert(value);
             }
+            Role::Status => self.take_status(text),
             Role::Run | Role::Request | Role::Note => {}
         }
     }
@@ -131,11 +148,11 @@ impl BenchResult {
             self.runs.clear();
             measured.warnings =
                 vec!["No request completed, so the result has no metrics.".to_owned()];
-        } else if measured.metrics.is_empty() && measured.warnings.is_empty() {
-            measured
-                .warnings
-                .push("The result states no metric with a value.".to_owned());
+        } else if measured.metrics.is_empty() {
+            let cause = || "the result states no metric with a value".to_owned();
+            measured.incomplete.get_or_insert_with(cause);
         }
+        (measured.unconverted).retain(|name, _| measured.metrics.contains_key(name));
         let measured_families: Vec<&str> = measured
             .metrics
             .keys()

@@ -1,8 +1,20 @@
 //! Internal to perfbisect, with no stable interface: readers of other tools' output. Text goes in
 //! and values come out.
 
+/// A regular expression that is compiled once, on first use.
+macro_rules! pattern {
+    ($($part:expr),+ $(,)?) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::Regex::new(&[$($part),+].concat()).expect("the pattern is valid")
+        });
+        &*PATTERN
+    }};
+}
+
 mod dates;
+mod document;
 mod fill;
+pub mod harmless;
 mod json;
 mod name_number;
 mod names;
@@ -21,26 +33,56 @@ pub mod trace;
 pub use pasted::read_pasted;
 pub use result::{BenchResult, ReadError, Results};
 
+use document::Document;
 use json::Json;
 
 /// Recognises a file by its content. It gives at least one result, or an error.
 pub fn read(text: &str) -> Result<Results, ReadError> {
-    read_as_it_is(text).or_else(
-        |refusal| match pasted::bare(text).as_deref().map(json::read) {
-            Some(Ok(Json::Results(found))) => Ok(Results {
-                results: found.results,
-                warnings: found.warnings,
-            }),
-            _ => Err(refusal),
-        },
-    )
-}
-
-fn read_as_it_is(text: &str) -> Result<Results, ReadError> {
     let text = text.trim_start_matches('\u{feff}');
     if text.contains('\r') && !text.trim_end().contains('\n') {
         return read(&text.replace('\r', "\n"));
     }
+    let mut read =
+        match Document::of(text) {
+            Some(document) => read_document(text, document),
+            None => read_log(text).or_else(|refusal| {
+                match pasted::bare(text).as_deref().map(json::read) {
+                    Some(Ok(Json::Results(found))) => Ok(found.into()),
+                    _ => Err(refusal),
+                }
+            }),
+        }?;
+    let guess = (read.results.iter_mut()).find_map(|result| result.guess.take());
+    guess.map_or(Ok(read), Err)
+}
+
+fn read_document(text: &str, document: Document) -> Result<Results, ReadError> {
+    match document {
+        Document::Json => match json::read(text)? {
+            Json::Results(found) => return Ok(found.into()),
+            Json::Other(Some(why_not)) if text.trim_start().starts_with(['{', '[']) => {
+                return Err(why_not);
+            }
+            Json::Other(_) => {}
+        },
+        Document::Table => {
+            if let Some(table) = table::find(text) {
+                return Ok(table.read()?.into());
+            }
+        }
+        Document::Markup | Document::Toml | Document::Yaml => {}
+    }
+    Err(ReadError {
+        place: String::new(),
+        cause: format!(
+            "it is {} in no known layout, and the text inside it is not searched",
+            document.name()
+        ),
+        hint: structured::WHAT_IS_READ.to_owned(),
+    })
+}
+
+fn read_log(text: &str) -> Result<Results, ReadError> {
     let other_json = match json::read(text)? {
         Json::Results(found) => return Ok(found.with_pasted(text)),
         Json::Other(why_not) => why_not,
@@ -57,7 +99,7 @@ fn read_as_it_is(text: &str) -> Result<Results, ReadError> {
             None => Ok(found?.with_pasted(text)),
         };
     }
-    let pasted = read_pasted(text);
+    let pasted = pasted::read_printed(text);
     if !pasted.results.is_empty() {
         return Ok(pasted);
     }
@@ -73,7 +115,7 @@ fn read_as_it_is(text: &str) -> Result<Results, ReadError> {
         ))
     });
     match table.map(|table| table.read()) {
-        Some(Ok(found)) => Ok(Results { results: found.results, warnings: found.warnings }),
+        Some(Ok(found)) => Ok(found.into()),
         unread => Err(doubt.or(other_json).or(unread.and_then(Result::err)).unwrap_or_else(|| {
             match text.lines().enumerate().find(|(_, line)| !line.trim().is_empty()) {
                 None => whole_file("it is empty, and so holds no result".to_owned()),

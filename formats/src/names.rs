@@ -194,6 +194,16 @@ fn metric_in(words: &[String]) -> Option<(String, f64)> {
     }
 }
 
+/// False for a latency without a unit of time, and for a throughput that could as well count requests.
+pub(crate) fn states_unit(heading: &str, metric: &str) -> bool {
+    let words = words(&without_camel_case(heading).unwrap_or_else(|| heading.to_owned()));
+    let counts_tokens = |word: &String| word.starts_with("tok") || word == "t" || word == "tps";
+    match metric {
+        "throughput" => names_output(heading) || words.iter().any(counts_tokens),
+        _ => !is_latency(metric) || words.iter().any(|word| milliseconds_in(word).is_some()),
+    }
+}
+
 /// Whether the heading of a rate says that it counts generated tokens.
 pub(crate) fn names_output(heading: &str) -> bool {
     let is_output = |word: &String| {

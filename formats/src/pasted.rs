@@ -1,15 +1,5 @@
 //! Results as terminals print them and people paste them.
 
-/// A regular expression that is compiled once, on first use.
-macro_rules! pattern {
-    ($($part:expr),+ $(,)?) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-            regex::Regex::new(&[$($part),+].concat()).expect("the pattern is valid")
-        });
-        &*PATTERN
-    }};
-}
-
 mod aiperf;
 mod block;
 mod block_rows;
@@ -30,6 +20,7 @@ pub(crate) mod text;
 
 use metrics::Metric;
 
+use crate::document::without_strings;
 use crate::name_number::read_named_numbers;
 use crate::{BenchResult, Results};
 use draft::Found;
@@ -42,17 +33,25 @@ const MAX_SEARCHED_BYTES: usize = 64 << 20;
 
 /// Without the quote marks and log prefixes that pasting puts on each line.
 pub(crate) fn bare(raw: &str) -> Option<String> {
-    let text = (raw.len() <= MAX_BYTES).then(|| Text::new(raw))?;
+    let text = (raw.len() <= MAX_BYTES).then(|| Text::new(&without_strings(raw)))?;
     // Otherwise this would only pick whole objects out of a file that is cut off.
     let is_wrapped = text.lines().all(|line| {
         line.text.is_empty() || line.body() != line.text && !line.text.starts_with('{')
-    }) || serde_json::from_str::<serde::de::IgnoredAny>(raw).is_ok();
+    });
     is_wrapped.then(|| {
         text.lines()
             .map(|line| line.body())
             .collect::<Vec<_>>()
             .join("\n")
     })
+}
+
+/// The results that a log holds outside the strings of its data.
+pub(crate) fn read_printed(log: &str) -> Results {
+    match log.len() > MAX_SEARCHED_BYTES {
+        true => read_pasted(log),
+        false => read_pasted(&without_strings(log)),
+    }
 }
 
 /// Every result that stands anywhere in the text. Text with none gives none.
@@ -80,6 +79,7 @@ pub fn read_pasted(raw: &str) -> Results {
             && list.span.end <= table.span.end
     });
     context::apply(&text, &mut found.drafts);
+    aiperf::mark_incomplete(&text, &mut found.drafts);
     let mut read = found.finish(&text);
     match &mut read.results[..] {
         [] => named_numbers_alone(raw, &mut read),
@@ -98,7 +98,7 @@ pub(crate) fn starts_drawn_table(text: &str) -> bool {
 
 /// A text with both a table and a tool's own output is a report, and not a damaged CSV file.
 pub(crate) fn read_report(text: &str) -> Option<Results> {
-    let read = (text.len() <= MAX_BYTES).then(|| read_pasted(text))?;
+    let read = (text.len() <= MAX_BYTES).then(|| read_printed(text))?;
     let tools = || read.results.iter().map(|result| result.tool.as_str());
     let has_output = tools().any(|tool| ![table::TOOL, block::LIST].contains(&tool));
     (has_output && tools().any(|tool| tool == table::TOOL)).then_some(read)

@@ -30,6 +30,9 @@ pub struct BenchResult {
     pub label: Option<String>,
     /// The first and last line that it came from, counted from 1.
     pub lines: Option<(usize, usize)>,
+    /// The first number that could be read in two ways. A file with one is refused.
+    #[serde(skip)]
+    pub guess: Option<ReadError>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

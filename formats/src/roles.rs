@@ -26,11 +26,13 @@ pub(crate) enum Role {
     Run,
     /// Numbers the requests of one run.
     Request,
+    /// Says how the run ended.
+    Status,
     /// Moves no number.
     Note,
 }
 
-const ROLES: [(Role, &str); 16] = [
+const ROLES: [(Role, &str); 17] = [
     (
         Role::Commit,
         "commit sha hash rev revision commit_hash commit_sha commit_id git_commit git_sha git_hash git_rev build_commit vllm_commit head_sha",
@@ -81,10 +83,11 @@ const ROLES: [(Role, &str); 16] = [
         Role::Run,
         "run run_id run_number run_index trial repeat repetition rep iteration iter",
     ),
+    (Role::Status, "status run_status"),
     (Role::Request, "req req_id request_id request_index"),
     (
         Role::Note,
-        "index idx id row no unnamed_0 seed note notes remark remarks comment comments description message subject author url link file filename pr build_id job_id uuid status tokenizer_id endpoint_type",
+        "index idx id row no unnamed_0 seed note notes remark remarks comment comments description message subject author url link file filename pr build_id job_id uuid tokenizer_id endpoint_type",
     ),
 ];
 

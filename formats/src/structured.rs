@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use metrics::Metric;
 
-use crate::{BenchResult, ReadError, Results, read_pasted, table};
+use crate::pasted::read_printed;
+use crate::{BenchResult, ReadError, Results, table};
 
 const MOST_RESULTS: usize = 200_000;
 pub(crate) const WHAT_IS_READ: &str = "give the output of vllm bench, SGLang, InferenceX, llama-bench, \
@@ -22,8 +23,8 @@ impl Found {
     /// Adds the results that are printed around these, a tool's CSV among them.
     pub fn with_pasted(self, text: &str) -> Results {
         self.with_others(text, |rest| match table::of_a_tool(rest) {
-            Some(table) => table.with_others(rest, read_pasted),
-            None => read_pasted(rest),
+            Some(table) => table.with_others(rest, read_printed),
+            None => read_printed(rest),
         })
     }
 
@@ -57,9 +58,15 @@ impl Found {
                 .sort_by_key(|result| result.lines.map_or(usize::MAX, |(first, _)| first));
             self.warnings.append(&mut pasted.warnings);
         }
-        Results {
-            results: self.results,
-            warnings: self.warnings,
+        self.into()
+    }
+}
+
+impl From<Found> for Results {
+    fn from(found: Found) -> Self {
+        Self {
+            results: found.results,
+            warnings: found.warnings,
         }
     }
 }

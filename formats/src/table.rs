@@ -12,7 +12,7 @@ use numbers::Number;
 
 use crate::ReadError;
 use crate::names::{metric_named, milliseconds_in, statistic, words};
-use crate::roles::key;
+use crate::roles::{Role, key, role};
 use crate::structured::{Found, Lines, within_limit};
 
 const MOST_COLUMNS: usize = 2_000;
@@ -221,7 +221,16 @@ impl Candidate<'_> {
                     "keep each table in a file of its own",
                 ));
             }
-            if comment || summary || !numeric && (if fits { filled == 1 } else { !cut }) {
+            // A version or a date with nothing beside it is a run that gave no result.
+            let names_run = |(heading, cell): (&String, &String)| {
+                matches!(
+                    role(heading),
+                    Some(Role::Commit | Role::Version | Role::Date)
+                ) && cell.contains(char::is_numeric)
+                    && !cell.contains(' ')
+            };
+            let is_title = filled == 1 && !header.cells.iter().zip(&row.cells).any(names_run);
+            if comment || summary || !numeric && (if fits { is_title } else { !cut }) {
                 left_out.push(row.lines.0);
             } else if fits {
                 row.cells.resize(width, String::new());

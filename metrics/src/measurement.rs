@@ -27,6 +27,13 @@ pub struct Measurement {
     pub failed: Option<u64>,
     /// Finite values, by canonical name: `tpot.median`, `throughput`.
     pub metrics: BTreeMap<String, f64>,
+    /// The metrics that stand as their source wrote them, since it states no unit or one that has no
+    /// conversion. Each has its heading, and can be held only against values under the same one.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unconverted: BTreeMap<String, String>,
+    /// Why the tool's run is not whole, as a clause: "the run was cancelled".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub incomplete: Option<String>,
     /// The percentiles that rest on too few values to search by, each with how many it has.
     pub thin: BTreeMap<String, u64>,
     /// The standard deviation over requests, in milliseconds, by latency: `ttft`, `itl`.

@@ -3,12 +3,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Measurement, mean};
+use crate::{Measurement, Metric, mean};
 
 /// Token counts may differ by this fraction: half of the smallest change looked for by default.
 const TOKEN_TOLERANCE: f64 = 0.01;
 const CHUNK_TOLERANCE: f64 = 0.2;
 const ACCEPTANCE_TOLERANCE: f64 = 0.02;
+/// Beyond this ratio, two values of no stated unit are nearer to a thousandfold than to each other.
+const OTHER_UNIT: f64 = 31.6;
 
 /// Whole sentences. The sides are comparable if there are no `reasons`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,12 +31,17 @@ pub fn unusable(measurement: &Measurement) -> Option<String> {
         }
         (_, None) if failed > 0 => format!("{failed} requests failed"),
         (_, Some(0)) => "no request completed".to_owned(),
-        _ => return None,
+        _ => return measurement.incomplete.clone(),
     };
     Some(match &measurement.work.first_error {
         Some(cause) => format!("{what}: {cause}"),
         None => what,
     })
+}
+
+/// Whether values of no stated unit lie so far apart that the unit may be what changed.
+pub fn may_be_another_unit(ratio: f64) -> bool {
+    ratio.max(1.0 / ratio) > OTHER_UNIT
 }
 
 /// Compares the measurements of one workload on two sides. What a side does not record, as an
@@ -50,6 +57,7 @@ pub fn compare<'a>(
     let mut reasons = sides.failures();
     if reasons.is_empty() {
         // After a failure the counts differ as a consequence, which would only bury the cause.
+        reasons.extend(sides.other_units());
         reasons.extend(sides.other_outputs());
         reasons.extend(sides.other_inputs());
     }
@@ -108,6 +116,27 @@ impl Sides<'_> {
                 ))
             })
             .collect()
+    }
+
+    /// A ratio needs no unit, as long as all of its values come under one heading.
+    fn other_units(&self) -> Option<String> {
+        let all = || self.good.iter().chain(&self.bad);
+        let unconverted: BTreeMap<_, _> = all().flat_map(|m| &m.unconverted).collect();
+        unconverted.into_iter().find_map(|(metric, heading)| {
+            let (good, bad) = self.means(|m| m.metrics.get(metric).copied())?;
+            let mut with_value = all().filter(|m| m.metrics.contains_key(metric));
+            let doubt = if with_value.any(|m| m.unconverted.get(metric) != Some(heading)) {
+                format!("Some values of {metric} stand under `{heading}` and others do not")
+            } else if may_be_another_unit(bad / good) && metric.parse::<Metric>().is_ok() {
+                format!("The values under `{heading}` differ over thirtyfold")
+            } else {
+                return None;
+            };
+            Some(format!(
+                "{doubt}, so their units may differ: state the unit in each heading, as in \
+                 `tpot_ms`, `TTFT (s)` or `Output tok/s`."
+            ))
+        })
     }
 
     fn other_outputs(&self) -> Option<String> {
@@ -223,10 +252,11 @@ mod tests {
 
     #[test]
     fn each_kind_of_other_work_gives_one_reason() {
-        let cases: [Case; 6] = [
+        let cases: [Case; 7] = [
             (|m| m.failed = Some(2), "bad side 2 of 12 requests failed"),
             (|m| m.work.warmup_failed = 1, "warm-up request failed"),
             (|m| m.completed = Some(0), "no request completed"),
+            (|m| m.incomplete = Some("it ended".into()), "side it ended"),
             (|m| m.work.output_tokens = Some(520), "other token counts"),
             (|m| m.work.input_tokens = Some(1200), "120.0 on the bad"),
             (
@@ -239,6 +269,33 @@ mod tests {
             assert_eq!(reasons.len(), 1, "{reasons:?}");
             assert!(reasons[0].contains(expected), "{reasons:?}");
         }
+    }
+
+    #[test]
+    fn an_unstated_unit_is_held_only_against_itself() {
+        let tpot = |value: f64, heading: Option<&str>| Measurement {
+            metrics: [("tpot.median".to_owned(), value)].into(),
+            unconverted: (heading.iter())
+                .map(|heading| ("tpot.median".to_owned(), (*heading).to_owned()))
+                .collect(),
+            ..Measurement::default()
+        };
+        let bare = tpot(20.0, Some("tpot"));
+        assert!(
+            compare([&bare], [&tpot(25.0, Some("tpot"))])
+                .reasons
+                .is_empty()
+        );
+        assert!(compare([&bare], [&healthy()]).reasons.is_empty());
+        for other in [
+            tpot(25.0, None),
+            tpot(25.0, Some("median_tpot")),
+            tpot(0.025, Some("tpot")),
+        ] {
+            assert!(compare([&bare], [&other]).reasons[0].contains("state the unit"));
+        }
+        let mixed = compare([&bare], [&bare, &tpot(20.0, None)]);
+        assert_eq!(mixed.reasons.len(), 1);
     }
 
     #[test]

@@ -17,6 +17,10 @@ pub struct ResultEntry<'a> {
     pub completed: Option<u64>,
     pub failed: Option<u64>,
     pub metrics: &'a BTreeMap<String, f64>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unconverted: &'a BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub incomplete: Option<&'a str>,
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub first_error: Option<&'a str>,
@@ -30,6 +34,8 @@ pub fn entries(results: &[(WorkloadLabel, Measurement)]) -> Vec<ResultEntry<'_>>
             completed: measurement.completed,
             failed: measurement.failed,
             metrics: &measurement.metrics,
+            unconverted: &measurement.unconverted,
+            incomplete: measurement.incomplete.as_deref(),
             input_tokens: measurement.work.input_tokens,
             output_tokens: measurement.work.output_tokens,
             first_error: measurement.work.first_error.as_deref(),
@@ -45,6 +51,7 @@ pub fn familiar_block(page: &mut Page, label: &WorkloadLabel, measurement: &Meas
         measurement
             .metrics
             .get(metric)
+            .filter(|_| !measurement.unconverted.contains_key(metric))
             .map(|value| row(name, format!("{value:.2}")))
     };
     let totals = [
@@ -102,6 +109,11 @@ pub fn familiar_block(page: &mut Page, label: &WorkloadLabel, measurement: &Meas
         .iter()
         .filter(|(name, _)| name.parse::<Metric>().is_err());
     lines.extend(own.map(|(name, value)| row(name, words::number(*value))));
+    let unstated = (measurement.unconverted.keys()).filter(|name| name.parse::<Metric>().is_ok());
+    lines.extend(unstated.filter_map(|name| {
+        let value = words::number(*measurement.metrics.get(name)?);
+        Some(row(&format!("{name} (unit not stated)"), value))
+    }));
     lines.push("=".repeat(WIDTH));
     let workload = words::workload(label);
     page.verbatim(
@@ -143,10 +155,12 @@ pub fn summary(title: &str, results: &[(WorkloadLabel, Measurement)]) -> Table {
         .collect();
     let row = |(label, result): &(WorkloadLabel, Measurement)| {
         let figures = shown.iter().map(|metric| {
+            let is_converted = !result.unconverted.contains_key(metric.name());
+            let unit = if is_converted { metric.unit() } else { "" };
             result
                 .metrics
                 .get(metric.name())
-                .map(|value| words::quantity(*value, metric.unit()))
+                .map(|value| words::quantity(*value, unit))
                 .unwrap_or_default()
         });
         [

@@ -1,5 +1,6 @@
 //! What `triage` says of a report, as JSON and as a page.
 
+use formats::harmless::LeftOut;
 use formats::report::{self, Fact, Reading, Report, Role, Size, Version};
 use metrics::Metric;
 use serde::Serialize;
@@ -127,6 +128,7 @@ impl Triage {
             "missing": report.missing,
             "next": self.steps.first().map(Step::line),
             "follow_ups": follow_ups,
+            "left_out": report.setup.left_out,
         })
     }
 
@@ -163,6 +165,9 @@ impl Triage {
             ));
         }
         findings.extend(report.patterns.iter().map(|pattern| pattern.text.clone()));
+        if !self.steps.is_empty() {
+            findings.extend(left_out(&report.setup.left_out));
+        }
         findings.iter().for_each(|finding| page.text(finding));
         let subject = [&report.engine, &report.model].into_iter().flatten();
         let subject: Vec<Fact> = subject.chain(report.hardware.first()).cloned().collect();
@@ -223,6 +228,22 @@ impl Triage {
             .for_each(|it| row(it.kind, &it.text, it.line));
         Table::new("What the report states", &["what", ">line", "value"], rows)
     }
+}
+
+/// The sentence that goes with a ready command, if it lacks anything.
+pub(super) fn left_out(items: &[LeftOut]) -> Option<String> {
+    let name = |item: &LeftOut| match (item.kind, words::shorten(&item.name, LONGEST_CELL)) {
+        ("flag" | "variable", name) => format!("`{name}`"),
+        (kind, name) => format!("the {kind} `{name}`"),
+    };
+    let mut names: Vec<String> = items.iter().take(ROWS_SHOWN).map(name).collect();
+    names.extend((items.len() > ROWS_SHOWN).then(|| format!("{} more", items.len() - ROWS_SHOWN)));
+    (!names.is_empty()).then(|| {
+        format!(
+            "Left out of the command, as not known to be harmless: {}. Add what you trust and need.",
+            names.join(", ")
+        )
+    })
 }
 
 fn values(facts: &[Fact]) -> String {

@@ -1,4 +1,5 @@
-//! The commands that follow from a triaged report. The reporter's text is only ever a flag's value.
+//! The commands that follow from a triaged report. Of the reporter's text they hold only what is
+//! known to be harmless, and only as a flag's value.
 
 use formats::report::{Report, Verdict};
 
@@ -97,13 +98,9 @@ fn setting(report: &Report, extra: bool) -> Vec<Flag> {
             ["--ctx-size", &(tokens + 256).to_string(), "--parallel", "1"].map(str::to_owned),
         );
     }
-    // Any other name only describes a model, as llama-bench's column does, and would find none.
-    let model = report.model.as_ref().filter(|it| {
-        (it.value.contains('/') || it.value.ends_with(".gguf")) && !it.value.contains(' ')
-    });
     let flags = [
         valued("engine", engine),
-        valued("model", model.map(|it| &it.value)),
+        valued("model", setup.model.as_ref()),
         valued("concurrency", load.concurrency),
         valued("input-len", load.input_len),
         valued("output-len", load.output_len),

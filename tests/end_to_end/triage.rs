@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::world::{World, assert_mentions};
 
-const SERVER: &str = "HF_TOKEN=hunter2hunter2 vllm serve acme/tiny --port 9 --api-key open-sesame \\\n  --seed '1; touch pasted' --speculative-config '{\"method\": \"ngram\"}'";
+const SERVER: &str = "HF_TOKEN=hunter2hunter2 vllm serve acme/tiny --port 9 --api-key open-sesame \\\n  -tp 2 --trust-remote --seed '1; touch pasted' --speculative-config '{\"method\": \"ngram\"}'";
 
 fn block(throughput: u32, mean_ttft: u32, p99_ttft: u32) -> String {
     format!(
@@ -64,10 +64,8 @@ fn a_regression_becomes_a_run_and_a_config() {
     let (all, next) = (said.to_string(), said["next"].as_str().unwrap());
     assert!(!all.contains("hunter2") && !all.contains("sesame") && !next.contains("--port"));
     let words = shlex::split(next).unwrap();
-    assert!(
-        words.contains(&"--seed '1; touch pasted'".to_owned()),
-        "{words:?}"
-    );
+    assert!(words.contains(&"-tp 2".to_owned()), "{words:?}");
+    assert!(!next.contains("touch") && !next.contains("trust") && next.contains("ngram"));
     let planned = dry_run(&world, next);
     assert_mentions(&planned, &["64", "32"]);
     assert_eq!(dry_run(&world, "perfbisect run --config out.toml"), planned);
@@ -75,6 +73,33 @@ fn a_regression_becomes_a_run_and_a_config() {
         .perfbisect("triage report.md --write-config out.toml")
         .json())
     .fails(2, "usage", &["there already"], &["another file"]);
+}
+
+#[test]
+fn what_could_load_a_reporter_s_code_is_listed_and_in_no_command() {
+    let (fast, slow) = (block(1000, 100, 120), block(700, 100, 120));
+    let server = "LD_PRELOAD=theirs vllm serve s3://theirs/model --config theirs -tp 2";
+    let world = with_report(&format!(
+        "Slower\nv0.1.0:\n{server}\n{fast}v0.2.0:\n{server} --worker-cls theirs.Worker --enforce-eager\n{slow}"
+    ));
+    let said = triage(&world, "--write-config out.toml");
+    let config = std::fs::read_to_string(world.path("out.toml")).unwrap();
+    for ready in [
+        said["next"].to_string(),
+        said["follow_ups"].to_string(),
+        config,
+    ] {
+        assert_mentions(&ready, &["-tp 2", "--enforce-eager"]);
+        assert!(!ready.contains("theirs"), "{ready}");
+    }
+    let names = [
+        "LD_PRELOAD",
+        "s3://theirs/model",
+        "--config",
+        "--worker-cls",
+    ];
+    assert_mentions(&said["left_out"], &names);
+    world.perfbisect("triage report.md").text().prints(&names);
 }
 
 #[test]

@@ -6,6 +6,7 @@ use super::figure::{cell_figures, scaled};
 use super::grid::Grid;
 use super::text::{Text, brief};
 use crate::names::{metric_named, statistic, words};
+use crate::tools::aiperf::{CANCELLED, INCOMPLETE};
 
 pub const FORERUNNER: &str = "GenAI-Perf";
 
@@ -127,4 +128,23 @@ pub fn read(text: &Text, grid: &Grid, found: &mut Found) -> bool {
     }
     found.add(draft);
     true
+}
+
+/// AIPerf prints one of its notices above the table that it is about, and the others below.
+pub fn mark_incomplete(text: &Text, drafts: &mut [Draft]) {
+    let notice = pattern!(
+        r"(AIPerf \| INCOMPLETE RESULTS)|[Pp]rofile run was cancelled early|\(cancelled early\)"
+    );
+    let is_own = |draft: &&mut Draft| draft.result.tool == "AIPerf";
+    let mut tables: Vec<&mut Draft> = drafts.iter_mut().filter(is_own).collect();
+    for found in notice.captures_iter(&text.all) {
+        let next = tables.partition_point(|table| table.span.start < found.get_match().start());
+        let (at, cause) = match found.get(1) {
+            Some(_) => (next.min(tables.len().saturating_sub(1)), INCOMPLETE),
+            None => (next.saturating_sub(1), CANCELLED),
+        };
+        if let Some(table) = tables.get_mut(at) {
+            table.result.measurement.incomplete = Some(cause.to_owned());
+        }
+    }
 }

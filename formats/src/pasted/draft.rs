@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::field::{Count, Field};
 use super::figure::{Figure, Marks, Reading, cell_figures, scaled};
 use super::text::{Text, brief};
-use crate::names::{is_stage_rate, metric_named, milliseconds_in, words};
-use crate::{BenchResult, Results};
+use crate::names::{is_stage_rate, metric_named, states_unit};
+use crate::{BenchResult, ReadError, Results};
 
 const MAX_RESULTS: usize = 100_000;
 /// For one result, and for the text as a whole.
@@ -81,6 +81,15 @@ impl Draft {
             ),
         };
         let (digits, heading) = (brief(figure.digits), brief(place.heading));
+        if value.is_some() {
+            self.result.guess.get_or_insert_with(|| ReadError {
+                place: format!("line {}", place.line),
+                cause: format!(
+                    "`{digits}` for `{heading}` may have a decimal or a thousands mark, and the other numbers do not settle it"
+                ),
+                hint: "write it with a decimal point and no separator of thousands".to_owned(),
+            });
+        }
         self.warn(place.line, &format!("`{digits}` for `{heading}` {doubt}"));
         value
     }
@@ -143,16 +152,19 @@ impl Draft {
     }
 
     fn note_assumed_unit(&mut self, name: &str, is_time: bool, place: Place) {
-        let words = words(place.heading);
         let assumed = match is_time {
             _ if place.heading == name && name.contains('.') || name == "startup" => return,
-            true if words.iter().all(|word| milliseconds_in(word).is_none()) => "milliseconds",
-            false if words == ["throughput"] && place.heading != name => "output tokens a second",
+            _ if states_unit(place.heading, name) => return,
+            true => "milliseconds",
+            false if place.heading != name => "output tokens a second",
             _ => return,
         };
         let heading = brief(place.heading);
-        let doubt = format!("`{heading}` states no unit, and was read as {assumed}");
+        let doubt = format!(
+            "`{heading}` states no unit, so it is shown as {assumed} and held only against values under the same heading"
+        );
         self.warn(place.line, &doubt);
+        self.result.leave_unconverted(name, &heading);
     }
 
     pub fn count(&mut self, count: Count, value: f64) {

@@ -167,7 +167,8 @@ impl<'a> Figure<'a> {
             Some(mark) => (mark, true),
             None if is_count && has_point => (',', marks.comma && !marks.point),
             None if is_count || !(has_point || has_comma) => ('.', true),
-            None if marks.comma => (if marks.point { '.' } else { ',' }, false),
+            None if marks.comma && marks.point => ('.', false),
+            None if marks.comma => (',', has_comma),
             None => ('.', has_point || marks.point),
         };
         let (whole, fraction) = self.digits.split_once(mark).unwrap_or((self.digits, ""));

@@ -225,13 +225,18 @@ pub fn read_table(builds: &Builds, grid: &Grid, found: &mut Found) -> bool {
             if test.is_some() && !states_unit {
                 draft.warn(
                     grid.header.line,
-                    "the table states no unit, and was read as tokens a second",
+                    "the table states no unit, so it is shown as tokens a second and held only against tables like it",
                 );
             }
             match test.filter(|_| !values.is_empty()) {
                 Some(test) => values.into_iter().for_each(|rate| {
                     let mut side = draft.clone();
                     measure(&mut side, test, rate, place);
+                    let rates = side.result.measurement.metrics.clone().into_keys();
+                    for name in rates.filter(|_| !states_unit) {
+                        side.result
+                            .leave_unconverted(&name, &format!("{name} unstated"));
+                    }
                     let load = &mut side.result.workload;
                     load.concurrency = split_concurrency(named).1.or(load.concurrency);
                     if let Some(at) = first_token {

@@ -133,6 +133,10 @@ fn apply_key<'a>(
             };
             draft.result.workload.name = name.map(brief);
         }
+        (_, Some(Role::Status)) => {
+            draft.result.take_status(cell);
+            return Some(cell);
+        }
         (_, Some(Role::Commit | Role::Version | Role::Run | Role::Note)) => return Some(cell),
         _ if !cell_figures(cell).is_empty() => draft.setting(&key(heading), cell),
         _ => return (!draft.describe(cell)).then_some(cell),

@@ -159,14 +159,9 @@ pub fn read(text: &str) -> Report {
         }
         _ => pair,
     };
-    report.setup = server::setup(
-        &commands,
-        launched,
-        &report.environment,
-        &mut report.warnings,
-    );
+    report.setup = server::setup(&commands, launched, &report.environment);
     if let Some(sides) =
-        launched.filter(|_| report.setup.has_sides() && report.differences.is_empty())
+        launched.filter(|_| report.setup.has_sides && report.differences.is_empty())
     {
         report.differences.push(Difference {
             kind: "flags",
@@ -174,6 +169,9 @@ pub fn read(text: &str) -> Report {
         });
     }
     report.model = model::find(&document, &commands, slow);
+    if let Some(model) = &report.model {
+        report.setup.take_model(model);
+    }
     report.patterns = patterns::find(&report, &results, &sides, &document);
     report.commands = commands;
     report.results = results;

@@ -1,4 +1,4 @@
-//! The reporter's server flags and variables, without those that belong to their machine.
+//! The reporter's server flags and variables, as far as they are known to be harmless.
 
 use serde::Serialize;
 
@@ -8,6 +8,10 @@ use super::lines::Document;
 use super::readings::Reading;
 use super::shell::{self, Flag, is_placeholder};
 use super::versions::{Mention, Version, on_line};
+use crate::harmless::{self, LeftOut};
+
+/// With no model at all, the command would measure the preset's.
+const MODEL_TO_FILL_IN: &str = "./MODEL";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Setup {
@@ -19,14 +23,47 @@ pub struct Setup {
     /// What only the good side has, and what only the bad side has.
     pub side_args: [Vec<String>; 2],
     pub side_env: [Vec<String>; 2],
+    /// A name on the Hub, or a path for the user to fill in.
+    pub model: Option<String>,
+    pub left_out: Vec<LeftOut>,
+    /// The sides differ in a flag or a variable, be it carried or not.
+    pub(super) has_sides: bool,
 }
 
 impl Setup {
-    pub(super) fn has_sides(&self) -> bool {
-        self.side_args
-            .iter()
-            .chain(&self.side_env)
-            .any(|own| !own.is_empty())
+    fn leave_out(&mut self, kind: &'static str, written: &str, line: usize) {
+        let name = written.split('=').next().unwrap_or_default().to_owned();
+        if self.left_out.iter().all(|known| known.name != name) {
+            let line = Some(line);
+            self.left_out.push(LeftOut { kind, name, line });
+        }
+    }
+
+    /// The flag's words, or none.
+    fn admit(&mut self, words: Vec<String>, line: usize) -> Vec<String> {
+        if harmless::is_flag(&words) {
+            return words;
+        }
+        self.leave_out("flag", &words[0], line);
+        Vec::new()
+    }
+
+    fn admits_variable(&mut self, variable: &str, line: usize) -> bool {
+        let is_harmless = harmless::is_variable(variable);
+        if !is_harmless {
+            self.leave_out("variable", variable, line);
+        }
+        is_harmless
+    }
+
+    /// A name that is no path only describes a model, as llama-bench's column does.
+    pub(super) fn take_model(&mut self, Fact { value, line }: &Fact) {
+        if harmless::is_model(value) {
+            self.model = Some(value.clone());
+        } else if value.contains(['/', '\\']) || value.ends_with(".gguf") {
+            self.model = Some(MODEL_TO_FILL_IN.to_owned());
+            self.leave_out("model", value, *line);
+        }
     }
 }
 
@@ -79,7 +116,7 @@ fn is_for_the_engine(command: &Command, flag: &Flag) -> bool {
     }
 }
 
-/// Only a variable that steers an engine is passed on: `LD_PRELOAD` or `PATH` would run the reporter's code.
+/// Whether a variable can set two results apart: a folder or a host does not.
 fn steers(variable: &str) -> bool {
     let name = variable.split('=').next().unwrap_or_default();
     re!(r"^(?:VLLM|SGLANG|SGL|NCCL|GGML|LLAMA|TRTLLM|TLLM|TORCH\w*|PYTORCH|OMP|FLASHINFER|CUDA|HIP|TRITON)_\w+$").is_match(name)
@@ -138,22 +175,31 @@ pub(super) fn setup(
     commands: &[Command],
     pair: Option<[&Reading; 2]>,
     environment: &[Fact],
-    warnings: &mut Vec<String>,
 ) -> Setup {
     let own = pair
         .map(|pair| own_switches(commands, pair))
         .unwrap_or_default();
-    let mut setup = Setup {
-        side_args: own
-            .each_ref()
-            .map(|it| it.0.iter().flat_map(|flag| flag.words.clone()).collect()),
-        side_env: own.each_ref().map(|it| it.1.clone()),
-        ..Setup::default()
-    };
+    let mut setup = Setup::default();
+    for (side, reading) in pair.into_iter().flatten().enumerate() {
+        let (flags, variables) = &own[side];
+        let line = reading
+            .command
+            .map_or(reading.line(), |at| commands[at].line);
+        setup.has_sides |= !(flags.is_empty() && variables.is_empty());
+        for flag in flags {
+            let words = setup.admit(flag.words.clone(), line);
+            setup.side_args[side].extend(words);
+        }
+        for variable in variables {
+            if setup.admits_variable(variable, line) {
+                setup.side_env[side].push(variable.clone());
+            }
+        }
+    }
     let name = |variable: &str| variable.split('=').next().map(str::to_owned);
-    for Fact { value, .. } in environment {
+    for Fact { value, line } in environment {
         let mut taken = setup.env.iter().chain(setup.side_env.iter().flatten());
-        if steers(value) && !taken.any(|it| name(it) == name(value)) {
+        if !taken.any(|known| name(known) == name(value)) && setup.admits_variable(value, *line) {
             setup.env.push(value.clone());
         }
     }
@@ -163,35 +209,15 @@ pub(super) fn setup(
     let Some(command) = of_the_bad.or(commands.iter().find(|it| it.starts_the_engine())) else {
         return setup;
     };
-    for flag in engine_flags(command).filter(|it| !own[1].0.contains(it)) {
-        let (line, written) = (
-            command.line,
-            flag.words[0].split('=').next().unwrap_or_default(),
-        );
-        if flag.values.iter().any(|it| is_placeholder(it)) {
-            warnings.push(format!(
-                "`{written}` at line {line} was left out, since the report does not give its value."
-            ));
-            continue;
-        }
-        if re!(r"trust-remote-code|plugin|middleware|worker-cls|worker-extension|logits-processors|scheduler-cls").is_match(&flag.name) {
-            warnings.push(format!("`{written}` at line {line} lets the engine run code that the reporter chose: check it before you run the command."));
-        }
-        if flag
-            .values
-            .iter()
-            .any(|it| re!(r"^(?:/|~/|\.\.?/|[A-Z]:\\)").is_match(it))
-        {
-            warnings.push(format!("`{written}` at line {line} names a path on the reporter's machine: change it before you run the command."));
-        }
+    for flag in engine_flags(command).filter(|flag| !own[1].0.contains(flag)) {
         let mut words = flag.words.clone();
         if command.tool == Tool::LlamaBench && !flag.name.starts_with('o') {
             // It sweeps over lists, and a server takes one value.
-            words
-                .iter_mut()
-                .for_each(|it| it.truncate(it.find(',').unwrap_or(it.len())));
-            words.iter_mut().for_each(|it| *it = it.replace('/', ","));
+            for word in &mut words {
+                *word = word.split(',').next().unwrap_or_default().replace('/', ",");
+            }
         }
+        let words = setup.admit(words, command.line);
         match speculates(flag) {
             true => setup.spec.extend(words),
             false => setup.args.extend(words),

@@ -305,7 +305,18 @@ fn what_belongs_to_the_reporter_s_machine_is_left_out() {
     assert_eq!(report.setup.args, ["-tp", "2"]);
     assert_eq!(report.setup.env, ["VLLM_USE_V1=1"]);
     let report = read("Slow\nvllm serve a/b --chat-template /home/me/t.jinja");
-    assert!(report.warnings[0].contains("a path on the reporter's machine"));
+    assert_eq!(report.setup.args, [""; 0]);
+    assert_eq!(report.setup.left_out[0].name, "--chat-template");
+}
+
+#[test]
+fn a_fork_s_pull_request_is_no_version_of_the_engine() {
+    for (owner, suspects) in [("vllm-project", 1), ("acme", 0)] {
+        let text = format!(
+            "vLLM is slow\nThe regression is caused by https://github.com/{owner}/vllm/pull/12345"
+        );
+        assert_eq!(read(&text).suspects.len(), suspects, "{owner}");
+    }
 }
 
 #[test]

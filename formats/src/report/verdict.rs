@@ -8,6 +8,7 @@ use super::complaints::{
 use super::lines::{Document, Kind};
 use super::sides::Sides;
 use super::{LARGEST_BYTES, Report};
+use crate::document::Document::{Json, Markup};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -31,6 +32,9 @@ pub fn unreadable(text: &str) -> Option<Report> {
         )
     } else if text.chars().filter(is_noise).count() * 5 > text.chars().count() {
         "It is not text: a picture or an archive cannot be read.".to_owned()
+    } else if let Some(kind @ (Json | Markup)) = crate::Document::of(text) {
+        let kind = kind.name();
+        format!("It is {kind}, and the text inside it is not searched.")
     } else {
         return None;
     };

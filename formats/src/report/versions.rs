@@ -357,6 +357,13 @@ fn in_address(url: &str, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
     if engine_named(&parts[1]).is_none_or(|it| engine.is_some_and(|own| own != it)) {
         return Vec::new();
     }
+    // A fork numbers its own pull requests, while a commit is the same in any copy.
+    let upstream = re!(
+        r"(?i)^https?://[^/]+/(?:vllm-project/vllm|sgl-project/sglang|(?:ggml-org|ggerganov)/llama\.cpp|nvidia/tensorrt-llm)/"
+    );
+    if &parts[2] == "pull" && !upstream.is_match(url) {
+        return Vec::new();
+    }
     let named = |name: &str| match &parts[2] {
         "pull" => in_text(&format!("PR{name}"), 0),
         _ => in_text(&format!("commit {name}"), 0),

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use metrics::Metric;
 
-use super::Table;
 use super::numbers::{Number, is_missing};
-use crate::names::{is_latency, metric_named, milliseconds_in, sureness, words};
+use super::{Row, Table};
+use crate::names::{metric_named, states_unit, sureness, words};
 use crate::roles::{Role, count_beside_metrics, key, role};
 use crate::structured::quoted;
 use crate::{ReadError, dates};
@@ -28,6 +28,11 @@ impl Table {
             .map(move |row| row.cells[column].as_str())
             .filter(|cell| !is_missing(cell))
     }
+}
+
+/// A standard metric's own name, such as `tpot.median`, stands for its unit too.
+pub(super) fn lacks_unit(heading: &str, metric: &str) -> bool {
+    !states_unit(heading, metric) && !heading.eq_ignore_ascii_case(metric)
 }
 
 /// The name of a metric of the user's own. `history` writes its direction after a colon.
@@ -107,22 +112,15 @@ pub(super) fn columns(table: &Table, warnings: &mut Vec<String>) -> Result<Vec<C
         let Column::Metric(name, _) = column else {
             continue;
         };
-        let stated = words(&headings[at])
-            .iter()
-            .any(|word| milliseconds_in(word).is_some())
-            || table
-                .cells(at)
-                .filter_map(Number::of)
-                .take(1)
-                .any(|number| !number.unit.is_empty());
-        if is_latency(name) && !stated && !headings[at].eq_ignore_ascii_case(name) {
+        let is_bare = |number: Number| number.unit.is_empty();
+        if lacks_unit(&headings[at], name) && table.cells(at).filter_map(Number::of).any(is_bare) {
             unitless.push(quoted(&headings[at]));
         }
     }
     if !unitless.is_empty() {
         let (line, names) = (table.header.lines.0, unitless.join(", "));
         warnings.push(format!(
-            "Line {line} gives no unit for {names}, so milliseconds were assumed."
+            "Line {line} gives no unit for {names}, so such values are shown as ms or output tok/s, and held only against those under the same heading."
         ));
     }
     if !columns
@@ -150,11 +148,9 @@ fn drop_repeated(
             continue;
         };
         let first = *chosen.entry(name.clone()).or_insert(at);
-        if table
-            .rows
-            .iter()
-            .all(|row| row.cells[first] == row.cells[at])
-        {
+        let is_alone = |row: &Row| row.cells[first].is_empty() || row.cells[at].is_empty();
+        let rows = || table.rows.iter();
+        if rows().all(|row| row.cells[first] == row.cells[at]) || rows().all(is_alone) {
             continue;
         }
         let order = sureness(&headings[first], name).cmp(&sureness(&headings[at], name));

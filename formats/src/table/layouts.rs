@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::numbers::{Marks, Number, is_missing};
 use super::{MOST_COLUMNS, Row, Table, llama_tests, wide};
-use crate::names::{metric_named, statistic, words};
+use crate::names::{metric_named, milliseconds_in, states_unit, statistic, words};
 use crate::roles::{Role, key, role};
 use crate::structured::within_limit;
 use crate::tools::{self, Fields, Reader};
@@ -168,7 +168,9 @@ pub(super) fn aiperf(records: &[Row], delimiter: char) -> Result<Option<BenchRes
     };
     // An unknown column may tell a long table's results apart. Beside the second block it is a remark.
     let is_known = |cell: &String| {
-        is_figure(cell) || key(cell) == "metric" || role(&key(cell)) == Some(Role::Note)
+        is_figure(cell)
+            || key(cell) == "metric"
+            || matches!(role(&key(cell)), Some(Role::Note | Role::Status))
     };
     let is_second_header = |row: &Row| has(row, "value") && names_at(row).is_some();
     // Other scripts write `Metric,Avg` too, and mean other things by the same names.
@@ -302,8 +304,18 @@ fn from_long(
             );
             // Rows may state one metric in different units, which then go into the cells.
             let (name, cell) = match metric_named(&name) {
-                Some((name, 1e3)) => (name, format!("{} s", row.cells[value])),
-                Some((name, 1.0)) if unit.is_some() => (name, row.cells[value].clone()),
+                Some((metric, 1e3)) => (metric, format!("{} s", row.cells[value])),
+                Some((metric, 1.0)) if unit.is_some() && states_unit(&name, &metric) => {
+                    (metric, row.cells[value].clone())
+                }
+                None if let Some(at) = unit
+                    && Number::of(&row.cells[value]).is_some_and(|own| own.unit.is_empty())
+                    && milliseconds_in(&row.cells[at]).is_some()
+                    && let cell = format!("{} {}", row.cells[value], row.cells[at])
+                    && Number::of(&cell).is_some() =>
+                {
+                    (name, cell)
+                }
                 _ => (name, row.cells[value].clone()),
             };
             let column = *columns.entry(name.clone()).or_insert_with(|| {

@@ -46,6 +46,10 @@ pub(super) fn name_rate(result: &mut BenchResult) {
     }
     let (named, rates) = llama_bench(test.0, test.1, test.2, rate);
     metrics.remove("throughput");
+    let unconverted = &mut result.measurement.unconverted;
+    if let Some(heading) = unconverted.remove("throughput") {
+        unconverted.extend(rates.keys().map(|name| (name.clone(), heading.clone())));
+    }
     metrics.extend(rates);
     load.name = named.name;
     load.concurrency = load.concurrency.or(named.concurrency);

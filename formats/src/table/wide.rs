@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::columns::{Column, columns};
+use super::columns::{Column, columns, lacks_unit};
 use super::numbers::{Marks, Number, is_missing};
 use super::{Row, Table, llama_tests};
 use crate::dates::{self, Order, Unread};
-use crate::names::{is_latency, milliseconds_in, names_output, words};
+use crate::names::{is_latency, metric_named, milliseconds_in, names_output, words};
 use crate::roles::Role;
 use crate::structured::quoted;
 use crate::{BenchResult, ReadError};
@@ -23,6 +23,7 @@ const SIZES: [Role; 7] = [
 ];
 
 struct Layout {
+    headings: Vec<String>,
     columns: Vec<Column>,
     marks: Marks,
     /// The first column of dates, and their order.
@@ -49,6 +50,7 @@ pub(super) fn read(
         2 * sample.clone().filter(is_date).count() >= sample.count()
     };
     let layout = Layout {
+        headings: table.header.cells.clone(),
         is_dated: position(Role::Date).is_some_and(is_dated),
         marks: Marks::of(figures.flat_map(|at| table.cells(at)), table.delimiter),
         date: position(Role::Date).map(|at| (at, dates::order(table.cells(at)))),
@@ -90,22 +92,15 @@ impl Layout {
         result.lines = Some(row.lines);
         result.date = self.date(row, &mut result)?;
         let mut commit = None;
-        for (column, cell) in self
-            .columns
-            .iter()
+        for ((column, heading), cell) in (self.columns.iter().zip(&self.headings))
             .zip(&row.cells)
             .filter(|(_, cell)| !is_missing(cell))
         {
             match column {
                 Column::Metric(name, factor) => match Number::of(cell) {
                     Some(number) => {
-                        let own_unit = milliseconds_in(&words(number.unit).concat());
-                        let factor = match own_unit {
-                            Some(unit) if is_latency(name) => unit,
-                            Some(unit) if name == "startup" => unit / 1e3,
-                            _ => *factor,
-                        };
-                        result.put(name, self.marks.value(number, row, cell)? * factor);
+                        let value = self.marks.value(number, row, cell)?;
+                        put(&mut result, (name, *factor), heading, value, number.unit);
                     }
                     None => result.put_unreadable(name, cell),
                 },
@@ -177,6 +172,37 @@ impl Layout {
     }
 }
 
+/// A cell's own unit overrules its heading's.
+fn put(result: &mut BenchResult, metric: (&str, f64), heading: &str, value: f64, unit: &str) {
+    let (name, factor) = metric;
+    let counts_requests = ["request_throughput", "goodput"].contains(&name);
+    let factor = match milliseconds_in(&words(unit).concat()) {
+        _ if unit.is_empty() => {
+            if lacks_unit(heading, name) {
+                result.leave_unconverted(name, heading);
+            }
+            factor
+        }
+        Some(time) if is_latency(name) => time,
+        Some(time) if name == "startup" => time / 1e3,
+        _ if metric_named(heading).is_none() => {
+            result.leave_unconverted(name, &format!("{name} {unit}"));
+            factor
+        }
+        None if unit != "%"
+            && (name.ends_with("throughput") || counts_requests)
+            && counts_requests == unit.starts_with(['r', 'R']) =>
+        {
+            factor
+        }
+        _ => {
+            let unit = quoted(unit);
+            return result.warn(format!("{unit} is no unit of {name}, so it was left out."));
+        }
+    };
+    result.put(name, value * factor);
+}
+
 /// Requests within a run are no repeats, so they become one result.
 fn by_run<'a>(requests: Vec<BenchResult>, runs: impl Iterator<Item = &'a str>) -> Vec<BenchResult> {
     let (mut groups, mut places) = (Vec::<Vec<BenchResult>>::new(), HashMap::new());
@@ -221,6 +247,13 @@ fn summary(requests: &[BenchResult]) -> BenchResult {
             .measurement
             .warnings
             .extend_from_slice(&request.measurement.warnings);
+        let summed = &mut result.measurement;
+        summed.incomplete = (summed.incomplete.take()).or(request.measurement.incomplete.clone());
+        for (name, heading) in &request.measurement.unconverted {
+            for name in [name.clone(), name.replace(".median", ".mean")] {
+                summed.unconverted.insert(name, heading.clone());
+            }
+        }
         for (name, value) in &request.measurement.metrics {
             samples.entry(name).or_default().push(*value);
         }

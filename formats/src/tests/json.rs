@@ -339,7 +339,7 @@ proptest! {
 }
 
 #[test]
-fn json_is_read_quoted_prefixed_or_inside_a_string() {
+fn json_is_read_quoted_or_prefixed() {
     let json =
         "{\n  \"completed\": 2,\n  \"output_throughput\": 90.5,\n  \"median_tpot_ms\": 8.5\n}\n";
     let prefixed = |prefix: &str| {
@@ -347,11 +347,7 @@ fn json_is_read_quoted_prefixed_or_inside_a_string() {
             .map(|line| format!("{prefix}{line}\n"))
             .collect::<String>()
     };
-    for text in [
-        prefixed("> "),
-        prefixed("2026-01-02T03:04:05.678Z "),
-        serde_json::json!({ "body": json }).to_string(),
-    ] {
+    for text in [prefixed("> "), prefixed("2026-01-02T03:04:05.678Z ")] {
         assert_eq!(
             metrics(&one(&text)),
             "throughput=90.5 tpot.median=8.5",

@@ -1,5 +1,7 @@
 //! `read` on small files of each layout.
 
+mod documents;
+mod doubts;
 mod guidellm;
 mod inferencex;
 mod json;

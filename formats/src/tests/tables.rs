@@ -215,7 +215,7 @@ fn what_is_ambiguous_or_cut_is_refused_with_its_line() {
 }
 
 #[test]
-fn a_latency_without_a_unit_is_taken_as_milliseconds_with_a_warning() {
+fn a_latency_without_a_unit_is_named_in_a_warning() {
     assert!(
         read("commit,mean_ttft\na,0.2\n").unwrap().warnings[0].contains("no unit for `mean_ttft`")
     );

@@ -6,6 +6,9 @@ use crate::roles::Role;
 use crate::structured::quoted;
 use crate::{BenchResult, names};
 
+pub(crate) const CANCELLED: &str = "the run was cancelled before its end";
+pub(crate) const INCOMPLETE: &str = "AIPerf marks the run as incomplete";
+
 /// Its "inter token latency" is one mean a request, which is our TPOT.
 const LATENCIES: [(&str, &str); 4] = [
     ("ttft", "time_to_first_token ttft"),
@@ -83,7 +86,9 @@ pub(crate) fn read(fields: Fields) -> Option<BenchResult> {
     output.describe(&mut result, Role::OutputLen);
     fields.at("start_time").describe(&mut result, Role::Date);
     if fields.at("was_cancelled").is_true() {
-        result.warn("The run was cancelled before its end.".to_owned());
+        result.measurement.incomplete = Some(CANCELLED.to_owned());
+    } else if fields.at("is_complete").0 == false {
+        result.measurement.incomplete = Some(INCOMPLETE.to_owned());
     }
     Some(result)
 }

@@ -8,6 +8,7 @@ use super::Fields;
 use crate::BenchResult;
 use crate::fill::whole;
 use crate::roles::Role;
+use crate::structured::quoted;
 
 /// Its `time_per_output_token_ms` includes the first token, and so is not our TPOT.
 const LATENCIES: [(&str, &str, f64); 3] = [
@@ -55,6 +56,10 @@ pub(crate) fn benchmark(fields: Fields, report: Fields) -> BenchResult {
     measured.completed = totals.at("successful").count();
     measured.failed = totals.at("errored").count();
     measured.seconds = fields.at("duration").number();
+    let ended_by = fields.at("scheduler_state/end_processing_constraints");
+    measured.incomplete = (ended_by.members())
+        .find(|(limit, _)| limit.contains("error") || limit.contains("saturation"))
+        .map(|(limit, _)| format!("guidellm aborted the run for {}", quoted(limit)));
     let tokens = |name| {
         whole(successful(name).at("mean").number()? * successful(name).at("count").number()?)
     };

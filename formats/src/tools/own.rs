@@ -35,6 +35,10 @@ pub(super) fn read(fields: Fields) -> Option<BenchResult> {
         fields.at(key).describe(&mut result, role);
     }
     result.measurement.work.first_error = fields.at("first_error").text();
+    result.measurement.incomplete = fields.at("incomplete").text();
+    for (name, heading) in fields.at("unconverted").members() {
+        result.leave_unconverted(name, &heading.text().unwrap_or_default());
+    }
     for (setting, value) in fields.at("settings").members() {
         result.set(setting, value.text());
     }

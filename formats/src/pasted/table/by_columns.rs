@@ -8,6 +8,7 @@ use crate::pasted::draft::{Draft, Found};
 use crate::pasted::field::{Field, is_change, may_name_a_metric};
 use crate::pasted::grid::{Grid, fill_down};
 use crate::pasted::text::brief;
+use crate::roles::{Role, role};
 
 /// Splits a heading such as `TTFT (main)` or `PR tok/s` into its metric's words and its side.
 fn split_side(heading: &str) -> Option<(String, String)> {
@@ -178,6 +179,10 @@ pub fn read(grid: &Grid, found: &mut Found) -> bool {
             continue;
         }
         let mut blank = Draft::new(TOOL, row.span.clone());
+        let is_status = |at: &usize| role(headings[*at]) == Some(Role::Status);
+        for at in (first..headings.len()).filter(is_status) {
+            blank.result.take_status(row.cells[at]);
+        }
         let stated = keys
             .iter()
             .copied()

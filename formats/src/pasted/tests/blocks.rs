@@ -359,7 +359,8 @@ proptest! {
         }
         prop_assert_eq!(values(&text), values(clean), "{}", text);
         prop_assert_eq!(doubts(&text), "", "{}", text);
-prop_assert_eq!(crate::read(&text), Ok(read_pasted(&text)), "{}", text);
+        let expected = (!in_json).then(|| read_pasted(&text));
+        prop_assert_eq!(crate::read(&text).ok(), expected, "{}", text);
     }
 
     #[test]

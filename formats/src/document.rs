@@ -1,0 +1,192 @@
+//! Tells data from printed text. What a document's strings hold, such as a commit's message, was
+//! measured at another time or never, so it is not searched for results.
+
+use std::borrow::Cow;
+
+use regex::Captures;
+
+/// Titles may stand above a table's header.
+const MOST_TITLES: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Document {
+    /// JSON, JSONL, or the literals of JavaScript or Python.
+    Json,
+    Markup,
+    Toml,
+    Yaml,
+    Table,
+}
+
+impl Document {
+    /// `None` for a log or for prose, which may have data among its lines.
+    pub fn of(text: &str) -> Option<Self> {
+        let text = text.trim_start_matches('\u{feff}');
+        let kinds: [(Self, fn(&str) -> bool); 5] = [
+            (Self::Markup, is_markup),
+            (Self::Json, is_json),
+            (Self::Toml, is_toml),
+            (Self::Yaml, is_yaml),
+            (Self::Table, is_table),
+        ];
+        let mut kinds = kinds.into_iter();
+        kinds.find_map(|(kind, is_of_kind)| is_of_kind(text).then_some(kind))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Json => "a JSON or JavaScript document",
+            Self::Markup => "an XML or HTML document",
+            Self::Toml => "a TOML document",
+            Self::Yaml => "a YAML document",
+            Self::Table => "a table",
+        }
+    }
+}
+
+/// Whether a string, a cell or a comment has several lines or a labelled figure.
+fn holds_text(value: &str) -> bool {
+    pattern!(r"\n|\\n|<br|:[ \t*]+[~.0-9]|\| *[0-9]").is_match(value)
+}
+
+fn is_comment_with_text(line: &str) -> bool {
+    line.trim_start().starts_with('#') && holds_text(line)
+}
+
+/// A log without the text that its data holds in quotes. Lines keep their numbers.
+pub(crate) fn without_strings(log: &str) -> Cow<'_, str> {
+    let string =
+        pattern!(r#"(?m)((?:^|[\[{(,:=])[ \t]*b?)("(?:[^"\\\n]|\\.)*(?:"|$)|'(?:[^'\\\n]|\\.)*')"#);
+    let cell = pattern!(r#"(?m)(^|[,;\t])("(?:[^"]|"")*")([,;\t]|\r?$)"#);
+    let emptied = |found: &Captures| {
+        let (value, after) = (&found[2], found.get(3).map_or("", |end| end.as_str()));
+        let breaks = "\n".repeat(value.matches('\n').count());
+        match holds_text(value) {
+            true => format!("{}\"{breaks}\"{after}", &found[1]),
+            false => found[0].to_owned(),
+        }
+    };
+    if !log.contains(['"', '\'']) {
+        return log.into();
+    }
+    let log = cell.replace_all(log, emptied);
+    string.replace_all(&log, emptied).into_owned().into()
+}
+
+/// A script, or nothing but bracketed values, each perhaps assigned to a name. The last may be cut off.
+fn is_json(text: &str) -> bool {
+    const BLANK: &str = r"(?:\s|//[^\n]*|#[^\n]*|/\*(?s:.*?)\*/)*";
+    let opening = pattern!(
+        "^",
+        BLANK,
+        r#"(?:["']use strict["'];\s*)?(?:(?:export|default|const|let|var)\s+)*"#,
+        r#"(?:[\w$.]+(?:\[["'][\w-]+["']\])?\s*[=(]\s*)?([\[{])"#
+    );
+    let data = pattern!(r#"^[\[\s]*(?:["'\]]|\{"#, BLANK, r#"(?:["'}]|[\w$]+\s*:))"#);
+    let end = pattern!("^", BLANK, "$");
+    let script = pattern!(
+        "^",
+        BLANK,
+        r"(?:(?:export +)?(?:const|let|var) +|window\.|module\.)[\w$.]+ *="
+    );
+    if script.is_match(text) {
+        return true;
+    }
+    let mut rest = text;
+    while let Some(bracket) = opening.captures(rest).and_then(|found| found.get(1)) {
+        let value = &rest[bracket.start()..];
+        if !data.is_match(value) {
+            break;
+        }
+        rest = after_value(value).trim_start_matches([')', ';', ',']);
+        if end.is_match(rest) {
+            return true;
+        }
+    }
+    false
+}
+
+/// What follows the bracket that closes the first one.
+fn after_value(text: &str) -> &str {
+    let (mut depth, mut quote) = (0_usize, None);
+    let mut bytes = text.bytes().enumerate();
+    while let Some((at, byte)) = bytes.next() {
+        match (byte, quote) {
+            (b'\\', Some(_)) => _ = bytes.next(),
+            (_, Some(open)) => quote = (byte != open).then_some(open),
+            (b'"' | b'\'' | b'`', None) => quote = Some(byte),
+            (b'[' | b'{', None) => depth += 1,
+            (b']' | b'}', None) if depth == 1 => return &text[at + 1..],
+            (b']' | b'}', None) => depth -= 1,
+            _ => {}
+        }
+    }
+    ""
+}
+
+/// The tags that people put around a paste in Markdown make no document.
+fn is_markup(text: &str) -> bool {
+    let start = pattern!(r"^(?:\s|<!--(?s:.*?)-->)*<([?!]?[A-Za-z][\w:.-]*)(?:\s[^<>]*)?>\s*(<)?");
+    let Some(found) = start.captures(text) else {
+        return false;
+    };
+    let wrappers = ["details", "pre", "code", "p", "b", "img", "br"];
+    let root = &found[1];
+    !wrappers.contains(&root.to_lowercase().as_str())
+        && (found.get(2).is_some() || text.trim_end().ends_with(&format!("</{root}>")))
+}
+
+/// Lines of `NAME=NUMBER` are valid TOML too, so it takes a section or some text to make a document.
+fn is_toml(text: &str) -> bool {
+    let has_section = pattern!(r"(?m)^\[.+\]\s*\n.+ = ").is_match(text);
+    let has_string = pattern!(r#"= *(?:"{3}|'{3})"#).is_match(text);
+    let has_comment = || text.contains(" = ") && text.lines().any(is_comment_with_text);
+    (has_section || has_string || has_comment()) && text.parse::<toml::Table>().is_ok()
+}
+
+/// A list such as `Median TPOT: 5 ms` is valid YAML too, so it takes some text to make a document.
+fn is_yaml(text: &str) -> bool {
+    let outermost = pattern!(r#"^(?:[ \t#%]|$|---$|\.\.\.$|-(?: |$)|[\w"'][\w"'./@ -]*:(?: |$))"#);
+    let block = pattern!(r"(?:^ *-|^[^#|]*[^\s|]:)(?: +[&!]\S+)* +[|>][+0-9-]{0,2}(?: +#.*)?$");
+    let quoted = pattern!(r#"(?:^ *-|^[^#:]*\S:) +(["'])(.*)"#);
+    let lines = || text.lines().map(str::trim_end);
+    let has_text = |line: &str| {
+        let is_long = |found: Captures| !found[2].contains(&found[1]) || holds_text(&found[2]);
+        block.is_match(line) || quoted.captures(line).is_some_and(is_long)
+    };
+    let is_key = |line: &str| pattern!(r"^(?:- )?[a-z_][\w.-]*:").is_match(line);
+    lines().all(|line| outermost.is_match(line))
+        && (lines().any(has_text) || lines().any(is_comment_with_text) && lines().any(is_key))
+}
+
+/// A header of plain words, and then nothing but its rows. Tabs also align tables made by hand.
+fn is_table(text: &str) -> bool {
+    let from = |header: &str, body: &str, delimiter: char| {
+        let is_prose = header.contains([':', '=', '{', '|']) || header.contains(", ");
+        if is_prose || !header.contains(delimiter) {
+            return false;
+        }
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(delimiter as u8)
+            .flexible(true)
+            .from_reader(body.as_bytes());
+        let width = reader.headers().map_or(0, csv::StringRecord::len);
+        let (mut has_row, mut has_text) = (false, false);
+        for record in reader.records().flatten() {
+            if record.len() < 2 || record.len() > width {
+                return false;
+            }
+            has_row |= record.len() == width;
+            has_text |= record.iter().any(holds_text);
+        }
+        has_row && has_text
+    };
+    let mut start = 0;
+    (text.split_inclusive('\n').take(MOST_TITLES + 1)).any(|line| {
+        let body = &text[start..];
+        start += line.len();
+        [',', ';', '\t']
+            .into_iter()
+            .any(|delimiter| from(line, body, delimiter))
+    })
+}

@@ -1,0 +1,94 @@
+//! What a reader cannot be sure of never passes for a plain value.
+
+use metrics::parity::unusable;
+
+use super::*;
+
+fn unconverted(text: &str) -> Vec<String> {
+    let headings = |result: BenchResult| result.measurement.unconverted.into_values();
+    all(text).into_iter().flat_map(headings).collect()
+}
+
+#[test]
+fn a_value_without_a_unit_keeps_its_heading_in_every_layout() {
+    for (text, heading) in [
+        ("commit,Median TPOT\na,0.02\n", "median_tpot"),
+        ("commit,tpot\na,20 ms\nb,0.02\n", "tpot"),
+        ("commit,tput\na,4\n", "tput"),
+        ("commit,metric,value,unit\na,tpot,0.02,\n", "tpot"),
+        ("Metric,main\nTPOT,0.02\nTTFT (s),1\n", "tpot"),
+        ("| run | TPOT |\n|---|---|\n| a | 0.02 |\n", "tpot"),
+        ("| run | Throughput |\n|---|---|\n| a | 4 |\n", "throughput"),
+        ("commit,load,tpot_ms\na,4 s,1\n", "load_s"),
+    ] {
+        assert_eq!(unconverted(text), [heading], "{text}");
+    }
+    assert_eq!(unconverted("run,req,tpot\n0,0,1\n0,1,2\n").len(), 2);
+    for text in [
+        "tpot=12.5\n",
+        "commit,tpot.median,throughput\na,1,2\n",
+        "commit,MeanTtftMs,tok/s\na,1,2\n",
+        "commit,metric,value,unit\na,tpot,20,ms\n",
+    ] {
+        assert_eq!(unconverted(text), [""; 0], "{text}");
+    }
+}
+
+#[test]
+fn a_cell_in_another_quantity_s_unit_is_left_out() {
+    let result = one("commit,throughput,tpot_ms,ttft_ms\na,4 req/s,5%,2 s\n");
+    assert_eq!(metrics(&result), "ttft.median=2000");
+}
+
+#[test]
+fn a_printed_number_with_two_readings_is_refused_unless_its_neighbours_settle_it() {
+    assert!(refusal("Mean TTFT (ms): 1,234\n").starts_with("line 1: `1,234`"));
+    for (neighbour, expected) in [("3.5000", "1234"), ("3,5000", "1.234")] {
+        let text = format!("Mean TTFT (ms): 1,234\nMean ITL (ms): {neighbour}\n");
+        assert_eq!(
+            metrics(&one(&text)),
+            format!("itl.mean=3.5 ttft.mean={expected}")
+        );
+    }
+}
+
+#[test]
+fn a_run_that_did_not_end_well_is_unusable() {
+    let aiperf = |end: &str| format!(r#"{{"request_latency": {{"unit": "ms", "avg": 5}}, {end}}}"#);
+    let guidellm = |limit: &str| {
+        format!(
+            r#"{{"metrics": {{"request_latency": {{"successful": {{"mean": 1}}}}}},
+            "scheduler_state": {{"end_processing_constraints": {{"{limit}": {{}}}}}}}}"#
+        )
+    };
+    let console = "| Metric | avg | min | max | p99 |\n|---|---|---|---|---|\n\
+        | Request Latency (ms) | 5.00 | 4.00 | 6.00 | 6.00 |\n";
+    let cancelled = "The profile run was cancelled early. Results shown may be incomplete.\n";
+    for (text, expected) in [
+        (aiperf(r#""was_cancelled": true"#), vec![true]),
+        (aiperf(r#""is_complete": false"#), vec![true]),
+        (aiperf(r#""is_complete": true"#), vec![false]),
+        (guidellm("over_saturation"), vec![true]),
+        (guidellm("max_duration"), vec![false]),
+        (
+            format!("{console}\n{cancelled}\n{console}"),
+            vec![true, false],
+        ),
+        (
+            format!("{console}\nNVIDIA AIPerf | INCOMPLETE RESULTS\n\n{console}"),
+            vec![false, true],
+        ),
+        (
+            "commit,status,tpot_ms\na,ok,5\nb,Timeout,2\n".to_owned(),
+            vec![false, true],
+        ),
+        (
+            "version,tpot_ms\nv1,5\nv2,\nv3,crashed\nv4,0\n".to_owned(),
+            vec![false, true, true, true],
+        ),
+    ] {
+        let is_unusable = |result: &BenchResult| unusable(&result.measurement).is_some();
+        let found: Vec<bool> = all(&text).iter().map(is_unusable).collect();
+        assert_eq!(found, expected, "{text}");
+    }
+}
