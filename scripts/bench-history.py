@@ -106,9 +106,9 @@ def call(program: str, folder: Path, home: str, *words: str) -> str:
     ).stdout
 
 
-def own_steps(
+def own_series(
     program: str, folder: Path, all_values: list[list[float]]
-) -> list[list[Step]]:
+) -> list[dict[str, Any]]:
     rows = [
         f"build-{at},series-{number},{value}"
         for number, values in enumerate(all_values)
@@ -120,9 +120,16 @@ def own_steps(
     report = json.loads(
         call(program, folder, "home", "history", "series.csv", "--format", "json")
     )
+    series: list[dict[str, Any]] = report["series"]
+    return series
+
+
+def own_steps(
+    program: str, folder: Path, all_values: list[list[float]]
+) -> list[list[Step]]:
     return [
         [(c["likeliest"], c["change"]["estimate"] > 0) for c in series["changes"]]
-        for series in report["series"]
+        for series in own_series(program, folder, all_values)
     ]
 
 
@@ -161,6 +168,21 @@ def accuracy(program: str, folder: Path, seed: int, count: int) -> bool:
     met = totals[1] >= totals[2] and totals[3] <= totals[4]
     print(f"As many true changes as Otava, and no more false ones: {verdict(met)}")
     return met
+
+
+def newest(program: str, folder: Path, seed: int, count: int) -> None:
+    """How many series end in an unconfirmed move, as made and with their last two values lower."""
+    drops = [0.0, 0.1, 0.5]
+    print("\n| Series | No drop | Drop of 10% | Drop of 50% |\n|---|--:|--:|--:|")
+    for scenario in SCENARIOS:
+        rng = random.Random(f"{seed} {scenario.name}")
+        made = [generate(scenario, rng)[0] for _ in range(count)]
+        row = []
+        for drop in drops:
+            ended = [v[:-2] + [last * (1 - drop) for last in v[-2:]] for v in made]
+            found = own_series(program, folder, ended)
+            row.append(sum(series["unconfirmed"] is not None for series in found))
+        print(f"| {scenario.name} | {' | '.join(map(str, row))} |", flush=True)
 
 
 def serve_result(rng: random.Random, number: int) -> dict[str, Any]:
@@ -241,16 +263,20 @@ def speed(program: str, folder: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("perfbisect", type=Path, help="the binary")
-    parser.add_argument("--part", choices=["accuracy", "speed"], help="only this part")
+    parser.add_argument(
+        "--part", choices=["accuracy", "newest", "speed"], help="only this part"
+    )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--series", type=int, default=100, help="series a scenario")
     args = parser.parse_args()
     program = str(args.perfbisect.resolve())
     met = True
     with tempfile.TemporaryDirectory() as folder:
-        if args.part != "speed":
+        if args.part in (None, "accuracy"):
             met &= accuracy(program, Path(folder), args.seed, args.series)
-        if args.part != "accuracy":
+        if args.part in (None, "newest"):
+            newest(program, Path(folder), args.seed, args.series)
+        if args.part in (None, "speed"):
             met &= speed(program, Path(folder))
     return 0 if met else 1
 

@@ -83,7 +83,6 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         collection.add_imports(imports);
         warnings = doubts;
     }
-    warnings.extend(collection.warning());
     let groups = args.narrow(collection.into_groups())?;
     let known = Known::open(&args.history, &groups, invocation)?;
     let ordered: Vec<_> = groups
@@ -103,6 +102,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         min_effect: args.min_effect,
         confidence: args.confidence,
         history: &args.history,
+        known: &known,
     };
     let report = HistoryReport::new(&ordered, &asked);
     let of_trials = |series: &crate::report::history::Series<'_>| {
@@ -111,6 +111,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     if report.series.iter().any(of_trials) {
         warnings.push("Trials of different runs stand side by side here, so a shift of the machine between two runs looks like a change. The command below each change tells them apart.".to_owned());
     }
+    warnings.extend(report.warnings());
     let mut page = report.page(&known);
     match args.csv.as_deref() {
         None => {}
@@ -125,7 +126,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
             page.text(format!("Wrote {}.", path.display()));
         }
     }
-    Ok(Output::new(&report, page, warnings, Exit::Answered))
+    Ok(Output::new(&report, page, warnings, Exit::Answered).labelled(report.simulated))
 }
 
 impl Args {
@@ -172,11 +173,11 @@ impl Args {
                 },
             ));
         }
-        if self.only_metric.is_empty() || groups.is_empty() {
-            return Ok(groups);
-        }
         let records = groups.iter().flat_map(|group| &group.records);
         let known: BTreeSet<&String> = records.flat_map(|record| record.metrics.keys()).collect();
+        if self.only_metric.is_empty() || known.is_empty() {
+            return Ok(groups);
+        }
         if let Some(Wanted { name, .. }) = self
             .only_metric
             .iter()
@@ -198,7 +199,7 @@ impl Args {
             group.records.retain_mut(|record| {
                 record.metrics.retain(|name, _| is_wanted(name));
                 record.runs.retain(|name, _| is_wanted(name));
-                !record.metrics.is_empty()
+                !record.metrics.is_empty() || record.failure.is_some()
             });
         }
         groups.retain(|group| !group.records.is_empty());

@@ -2,11 +2,12 @@
 
 use clap::CommandFactory;
 use clap::parser::ValueSource;
+use formats::harmless::{self, LeftOut};
 use metrics::Metric;
 
-use super::order::{Order, Ordered};
+use super::order::{Known, Order, Ordered};
 use crate::cli::options::HistoryOptions;
-use crate::cli::{Cli, layers};
+use crate::cli::{Cli, layers, values};
 use crate::report::words;
 
 type Flag = (String, Option<String>);
@@ -30,7 +31,20 @@ const QUESTION: [&str; 13] = [
 const HISTORY: [&str; 3] = ["repo", "versions", "versions-file"];
 
 /// The flags that all changes of one group share.
-pub struct Narrowing(Vec<Flag>);
+pub struct Narrowing {
+    flags: Vec<Flag>,
+    /// The versions and settings come from files, which anybody may have written.
+    is_imported: bool,
+    left_out: Option<LeftOut>,
+}
+
+fn left_out(kind: &'static str, name: &str) -> LeftOut {
+    LeftOut {
+        kind,
+        name: name.to_owned(),
+        line: None,
+    }
+}
 
 fn flag(name: &str, value: impl ToString) -> Flag {
     (name.to_owned(), Some(value.to_string()))
@@ -90,6 +104,7 @@ impl Narrowing {
                 .filter_map(|(name, size)| Some(flag(name, size.filter(|size| *size > 0)?)))
                 .collect(),
         };
+        let model = group.settings.get("model").filter(|_| made_by.is_none());
         if made_by.is_none() {
             let setting = |name: &str| group.settings.get(name);
             let is_a_rate = |rate: &&String| {
@@ -101,20 +116,56 @@ impl Narrowing {
                     .filter(is_a_rate)
                     .map(|rate| flag("request-rate", rate)),
             );
-            stated.extend(setting("model").map(|model| flag("model", model)));
+            stated.extend(
+                (model.filter(|name| harmless::is_model(name))).map(|name| flag("model", name)),
+            );
         }
         stated.extend((load.spec == Some(true)).then(|| ("spec-only".to_owned(), None)));
-        stated.extend(min_effect.map(|share| flag("min-effect", share)));
+        stated.extend(min_effect.map(|share| flag("min-effect", values::as_percentage(share))));
         stated.retain(|(name, _)| flags.iter().all(|(typed, _)| typed != name));
         flags.extend(stated);
-        Self(flags)
+        Self {
+            flags,
+            is_imported: made_by.is_none(),
+            left_out: (model.filter(|name| !harmless::is_model(name)))
+                .map(|name| left_out("model", name)),
+        }
     }
 
-    pub fn line(&self, [good, bad]: [&str; 2], metric: &Metric, improved: bool) -> String {
+    /// The command, unless an end cannot be named safely, and what it does not carry.
+    pub fn command(
+        &self,
+        ends: [&str; 2],
+        known: &Known,
+        metric: &Metric,
+        improved: bool,
+    ) -> (Option<String>, Vec<LeftOut>) {
+        let mut omitted = Vec::from_iter(self.left_out.clone());
+        let [good, bad] = ends.map(|end| {
+            if !self.is_imported || known.has(end) || harmless::is_version(end) {
+                return Some(end);
+            }
+            // A bare tag belongs to the user's own repository of images.
+            let image = (end.rsplit_once(':'))
+                .filter(|(_, tag)| harmless::is_version(tag) && !end.contains('@'));
+            omitted.push(image.map_or(left_out("version", end), |(name, _)| {
+                left_out("image", name)
+            }));
+            image.map(|(_, tag)| tag)
+        });
+        omitted.dedup();
+        let ends = good.zip(bad).filter(|(good, bad)| good != bad);
+        (
+            ends.map(|ends| self.line(ends.into(), metric, improved)),
+            omitted,
+        )
+    }
+
+    fn line(&self, [good, bad]: [&str; 2], metric: &Metric, improved: bool) -> String {
         let question = [flag("good", good), flag("bad", bad), flag("metric", metric)];
         let find = improved.then(|| flag("find", "improvement"));
         let mut line = vec!["perfbisect".to_owned(), "run".to_owned()];
-        for (name, value) in question.iter().chain(&find).chain(&self.0) {
+        for (name, value) in question.iter().chain(&find).chain(&self.flags) {
             match value {
                 // As a word of its own it would be taken for a flag.
                 Some(value) if value.starts_with('-') => line.push(format!("--{name}={value}")),

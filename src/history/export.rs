@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::order::Ordered;
-use super::records::pairs;
+use super::records::{Record, pairs};
 use crate::report::words;
 use crate::secrets;
 
@@ -33,20 +33,18 @@ fn cell(value: Option<impl ToString>) -> String {
 
 pub fn csv(groups: &[Ordered<'_>]) -> String {
     let records = groups.iter().flat_map(|ordered| &ordered.group.records);
-    let metrics: BTreeSet<&String> = records.flat_map(|record| record.metrics.keys()).collect();
+    let columns: BTreeSet<_> = records.flat_map(Record::columns).collect();
+    // A standard name would state a unit that the source did not.
+    let headings = columns
+        .iter()
+        .map(|(name, heading)| heading.unwrap_or(name).as_str());
     let mut writer = csv::Writer::from_writer(Vec::new());
     let mut write = |row: Vec<String>| {
         writer
             .write_record(row)
             .expect("rows are equally long, and go to memory")
     };
-    write(
-        HEADER
-            .into_iter()
-            .chain(metrics.iter().map(|name| name.as_str()))
-            .map(text)
-            .collect(),
-    );
+    write(HEADER.into_iter().chain(headings).map(text).collect());
     for Ordered {
         group, versions, ..
     } in groups
@@ -60,10 +58,13 @@ pub fn csv(groups: &[Ordered<'_>]) -> String {
         for record in versions.iter().flatten() {
             // Single runs are repeats, so each gets a row.
             for run in 0..record.runs.values().map(Vec::len).max().unwrap_or(0).max(1) {
-                let figures = metrics.iter().map(|name| match record.runs.get(*name) {
-                    Some(runs) if !runs.is_empty() => cell(runs.get(run)),
-                    _ => cell(record.metrics.get(*name).filter(|_| run == 0)),
-                });
+                let figures = columns
+                    .iter()
+                    .map(|(name, heading)| match record.runs.get(*name) {
+                        _ if record.unconverted.get(*name) != *heading => String::new(),
+                        Some(runs) if !runs.is_empty() => cell(runs.get(run)),
+                        _ => cell(record.metrics.get(*name).filter(|_| run == 0)),
+                    });
                 let facts = [
                     text(&cell(record.version.as_ref())),
                     cell(record.date.and_then(words::timestamp)),

@@ -103,6 +103,11 @@ impl Known {
         })
     }
 
+    /// Whether the user's own repository or list has this version.
+    pub fn has(&self, version: &str) -> bool {
+        self.places.contains_key(version)
+    }
+
     /// The page of the commits between two hashes. Other names may be loose spellings that the site does not know.
     pub fn link_between(&self, before: &str, after: &str) -> Option<String> {
         let is_hash = |name: &str| {
@@ -117,8 +122,12 @@ impl Known {
     pub fn order<'a>(&self, group: &'a Group, warnings: &mut Vec<String>) -> Ordered<'a> {
         let mut records: Vec<&Record> = group.records.iter().collect();
         let mut order = Order::Import;
-        if records.iter().all(|record| record.date.is_some()) {
-            records.sort_by_key(|record| record.date);
+        let is_dated = |record: &&Record| record.date.is_some();
+        let may_lack_date = |record: &&Record| record.failure.is_some();
+        if records.iter().any(is_dated)
+            && (records.iter()).all(|record| is_dated(record) || may_lack_date(record))
+        {
+            records = sorted_by(&records, |record| record.date);
             order = Order::Date;
         }
 
@@ -144,17 +153,7 @@ impl Known {
                 .filter(|_| is_placed)
         };
         if is_placed {
-            // What has no place of its own stays behind the result that it followed.
-            let mut last = None;
-            let mut placed: Vec<_> = records
-                .iter()
-                .map(|record| {
-                    last = place(record).or(last);
-                    (last, *record)
-                })
-                .collect();
-            placed.sort_by_key(|(place, _)| *place);
-            records = placed.into_iter().map(|(_, record)| record).collect();
+            records = sorted_by(&records, place);
             order = by;
         }
         let unknown = names.iter().find(|name| !places.contains_key(**name));
@@ -193,6 +192,22 @@ impl Known {
             versions,
         }
     }
+}
+
+/// What has no key of its own stays behind the result that it followed.
+fn sorted_by<'a, K: Copy + Ord>(
+    records: &[&'a Record],
+    key: impl Fn(&Record) -> Option<K>,
+) -> Vec<&'a Record> {
+    let mut last = None;
+    let mut keyed: Vec<_> = (records.iter())
+        .map(|record| {
+            last = key(record).or(last);
+            (last, *record)
+        })
+        .collect();
+    keyed.sort_by_key(|(key, _)| *key);
+    keyed.into_iter().map(|(_, record)| record).collect()
 }
 
 /// A search does not measure in order, so trials go by their own repository or their run's range.

@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use baselines::{Conditions, Import, Store};
+use baselines::{Conditions, Import, Reading, Store};
 use formats::BenchResult;
 use metrics::{Measurement, WorkloadLabel};
 use serde_json::Value;
 
 use crate::error::Result;
 use crate::evidence::round::{Pairing, Stage};
-use crate::report::words;
 
 pub const OWN_TOOL: &str = "perfbisect";
 /// A fix under trial may be a commit that no branch has.
@@ -27,7 +26,36 @@ pub struct Record {
     pub metrics: BTreeMap<String, f64>,
     /// Single runs, where the tool states them.
     pub runs: BTreeMap<String, Vec<f64>>,
+    /// As in a measurement.
+    pub unconverted: BTreeMap<String, String>,
+    /// Why it has no metrics, as a clause.
+    pub failure: Option<String>,
     pub made_by: Option<Rc<Origin>>,
+    /// How many records were stored before it.
+    place: usize,
+}
+
+impl Record {
+    fn new(version: Option<String>, date: Option<i64>, measurement: Measurement) -> Self {
+        let failure = metrics::parity::unusable(&measurement)
+            .or_else(|| (measurement.metrics.is_empty()).then(|| "it has no metric".to_owned()));
+        let usable = failure.is_none().then_some(measurement).unwrap_or_default();
+        Self {
+            version,
+            date,
+            metrics: usable.metrics,
+            runs: BTreeMap::new(),
+            unconverted: usable.unconverted,
+            failure,
+            made_by: None,
+            place: 0,
+        }
+    }
+
+    /// Each metric, with its heading where that is all that tells its unit.
+    pub fn columns(&self) -> impl Iterator<Item = (&String, Option<&String>)> {
+        (self.metrics.keys()).map(|name| (name, self.unconverted.get(name)))
+    }
 }
 
 /// The run that made a trial.
@@ -36,6 +64,7 @@ pub struct Origin {
     pub command: Vec<String>,
     /// Those that it searched or compared, oldest first.
     pub versions: Vec<String>,
+    pub simulated: bool,
 }
 
 pub struct Group {
@@ -52,8 +81,41 @@ pub struct Group {
 pub struct Collection {
     groups: Vec<Group>,
     index: HashMap<String, usize>,
-    /// Why each result that was left out was.
-    unusable: Vec<String>,
+    /// Each with one record that failed.
+    failed: Vec<Group>,
+    count: usize,
+}
+
+impl Group {
+    /// A run that failed states less of itself: it has no totals that would give its lengths.
+    fn could_hold(&self, failed: &Self) -> bool {
+        fn fits<T: PartialEq>(own: &Option<T>, stated: &Option<T>) -> bool {
+            stated.is_none() || own == stated
+        }
+        let (own, stated) = (&self.workload, &failed.workload);
+        self.tool == failed.tool
+            && fits(&own.name, &stated.name)
+            && fits(&own.concurrency, &stated.concurrency)
+            && fits(&own.input_len, &stated.input_len)
+            && fits(&own.output_len, &stated.output_len)
+            && fits(&own.spec, &stated.spec)
+            && (failed.settings.iter()).all(|(name, value)| self.settings.get(name) == Some(value))
+    }
+
+    fn position_for(&self, place: usize) -> usize {
+        self.records.partition_point(|record| record.place < place)
+    }
+
+    /// How many records lie between that place and the nearest of its own.
+    fn distance_to(&self, place: usize) -> Option<usize> {
+        let near = self
+            .records
+            .iter()
+            .skip(self.position_for(place).saturating_sub(1));
+        near.take(2)
+            .map(|record| record.place.abs_diff(place))
+            .min()
+    }
 }
 
 impl Collection {
@@ -65,16 +127,11 @@ impl Collection {
             ..
         } in imports
         {
-            if self.accepts(&result.measurement) {
-                let record = Record {
-                    version,
-                    date,
-                    metrics: result.measurement.metrics,
-                    runs: result.runs,
-                    made_by: None,
-                };
-                self.add(result.tool, result.workload, result.settings, record);
+            let mut record = Record::new(version, date, result.measurement);
+            if record.failure.is_none() {
+                record.runs = result.runs;
             }
+            self.add(result.tool, result.workload, result.settings, record);
         }
     }
 
@@ -86,21 +143,36 @@ impl Collection {
                 .into_iter()
                 .filter(|trial| !OUTSIDE_THE_HISTORY.contains(&trial.pairing.stage))
             {
+                let record = |measurement| Record {
+                    made_by: Some(origin.clone()),
+                    ..Record::new(
+                        Some(trial.version.clone()),
+                        Some(trial.started_at),
+                        measurement,
+                    )
+                };
+                let is_unusable =
+                    |reading: &Reading| metrics::parity::unusable(&reading.measurement).is_some();
+                if let Some(failure) = trial.failure
+                    && !trial.readings.iter().any(is_unusable)
+                {
+                    let failed = record(Measurement {
+                        incomplete: Some(failure.reason),
+                        ..Measurement::default()
+                    });
+                    self.add(
+                        OWN_TOOL.to_owned(),
+                        WorkloadLabel::default(),
+                        BTreeMap::new(),
+                        failed,
+                    );
+                }
                 for reading in trial.readings {
-                    if !self.accepts(&reading.measurement) {
-                        continue;
-                    }
                     let settings = Conditions::default()
                         .differences(&reading.conditions)
                         .into_iter()
                         .filter_map(|field| Some((field.field, field.after?)));
-                    let record = Record {
-                        version: Some(trial.version.clone()),
-                        date: Some(trial.started_at),
-                        metrics: reading.measurement.metrics,
-                        runs: BTreeMap::new(),
-                        made_by: Some(origin.clone()),
-                    };
+                    let record = record(reading.measurement);
                     self.add(
                         OWN_TOOL.to_owned(),
                         reading.workload,
@@ -113,43 +185,53 @@ impl Collection {
         Ok(())
     }
 
-    fn accepts(&mut self, measurement: &Measurement) -> bool {
-        let cause = metrics::parity::unusable(measurement);
-        let is_usable = cause.is_none();
-        self.unusable.extend(cause);
-        is_usable
-    }
-
     fn add(
         &mut self,
         tool: String,
         workload: WorkloadLabel,
         settings: BTreeMap<String, String>,
-        record: Record,
+        mut record: Record,
     ) {
+        record.place = self.count;
+        self.count += 1;
         let key = format!("{tool:?}{workload:?}{settings:?}");
-        let at = *self.index.entry(key).or_insert(self.groups.len());
-        if at == self.groups.len() {
-            self.groups.push(Group {
-                tool,
-                workload,
-                settings,
-                set_apart_by: BTreeMap::new(),
-                records: Vec::new(),
-            });
+        let group = |record| Group {
+            tool,
+            workload,
+            settings,
+            set_apart_by: BTreeMap::new(),
+            records: vec![record],
+        };
+        if record.failure.is_some() {
+            return self.failed.push(group(record));
         }
-        self.groups[at].records.push(record);
+        let at = *self.index.entry(key).or_insert(self.groups.len());
+        match self.groups.get_mut(at) {
+            Some(known) => known.records.push(record),
+            None => self.groups.push(group(record)),
+        }
     }
 
-    pub fn warning(&self) -> Option<String> {
-        let first = self.unusable.first()?.trim_end_matches('.');
-        let count = words::count(self.unusable.len(), "result");
-        Some(format!(
-            "Left out for failed requests: {count}. In the first, {first}."
-        ))
+    /// Each failure joins the nearest group that it could be of, or else stands alone.
+    fn place_failures(&mut self) {
+        for mut failed in std::mem::take(&mut self.failed) {
+            let place = failed.records[0].place;
+            let fitting = self
+                .groups
+                .iter_mut()
+                .filter(|group| group.could_hold(&failed));
+            match fitting.min_by_key(|group| group.distance_to(place)) {
+                Some(group) => {
+                    let at = group.position_for(place);
+                    group.records.insert(at, failed.records.remove(0));
+                }
+                None => self.groups.push(failed),
+            }
+        }
     }
 
     pub fn into_groups(mut self) -> Vec<Group> {
+        self.place_failures();
         let mut by_workload = HashMap::<String, Vec<&mut Group>>::new();
         for group in &mut self.groups {
             by_workload
@@ -186,6 +268,7 @@ fn origin(plan: &Value) -> Origin {
     let range = texts(&plan["versions"], Some("id"));
     Origin {
         command: texts(&plan["question"]["command"], None),
+        simulated: plan["question"]["simulated"] == true,
         versions: if range.is_empty() {
             // A third side is a fix, which need not come after the other two.
             texts(&plan["sides"], Some("version"))

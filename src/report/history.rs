@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bisect::Shift;
-use metrics::{Change, Direction, Metric, WorkloadLabel};
+use formats::harmless::LeftOut;
+use metrics::{Change, Direction, Metric, WorkloadLabel, parity};
 use serde::Serialize;
 
 use super::words;
 use crate::cli::options::HistoryOptions;
 use crate::history::command::Narrowing;
-use crate::history::order::{Order, Ordered};
+use crate::history::order::{Known, Order, Ordered};
 use crate::history::records::Record;
 
 /// What `run` takes when it is given none.
@@ -21,13 +22,28 @@ pub struct Asked<'a> {
     pub min_effect: f64,
     pub confidence: f64,
     pub history: &'a HistoryOptions,
+    pub known: &'a Known,
 }
 
 #[derive(Serialize)]
 pub struct HistoryReport<'a> {
     pub results: usize,
     pub min_effect: f64,
+    pub simulated: bool,
     pub series: Vec<Series<'a>>,
+    pub failed: Vec<Failed<'a>>,
+}
+
+/// A run that gave no usable numbers.
+#[derive(Serialize)]
+pub struct Failed<'a> {
+    pub version: Option<&'a str>,
+    pub date: Option<String>,
+    pub workload: &'a WorkloadLabel,
+    pub set_apart_by: &'a BTreeMap<String, String>,
+    pub cause: &'a str,
+    /// Neither its version nor a later one has a result of this workload.
+    pub latest: bool,
 }
 
 #[derive(Serialize)]
@@ -35,6 +51,10 @@ pub struct Series<'a> {
     pub workload: &'a WorkloadLabel,
     pub metric: &'a str,
     pub unit: &'static str,
+    /// The source's heading, where that is all that tells the unit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub heading: Option<&'a str>,
+    pub simulated: bool,
     pub better: Option<Direction>,
     pub tool: &'a str,
     pub settings: &'a BTreeMap<String, String>,
@@ -44,6 +64,8 @@ pub struct Series<'a> {
     pub points: Vec<Point<'a>>,
     pub changes: Vec<Found<'a>>,
     pub drifts: Vec<Found<'a>>,
+    /// A move of the newest points that is no step yet.
+    pub unconfirmed: Option<Found<'a>>,
 }
 
 #[derive(Serialize)]
@@ -71,13 +93,15 @@ pub struct Found<'a> {
     pub change: Change,
     pub verdict: Verdict,
     pub command: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Regressed,
-    /// Nobody has said which way is better.
+    /// Nobody has said which way is better, or the unit may be what changed.
     Changed,
     Improved,
 }
@@ -86,35 +110,73 @@ impl<'a> HistoryReport<'a> {
     pub fn new(groups: &[Ordered<'a>], asked: &Asked<'_>) -> Self {
         let mut series = Vec::new();
         for ordered in groups {
-            let names: BTreeSet<&String> = ordered
-                .group
-                .records
-                .iter()
-                .flat_map(|record| record.metrics.keys())
-                .collect();
+            let records = ordered.group.records.iter();
+            let columns: BTreeSet<Column<'a>> = records.flat_map(Record::columns).collect();
             let date = |repeats: &Vec<&Record>| {
                 words::timestamp(repeats.iter().filter_map(|record| record.date).min()?)
             };
             let dates: Vec<Option<String>> = ordered.versions.iter().map(date).collect();
             series.extend(
-                names
+                columns
                     .into_iter()
-                    .map(|name| Series::new(ordered, name, &dates, asked)),
+                    .map(|column| Series::new(ordered, column, &dates, asked)),
             );
         }
+        let records = || groups.iter().flat_map(|ordered| &ordered.group.records);
         Self {
-            results: groups
-                .iter()
-                .map(|ordered| ordered.group.records.len())
-                .sum(),
+            results: records().filter(|record| record.failure.is_none()).count(),
             min_effect: asked.min_effect,
+            simulated: records().any(is_simulated),
             series,
+            failed: groups.iter().flat_map(failed).collect(),
         }
+    }
+
+    /// One for each metric whose results are split over series by their units.
+    pub fn warnings(&self) -> BTreeSet<String> {
+        let split = self.series.windows(2).filter(|pair| {
+            pair[0].metric == pair[1].metric && std::ptr::eq(pair[0].workload, pair[1].workload)
+        });
+        let warning = |pair: &[Series<'_>]| {
+            format!(
+                "The values of {} under `{}` may be in another unit than the rest, so they are a series of their own: state the unit in each heading, as in `tpot_ms`.",
+                pair[1].metric,
+                pair[1].heading.unwrap_or_default()
+            )
+        };
+        split.map(warning).collect()
     }
 }
 
-fn values_of(repeats: &[&Record], metric: &str) -> Vec<f64> {
-    let values = repeats.iter().flat_map(|record| {
+/// A metric, and its heading where that is all that tells its unit.
+type Column<'a> = (&'a String, Option<&'a String>);
+
+fn is_simulated(record: &Record) -> bool {
+    (record.made_by.as_ref()).is_some_and(|origin| origin.simulated)
+}
+
+fn failed<'a>(ordered: &Ordered<'a>) -> Vec<Failed<'a>> {
+    let has_result = |repeats: &Vec<&Record>| repeats.iter().any(|record| record.failure.is_none());
+    let last_result = ordered.versions.iter().rposition(has_result);
+    let mut failed = Vec::new();
+    for (at, repeats) in ordered.versions.iter().enumerate() {
+        failed.extend(repeats.iter().filter_map(|record| {
+            Some(Failed {
+                cause: record.failure.as_deref()?.trim_end_matches('.'),
+                version: record.version.as_deref(),
+                date: record.date.and_then(words::timestamp),
+                workload: &ordered.group.workload,
+                set_apart_by: &ordered.group.set_apart_by,
+                latest: Some(at) > last_result,
+            })
+        }));
+    }
+    failed
+}
+
+fn values_of(repeats: &[&Record], (metric, heading): Column<'_>) -> Vec<f64> {
+    let alike = (repeats.iter()).filter(|record| record.unconverted.get(metric) == heading);
+    let values = alike.flat_map(|record| {
         let runs = record.runs.get(metric).filter(|runs| !runs.is_empty());
         runs.map(Vec::as_slice)
             .or_else(|| record.metrics.get(metric).map(std::slice::from_ref))
@@ -129,14 +191,15 @@ fn values_of(repeats: &[&Record], metric: &str) -> Vec<f64> {
 impl<'a> Series<'a> {
     fn new(
         ordered: &Ordered<'a>,
-        metric: &'a str,
+        column: Column<'a>,
         dates: &[Option<String>],
         asked: &Asked<'_>,
     ) -> Self {
+        let (metric, heading) = (column.0.as_str(), column.1.map(String::as_str));
         let (mut points, values): (Vec<Point<'a>>, Vec<Vec<f64>>) =
             (ordered.versions.iter().zip(dates))
                 .filter_map(|(repeats, date)| {
-                    let values = values_of(repeats, metric);
+                    let values = values_of(repeats, column);
                     let point = Point {
                         version: repeats[0].version.as_deref(),
                         date: date.clone(),
@@ -173,6 +236,11 @@ impl<'a> Series<'a> {
             let rose = shift.change.estimate > 0.0;
             let verdict = match &known {
                 None => Verdict::Changed,
+                _ if heading.is_some()
+                    && parity::may_be_another_unit(1.0 + shift.change.estimate) =>
+                {
+                    Verdict::Changed
+                }
                 Some(known) if rose == (known.better() == Direction::Lower) => Verdict::Regressed,
                 Some(_) => Verdict::Improved,
             };
@@ -183,7 +251,12 @@ impl<'a> Series<'a> {
                     .ok()
             };
             let (before, after) = (points[shift.before].version, points[shift.after].version);
-            let command = before.zip(after).zip(known.clone().or_else(against));
+            let improved = verdict == Verdict::Improved;
+            let (command, left_out) = (before.zip(after).zip(known.clone().or_else(against)))
+                .map(|(ends, metric)| {
+                    narrowing.command(ends.into(), asked.known, &metric, improved)
+                })
+                .unwrap_or_default();
             Found {
                 before,
                 after,
@@ -191,16 +264,17 @@ impl<'a> Series<'a> {
                 likeliest: shift.likeliest,
                 change: shift.change,
                 verdict,
-                command: command.map(|(ends, metric)| {
-                    narrowing.line(ends.into(), &metric, verdict == Verdict::Improved)
-                }),
+                command,
+                left_out,
             }
         };
         let group = ordered.group;
         Self {
             workload: &group.workload,
             metric,
-            unit: known.as_ref().map_or("", Metric::unit),
+            unit: (known.as_ref().filter(|_| heading.is_none())).map_or("", Metric::unit),
+            heading,
+            simulated: group.records.iter().any(is_simulated),
             better: known.as_ref().map(Metric::better),
             tool: &group.tool,
             settings: &group.settings,
@@ -208,6 +282,7 @@ impl<'a> Series<'a> {
             order: ordered.order,
             changes: changes.steps.iter().map(found).collect(),
             drifts: changes.drifts.iter().map(found).collect(),
+            unconfirmed: changes.unconfirmed.as_ref().map(found),
             points,
         }
     }

@@ -1,5 +1,7 @@
 //! The page of `history`: a list of the series, and a plot of those that matter most.
 
+mod headline;
+
 use std::collections::HashSet;
 
 use bisect::SHORTEST_LEVEL;
@@ -26,12 +28,11 @@ const LEADING: [&str; 3] = ["throughput", "tpot.median", "ttft.median"];
 impl HistoryReport<'_> {
     pub fn page(&self, known: &Known) -> Page {
         let mut page = Page::default();
-        if self.series.is_empty() {
+        if self.series.is_empty() && self.failed.is_empty() {
             page.headline(Tone::Neutral, "There are no results to look at.");
             page.command("Store some", "perfbisect import FILE...");
             return page;
         }
-        self.headline(&mut page);
         let mut ranked: Vec<&Series<'_>> = self.series.iter().collect();
         ranked.sort_by_key(|series| {
             let worst = series.found().map(|found| found.verdict).min();
@@ -42,6 +43,12 @@ impl HistoryReport<'_> {
                 !LEADING.contains(&series.metric),
             )
         });
+        let (tone, headline) = self.headline();
+        page.headline(tone, headline);
+        if let Some((newest, _)) = self.newest_move() {
+            ranked.sort_by_key(|series| !std::ptr::eq(*series, newest));
+        }
+        self.list_failures(&mut page);
         if ranked.len() > 1 {
             page.table(overview(&ranked[..ranked.len().min(SERIES_LISTED)]));
         }
@@ -63,55 +70,23 @@ impl HistoryReport<'_> {
             .for_each(|series| series.describe(&mut page, &mut narrowed));
         page.links = links(&ranked, known);
         // Series and commands both come in the order of their urgency.
-        page.lead = ranked[0].most_urgent();
+        page.lead = ranked.first().and_then(|series| series.most_urgent());
         page.next = (page.blocks.iter()).position(|block| matches!(block, Block::Command { .. }));
         if ranked.len() > SERIES_LISTED || moved > plotted {
             page.text("Not every series is shown. --metric and --workload choose others, and --format json has them all.");
         }
         page
     }
+}
 
-    fn headline(&self, page: &mut Page) {
-        let steps: usize = self.series.iter().map(|series| series.changes.len()).sum();
-        let drifts: usize = self.series.iter().map(|series| series.drifts.len()).sum();
-        let worse = self
-            .series
-            .iter()
-            .flat_map(Series::found)
-            .filter(|found| found.verdict == Verdict::Regressed)
-            .count();
-        let scope = format!(
-            "{} series of {}",
-            self.series.len(),
-            count(self.results, "result")
-        );
-        if !self.series.iter().any(Series::is_long_enough) {
-            let need =
-                format!("a change needs {SHORTEST_LEVEL} results of one series on each side");
-            return page.headline(
-                Tone::Doubt,
-                format!("Too few results to tell, in {scope}: {need}."),
-            );
+/// What a result is called, if it states a version or a date.
+fn name(version: Option<&str>, date: Option<&str>) -> Option<String> {
+    match version {
+        Some(hash) if hash.len() == 40 && hash.chars().all(|c| c.is_ascii_hexdigit()) => {
+            Some(hash[..10].to_owned())
         }
-        let found = match (steps, drifts) {
-            (0, 0) => format!(
-                "No change of {} or more stands out",
-                words::percent(self.min_effect)
-            ),
-            (_, 0) => count(steps, "change"),
-            _ => format!(
-                "{} and {}",
-                count(steps, "change"),
-                count(drifts, "slow drift")
-            ),
-        };
-        match worse {
-            0 => page.headline(Tone::Neutral, format!("{found} in {scope}.")),
-            _ => page.headline(
-                Tone::Bad,
-                format!("{found} in {scope}; {worse} for the worse."),
-            ),
-        }
+        Some(version) => Some(words::shorten(version, 32)),
+        None => Some(date?.trim_end_matches("T00:00:00Z").to_owned()),
     }
 }
 
@@ -143,11 +118,11 @@ fn overview(listed: &[&Series<'_>]) -> Table {
         let found = [
             sizes(&series.changes, "step"),
             sizes(&series.drifts, "drift"),
-            (series.unconfirmed() > 0).then(|| "the latest stands apart".to_owned()),
+            sizes(series.unconfirmed.as_slice(), "unconfirmed move"),
             (!series.is_long_enough()).then(|| "too few results".to_owned()),
         ];
         vec![
-            series.metric.to_owned(),
+            series.name(),
             words::workload_in_brief(series.workload),
             series.points.len().to_string(),
             series
@@ -173,7 +148,18 @@ fn overview(listed: &[&Series<'_>]) -> Table {
 
 impl<'a> Series<'a> {
     pub(super) fn found(&self) -> impl Iterator<Item = &Found<'a>> {
-        self.changes.iter().chain(&self.drifts)
+        (self.changes.iter().chain(&self.drifts)).chain(&self.unconfirmed)
+    }
+
+    pub(super) fn is_unconfirmed(&self, found: &Found<'_>) -> bool {
+        (self.unconfirmed.as_ref()).is_some_and(|own| own.range == found.range)
+    }
+
+    fn name(&self) -> String {
+        match self.heading {
+            Some(heading) => format!("{} (as `{heading}`)", self.metric),
+            None => self.metric.to_owned(),
+        }
     }
 
     /// Its largest change for the worse, or else its largest, as a sentence.
@@ -184,14 +170,19 @@ impl<'a> Series<'a> {
         let [before, after] = found.range.map(|at| self.name_of(at));
         let workload = words::workload(self.workload);
         Some(format!(
-            "{} {}{}{workload}, between {before} and {after}.",
+            "{} {}{}{workload}, between {before} and {after}{}.",
             self.metric,
             words::change(&found.change),
             if workload.is_empty() { "" } else { " at " },
+            if self.is_unconfirmed(found) {
+                ", not yet confirmed"
+            } else {
+                ""
+            },
         ))
     }
 
-    fn is_long_enough(&self) -> bool {
+    pub(super) fn is_long_enough(&self) -> bool {
         let results: usize = self
             .points
             .iter()
@@ -200,25 +191,9 @@ impl<'a> Series<'a> {
         self.points.len() > 1 && results >= 2 * SHORTEST_LEVEL
     }
 
-    /// The newest points that stand apart: outliers, or a change that is too young to tell.
-    fn unconfirmed(&self) -> usize {
-        self.points
-            .iter()
-            .rev()
-            .take_while(|point| point.outlier)
-            .count()
-    }
-
     pub(super) fn name_of(&self, at: usize) -> String {
         let point = &self.points[at];
-        match (point.version, &point.date) {
-            (Some(hash), _) if hash.len() == 40 && hash.chars().all(|c| c.is_ascii_hexdigit()) => {
-                hash[..10].to_owned()
-            }
-            (Some(version), _) => words::shorten(version, 32),
-            (None, Some(date)) => date.trim_end_matches("T00:00:00Z").to_owned(),
-            (None, None) => format!("#{}", at + 1),
-        }
+        name(point.version, point.date.as_deref()).unwrap_or_else(|| format!("#{}", at + 1))
     }
 
     /// `narrowed` holds the ranges that already have a command: other metrics of a workload repeat them.
@@ -230,7 +205,7 @@ impl<'a> Series<'a> {
             Order::Import => "in the order of import",
         };
         let name = match self.unit {
-            "" => self.metric.to_owned(),
+            "" => self.name(),
             unit => format!("{} ({unit})", self.metric),
         };
         let apart = words::shorten(&pairs(self.set_apart_by), 120);
@@ -270,13 +245,22 @@ impl<'a> Series<'a> {
                 self.metric
             ));
         }
-        if self.unconfirmed() > 0 {
+        if let Some(latest) = &self.unconfirmed {
             page.text(format!(
-                "From {} on the values stand apart. It takes {SHORTEST_LEVEL} results to tell a change from outliers.",
-                self.name_of(self.points.len() - self.unconfirmed())
+                "From {} on the values stand apart. It takes {SHORTEST_LEVEL} results or more to tell a change from outliers.",
+                self.name_of(latest.range[1])
             ));
         }
-        if found.iter().any(|found| found.command.is_none()) {
+        let mut left_out: Vec<_> = found
+            .iter()
+            .flat_map(|found| found.left_out.clone())
+            .collect();
+        left_out.sort_by(|one, other| one.name.cmp(&other.name));
+        left_out.dedup();
+        if let Some(sentence) = super::triage::left_out(&left_out) {
+            page.text(sentence);
+        }
+        if (found.iter()).any(|found| found.before.is_none() || found.after.is_none()) {
             page.text("A change can be narrowed down only between versions: `import --version` states them.");
         }
         for found in urgent.into_iter().take(COMMANDS_SHOWN) {
@@ -308,17 +292,20 @@ impl<'a> Series<'a> {
                 .likeliest
                 .map_or("slow drift".to_owned(), |at| self.name_of(at)),
             words::change(&found.change),
-            verdict.to_owned(),
+            match self.is_unconfirmed(found) {
+                true => format!("{verdict} (not yet confirmed)").trim().to_owned(),
+                false => verdict.to_owned(),
+            },
         ]
     }
 
-    /// Outliers do not set the scale: they are crosses, at the edge if they lie beyond it.
+    /// Outliers, except the newest, do not set the scale: they are crosses, at the edge if they lie beyond it.
     fn plot(&self) -> Vec<String> {
+        let newest = (self.unconfirmed.as_ref()).map_or(usize::MAX, |latest| latest.range[1]);
         let usual = || {
-            self.points
-                .iter()
-                .filter(|point| !point.outlier)
-                .map(|point| point.value)
+            (self.points.iter().enumerate())
+                .filter(|(at, point)| !point.outlier || *at >= newest)
+                .map(|(_, point)| point.value)
         };
         let (Some(low), Some(high)) = (usual().reduce(f64::min), usual().reduce(f64::max)) else {
             return Vec::new();

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::world::{BENCH, World, assert_mentions, step};
+use crate::world::{BENCH, SMALL_LOAD, World, assert_mentions, step};
 
 /// A line of `vllm bench serve --append-result`.
 fn served(model: &str, tpot: f64, completed: u32) -> String {
@@ -130,7 +130,7 @@ fn one_bad_file_stores_nothing_and_an_empty_run_enters_no_series() {
     );
     let report = answer(&world, "history");
     assert_eq!(report["results"], 1);
-    assert_mentions(&report["warnings"], &["left out"]);
+    assert_mentions(&report["failed"], &["no request completed"]);
 }
 
 #[test]
@@ -305,4 +305,113 @@ fn markdown_leads_with_the_change_for_the_worse_and_its_command() {
         !open.contains("v12") && folded.contains("--good v11 --bad v12"),
         "{markdown}"
     );
+}
+
+fn headline(world: &World, line: &str) -> String {
+    let text = world.perfbisect(line).text().exits(0).stdout;
+    text.lines().next().unwrap().to_owned()
+}
+
+#[test]
+fn the_first_nights_of_a_drop_lead_the_report() {
+    let world = World::new();
+    for nights in [1, 2] {
+        let row = |at: usize| format!("v{at},8,128,{}\n", if at < 9 { 10 } else { 20 });
+        write_table(
+            &world,
+            "all.csv",
+            &(0..9 + nights).map(row).collect::<Vec<_>>(),
+        );
+        let headline = headline(&world, "history all.csv");
+        assert!(
+            headline.starts_with("Not yet confirmed: tpot.median +100"),
+            "{headline}"
+        );
+        let series = &answer(&world, "history all.csv")["series"][0];
+        assert_eq!(series["changes"], json!([]));
+        assert_mentions(&series["unconfirmed"], &["regressed", "--good v8 --bad v9"]);
+    }
+}
+
+#[test]
+fn nights_that_failed_are_shown_and_the_newest_lead() {
+    let world = World::new();
+    let cell = |at: usize| match at {
+        3 => "",
+        9 => "crashed",
+        _ => "10",
+    };
+    let row = |at: usize| format!("v{at},8,128,{}\n", cell(at));
+    write_table(&world, "all.csv", &(0..10).map(row).collect::<Vec<_>>());
+    answer(&world, "history all.csv --csv out.csv");
+    for line in ["history all.csv --metric tpot", "history out.csv"] {
+        assert!(headline(&world, line).starts_with("The latest run failed"));
+        world.perfbisect(line).text().prints(&["v3", "v9"]);
+        let failed = &answer(&world, line)["failed"];
+        assert_eq!(
+            json!([0, 1].map(|at| [&failed[at]["version"], &failed[at]["latest"]])),
+            json!([["v3", false], ["v9", true]])
+        );
+    }
+}
+
+#[test]
+fn a_unit_that_one_side_does_not_state_gives_no_verdict_even_through_an_export() {
+    let world = World::new();
+    let file = |heading: &str, value: f64| {
+        let rows =
+            [0.0, 0.002, -0.002, 0.001].map(|noise| format!("8,{}\n", value * (1.0 + noise)));
+        format!("concurrency,{heading}\n{}", rows.concat())
+    };
+    world.write("ms.csv", file("median_tpot_ms", 20.0));
+    world.write("before.csv", file("median_tpot", 0.020));
+    world.write("after.csv", file("median_tpot", 0.025));
+    world
+        .perfbisect("compare before.csv after.csv")
+        .json()
+        .exits(1);
+    world.write("own.json", answer(&world, "import after.csv").to_string());
+    answer(&world, "history after.csv --csv own.csv");
+    for after in ["after.csv", "own.json", "own.csv"] {
+        let refused = world
+            .perfbisect(&format!("compare ms.csv {after}"))
+            .json()
+            .exits(3);
+        assert_mentions(refused.document(), &["state the unit"]);
+    }
+    answer(&world, "history ms.csv after.csv --csv both.csv");
+    for files in ["ms.csv after.csv", "both.csv"] {
+        let report = answer(&world, &format!("history {files}"));
+        let series = report["series"].as_array().unwrap();
+        assert!(series.len() == 2 && series.iter().all(|one| one["changes"] == json!([])));
+    }
+}
+
+#[test]
+fn a_file_s_image_and_path_stay_out_of_the_command() {
+    let world = World::new();
+    let rows = table(|at| format!("/theirs/model,theirs/image:v{at}")).concat();
+    world.write(
+        "all.csv",
+        format!("model,image,concurrency,input_len,tpot_ms\n{rows}"),
+    );
+    let report = answer(&world, "history all.csv");
+    let change = only_change(&report);
+    assert_mentions(&change["command"], &["--good v5 --bad v6"]);
+    assert!(!change["command"].to_string().contains("theirs"));
+    assert_mentions(&change["left_out"], &["/theirs/model", "theirs/image"]);
+}
+
+#[test]
+fn trials_say_whether_they_are_simulated_and_a_start_that_failed_is_listed() {
+    let world = World::new();
+    let bench = |version: &str| world.perfbisect(&format!("bench {version} --versions 4,5"));
+    bench("4").flag("--bench", "echo tpot=4").json().exits(0);
+    bench("5").flag("--bench", "exit 7").json();
+    let report = answer(&world, "history");
+    assert_eq!(report["simulated"], false);
+    assert_mentions(&report["failed"], &["status 7"]);
+    let simulated = bench("4").flag("--serve", "perfbisect sim serve --set tpot_ms=4");
+    simulated.args(SMALL_LOAD).json().exits(0);
+    assert!(headline(&world, "history").starts_with("[simulated]"));
 }

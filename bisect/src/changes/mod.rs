@@ -2,6 +2,7 @@
 //! `docs/history.md` explains the method.
 
 mod fit;
+mod latest;
 mod noise;
 mod steps;
 
@@ -21,6 +22,8 @@ pub struct Changes {
     pub steps: Vec<Shift>,
     /// Stretches between steps over which the level moves gradually.
     pub drifts: Vec<Shift>,
+    /// A move of the newest versions that is no step yet. It has no interval.
+    pub unconfirmed: Option<Shift>,
     /// The versions whose every value was set aside.
     pub outliers: Vec<usize>,
 }
@@ -45,7 +48,14 @@ pub fn find_changes(versions: &[Vec<f64>], min_effect: f64, confidence: f64) -> 
             .filter(|value| value.is_finite())
             .collect()
     };
-    let mut versions: Vec<Vec<f64>> = versions.iter().map(finite).collect();
+    let versions: Vec<Vec<f64>> = versions.iter().map(finite).collect();
+    let mut changes = confirmed(versions.clone(), min_effect, confidence);
+    let level_start = changes.steps.last().and_then(|step| step.likeliest);
+    changes.unconfirmed = latest::find(&versions, level_start.unwrap_or(0), min_effect);
+    changes
+}
+
+fn confirmed(mut versions: Vec<Vec<f64>>, min_effect: f64, confidence: f64) -> Changes {
     let all = versions.concat();
     // A stray zero among positive values is an outlier, and must not cost the series its logarithms.
     let positive: Vec<f64> = all.iter().copied().filter(|value| *value > 0.0).collect();
@@ -108,6 +118,7 @@ pub fn find_changes(versions: &[Vec<f64>], min_effect: f64, confidence: f64) -> 
             .map(shift)
             .collect(),
         steps: steps.iter().map(shift).collect(),
+        unconfirmed: None,
         outliers,
     }
 }

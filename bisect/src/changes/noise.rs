@@ -21,7 +21,7 @@ pub(super) struct Samples {
 
 /// The standard deviation of normal values of which these are differences. A step is one large
 /// difference and drift a common one, so neither counts.
-fn deviation(differences: &[f64]) -> f64 {
+pub(super) fn deviation(differences: &[f64]) -> f64 {
     let centre = median(differences).unwrap_or(0.0);
     let mut sizes: Vec<f64> = differences.iter().map(|d| (d - centre).abs()).collect();
     sizes.sort_unstable_by(f64::total_cmp);
@@ -35,7 +35,12 @@ fn deviation(differences: &[f64]) -> f64 {
         .map_or(0.0, |size| size / 2_f64.sqrt())
 }
 
-fn differences(values: &[f64]) -> Vec<f64> {
+/// In standard deviations. A noise estimated from few values may be far too small.
+pub(super) fn outlier_limit(count: usize) -> f64 {
+    OUTLIER_DEVIATIONS * (1.0 + 8.0 / count as f64)
+}
+
+pub(super) fn differences(values: &[f64]) -> Vec<f64> {
     values.windows(2).map(|pair| pair[1] - pair[0]).collect()
 }
 
@@ -91,8 +96,7 @@ impl Samples {
             if count <= WINDOW {
                 break;
             }
-            // A noise estimated from few values may be far too small.
-            let limit = OUTLIER_DEVIATIONS * (1.0 + 8.0 / count as f64);
+            let limit = outlier_limit(count);
             let kept: Vec<usize> = (0..count)
                 .filter(|&at| {
                     let start = at.saturating_sub(WINDOW / 2).min(count - WINDOW);

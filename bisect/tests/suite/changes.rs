@@ -39,6 +39,28 @@ fn step_at(place: usize, size: f64) -> impl Fn(usize) -> f64 {
 }
 
 #[test]
+fn a_move_of_the_newest_versions_is_unconfirmed_until_it_is_a_step() {
+    for (earlier, nights) in [(2, 1), (3, 2), (4, 2), (20, 1), (20, 2)] {
+        let level = |at| if at < earlier { 100.0 } else { 50.0 };
+        let changes = find(&noisy(1, earlier + nights, level));
+        let shift = changes.unconfirmed.unwrap();
+        assert_eq!((shift.before, shift.after), (earlier - 1, earlier));
+        assert!((shift.change.estimate + 0.5).abs() < 0.02);
+    }
+    let lasting = find(&noisy(1, 23, |at| if at < 20 { 100.0 } else { 50.0 }));
+    assert_eq!(
+        (ranges(&lasting), lasting.unconfirmed),
+        (vec![(19, 20)], None)
+    );
+    let sagging = [vec![vec![100.0]; 20], vec![vec![96.0]; 2], vec![vec![50.0]]].concat();
+    assert_eq!(find(&sagging).unconfirmed.unwrap().after, 22);
+    let passed = find(&noisy(1, 23, |at| if at == 21 { 50.0 } else { 100.0 }));
+    assert_eq!(passed.unconfirmed, None);
+    let is_alarm = |seed: &u64| find(&noisy(*seed, 30, |_| 100.0)).unconfirmed.is_some();
+    assert!((0..300).filter(is_alarm).count() <= 3);
+}
+
+#[test]
 fn a_small_step_lies_in_its_range_and_its_size_in_its_interval() {
     let (mut found, mut ranged, mut sized, mut widened) = (0, 0, 0, 0);
     for seed in 0..200 {

@@ -40,7 +40,11 @@ pub fn of_series(series: &Series<'_>, title: String) -> Option<Chart> {
             Verdict::Improved => (Tone::Good, "better"),
             Verdict::Changed => (Tone::Doubt, "changed"),
         };
-        let kind = found.likeliest.map_or("drift ", |_| "");
+        let kind = match found.likeliest {
+            _ if series.is_unconfirmed(found) => "unconfirmed ",
+            Some(_) => "",
+            None => "drift ",
+        };
         Band {
             span: found.range[0] + 1..=found.range[1],
             tone,
