@@ -222,11 +222,6 @@ impl Args {
                 "give --csv another file",
             ));
         }
-        std::fs::write(path, csv).map_err(|cause| {
-            Error::usage(
-                format!("could not write {}: {cause}", path.display()),
-                "give --csv a file in a folder that exists and has room, or - for stdout",
-            )
-        })
+        crate::output_file::write_file(path, csv.as_bytes())
     }
 }

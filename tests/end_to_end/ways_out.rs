@@ -115,7 +115,6 @@ fn only_known_places_write_files() {
         "src/bot",
         "src/cli/reference.rs",
         "src/commands/check.rs",
-        "src/commands/history.rs",
         "src/commands/init.rs",
         "src/commands/triage.rs",
         "src/crew/worker.rs",
