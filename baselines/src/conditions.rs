@@ -30,7 +30,7 @@ pub struct Difference {
 
 impl Conditions {
     pub fn set(&mut self, field: impl Into<String>, value: impl Into<String>) {
-        let (field, value) = (field.into(), value.into());
+        let (field, value) = (field.into(), secrets::mask(&value.into()));
         if value.is_empty() {
             self.0.remove(&field);
         } else {

@@ -13,7 +13,7 @@ use crate::{Store, StoreError};
 /// While a run lasts, copying takes at most one part in this many of its time.
 const PAUSE_PER_COPY_TIME: u32 = 50;
 
-const JSON_COLUMNS: [(&str, &[&str]); 8] = [
+const JSON_COLUMNS: [(&str, &[&str]); 9] = [
     ("runs", &["plan"]),
     ("conditions", &["fields"]),
     ("trials", &["pairing", "cells", "failure"]),
@@ -22,6 +22,7 @@ const JSON_COLUMNS: [(&str, &[&str]); 8] = [
     ("marks", &["mark"]),
     ("baselines", &["document"]),
     ("imports", &["result"]),
+    ("inputs", &["reuses", "inputs"]),
 ];
 
 pub(crate) fn path_for(store: &Path) -> PathBuf {

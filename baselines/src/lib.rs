@@ -16,6 +16,6 @@ mod values;
 
 pub use conditions::{Conditions, Difference, digest};
 pub use imports::Import;
-pub use runs::{BuildRecord, Mark, Origin, Run};
+pub use runs::{BuildRecord, Mark, Origin, Run, RunInputs};
 pub use store::{Store, StoreError, now_ms};
 pub use trials::{Failure, FailureKind, Reading, Trial};

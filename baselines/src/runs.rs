@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use rusqlite::{OptionalExtension, Row, params};
+use rusqlite::{OptionalExtension, Row};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::json::{Json, column};
+use crate::values::params;
 use crate::{Store, StoreError, digest, now_ms};
 
 const ID_LENGTH: usize = 8;
@@ -43,6 +44,16 @@ pub struct Origin {
     /// The digest that an image's tag was pinned to.
     pub image: Option<String>,
     pub packages: BTreeMap<String, String>,
+    /// The files outside its folder that the build wrote and that trials read, each with a stamp of its content.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub installed: Vec<(String, String)>,
+}
+
+/// A run, with the caller's record of what it rests on.
+pub struct RunInputs<I> {
+    pub run: Run,
+    pub key: String,
+    pub inputs: I,
 }
 
 /// A user's word on a version, which overrules its measurements.
@@ -128,6 +139,46 @@ impl Store {
         Ok(self.make_latest(run)?)
     }
 
+    /// `reuses` narrows the trials that the run may draw on to those of these runs.
+    pub fn add_inputs(
+        &self,
+        run: &str,
+        recipe: &str,
+        reuses: &[String],
+        inputs: &impl Serialize,
+    ) -> Result<(), StoreError> {
+        let insert = "INSERT INTO inputs (run, recipe, reuses, inputs) VALUES (?1, ?2, ?3, ?4)";
+        (self.connection).execute(insert, params![run, recipe, Json(reuses), Json(inputs)])?;
+        Ok(())
+    }
+
+    pub fn update_inputs(&self, run: &str, inputs: &impl Serialize) -> Result<(), StoreError> {
+        let update = "UPDATE inputs SET inputs = ?2 WHERE run = ?1";
+        self.connection
+            .execute(update, params![run, Json(inputs)])?;
+        Ok(())
+    }
+
+    /// The runs that asked the question `key`, and then the others, each newest first, up to a hundred in all.
+    pub fn runs_with_recipe<I: DeserializeOwned>(
+        &self,
+        recipe: &str,
+        key: &str,
+    ) -> Result<Vec<RunInputs<I>>, StoreError> {
+        let mut select = self.connection.prepare(
+            "SELECT * FROM runs JOIN inputs ON run = id WHERE recipe = ?1
+             ORDER BY key = ?2 DESC, number DESC LIMIT 100",
+        )?;
+        let runs = select.query_map([recipe, key], |row| {
+            Ok(RunInputs {
+                run: run(row)?,
+                key: row.get("key")?,
+                inputs: column(row, "inputs")?,
+            })
+        })?;
+        Ok(runs.collect::<Result<_, _>>()?)
+    }
+
     /// Removes a run with its trials, builds and marks.
     pub fn remove_run(&self, run: &str) -> Result<(), StoreError> {
         self.connection
@@ -140,6 +191,13 @@ impl Store {
             "INSERT INTO builds (run, version, seconds, log, failure, origin) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
             params![run, build.version, build.seconds, build.log, build.failure, Json(&build.origin)],
         )?;
+        Ok(())
+    }
+
+    /// For failures that have turned out to be the machine's.
+    pub fn remove_failed_builds(&self, run: &str, version: &str) -> Result<(), StoreError> {
+        let delete = "DELETE FROM builds WHERE run = ?1 AND version = ?2 AND failure IS NOT NULL";
+        self.connection.execute(delete, params![run, version])?;
         Ok(())
     }
 

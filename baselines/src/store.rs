@@ -17,6 +17,7 @@ const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("../migrations/001_runs_and_trials.sql")),
     M::up(include_str!("../migrations/002_baselines.sql")),
     M::up(include_str!("../migrations/003_imports.sql")),
+    M::up(include_str!("../migrations/004_run_inputs.sql")),
 ];
 
 /// Writers hold the database for milliseconds; this covers a slow network file system.

@@ -1,11 +1,12 @@
 //! Trials: one server start or one bench command, and what it measured.
 
 use metrics::{Measurement, WorkloadLabel};
-use rusqlite::{Params, Transaction, TransactionBehavior, params};
+use rusqlite::{Params, Transaction, TransactionBehavior};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::json::{Json, column};
+use crate::values::params;
 use crate::{Conditions, Store, StoreError};
 
 /// `P` is the caller's account of why the trial was made and what it is paired with.
@@ -130,6 +131,8 @@ impl Store {
         let keys: Vec<String> = conditions.iter().map(Conditions::key).collect();
         let mut trials = self.trials_where(
             "id <= (SELECT reuse_up_to FROM runs WHERE id = ?1)
+             AND NOT EXISTS (
+                 SELECT 1 FROM inputs WHERE run = ?1 AND trials.run NOT IN (SELECT value FROM json_each(reuses)))
              AND id IN (SELECT trial FROM readings WHERE conditions IN (SELECT value FROM json_each(?2)))",
             params![run, Json(keys)],
         )?;

@@ -51,3 +51,4 @@ pub use server::{Probe, Server, ServerSpec, fresh_port};
 pub use supply::{
     Release, Wheel, WheelIndex, fetch_model, list_releases, releases_between, variant_suits,
 };
+pub use trouble::first_exception;

@@ -117,8 +117,8 @@ impl Server {
     }
 
     /// Probes until the server is ready, and returns the seconds since its start. Each call of
-    /// `probe` must bound its own time. A server whose port was taken is started again on another;
-    /// one that fails is ended.
+    /// `probe` must bound its own time. A server whose port was taken is started again on another,
+    /// even if it has not noticed; one that fails is ended.
     pub fn wait_ready<E: From<Error>>(
         &mut self,
         timeout: Duration,
@@ -131,7 +131,12 @@ impl Server {
             let answer = probe(self)?;
             let elapsed = self.process.elapsed();
             // Looked at after the probe, which whoever took the port may have answered.
+            let is_foreign = answer == Probe::Ready
+                && self.process.has_lost_port(self.port, self.spec.may_detach);
             let (kind, reason, ending) = match (self.death(), answer) {
+                (None, _) if is_foreign => {
+                    (FailureKind::Start, String::new(), Ending::TimedOut(elapsed))
+                }
                 (Some(ending), _) => (
                     FailureKind::Start,
                     format!("the server {ending} before it was ready"),
@@ -157,7 +162,7 @@ impl Server {
                 }
             };
             let finished = self.finish(ending, stop)?;
-            if !port_was_taken(&finished) {
+            if !is_foreign && !port_was_taken(&finished) {
                 return Ok(Err(self.failure(kind, reason, &finished)?));
             }
             collisions += 1;

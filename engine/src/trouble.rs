@@ -1,10 +1,14 @@
 //! Tells trouble with the machine, which stops the run, from a version's own failure.
 //!
 //! Output is read from its end, and the last line that says anything decides: a warning about the
-//! network or a missing optional tool, followed by a compile error, is a compile error.
+//! network or a missing optional tool, followed by a compile error, is a compile error. A failed
+//! trial's whole log is searched too, since a server's cause often stands far above its last line.
 
+use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use rustix::io::Errno;
 use rustix::process::Signal;
 
@@ -16,13 +20,30 @@ const DISK: [&str; 2] = ["no space left on device", "disk quota exceeded"];
 const FILE_LIMIT: [&str; 2] = ["file size limit exceeded", "file too large"];
 const SIGXFSZ: i32 = Signal::XFSZ.as_raw();
 const NETWORK_DISK: [&str; 2] = ["stale file handle", "stale nfs file handle"];
-const COMPILER_MEMORY: [&str; 6] = [
+const COMPILER_MEMORY: [&str; 11] = [
     "killed signal terminated program",
     "internal compiler error: killed",
     "virtual memory exhausted",
     "out of memory allocating",
     "unable to execute command: killed",
     "terminated with signal 9",
+    "due to signal 9",
+    "signal: 9, sigkill",
+    "] error 137",
+    "] killed",
+    "[code=137]",
+];
+/// What vLLM, SGLang, CUDA and the driver say of a GPU that is taken, gone or faulty.
+const GPU: [&str; 9] = [
+    "is less than desired gpu memory utilization",
+    "gpus may be occupied by other processes",
+    "busy or unavailable",
+    "no cuda-capable device is detected",
+    "no cuda gpus are available",
+    "uncorrectable ecc error",
+    "uncorrectable nvlink error",
+    "driver/library version mismatch",
+    "has fallen off the bus",
 ];
 const NETWORK: [&str; 8] = [
     "could not resolve host",
@@ -91,6 +112,7 @@ enum Cause {
     Memory,
     Network,
     Docker,
+    Gpu,
     Missing(String),
 }
 
@@ -110,6 +132,53 @@ pub(crate) fn diagnose(finished: &Finished, what: &str, stage: Stage) -> Option<
     } else {
         read_output(&finished.tail, finished.ending, stage, &finished.dir)?
     };
+    trouble(cause, line, what, &finished.log)
+}
+
+/// An exception of Python or C++, a panic, or a line that calls itself an error.
+static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
+    let named = r"\b(?:\w+\.)*\w+(?:Error|Exception|error): ";
+    Regex::new(&format!(
+        r"(?:{named}|what\(\): |GGML_ASSERT|panicked at |\b(?:CUDA )?[Ee]rror(?: \w+){{0,3}}: ).*"
+    ))
+    .expect("the pattern is fixed and tested")
+});
+
+/// Searches what a failed trial wrote after its log had this length. The error is trouble with the
+/// machine. Otherwise it gives the first exception, if there is one. `has_ended` says that the command
+/// ended by itself, without which an exception may have been harmless.
+pub fn first_exception(log: &Path, since: u64, has_ended: bool) -> Result<Option<String>, Error> {
+    let (cause, line) = read_whole(&read_log(log, since));
+    let line = line.map(|line| crate::log::printable(&line));
+    let cause = cause.filter(|cause| has_ended || *cause == Cause::Gpu);
+    match cause.and_then(|cause| trouble(cause, line.as_deref()?, "the trial", log)) {
+        Some(error) => Err(error),
+        None => Ok(line),
+    }
+}
+
+/// The line that blames the GPU, or else the first exception, with what it blames.
+fn read_whole(log: &str) -> (Option<Cause>, Option<String>) {
+    static WARNING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\bWARN|Warning|\bwarning:|\bINFO\b|\bDEBUG\b")
+            .expect("the pattern is fixed and tested")
+    });
+    let lines = log
+        .split(['\n', '\r'])
+        .filter(|line| !WARNING.is_match(line));
+    let mut exceptions = lines.filter_map(|line| Some(EXCEPTION.find(line)?.as_str().trim()));
+    let blames_the_gpu = |line: &&str| cause_in(line, Stage::Trial) == Some(Cause::Gpu);
+    let line = exceptions
+        .clone()
+        .find(blames_the_gpu)
+        .or(exceptions.next());
+    (
+        line.and_then(|line| cause_in(line, Stage::Trial)),
+        line.map(str::to_owned),
+    )
+}
+
+fn trouble(cause: Cause, line: &str, what: &str, log: &Path) -> Option<Error> {
     let (cause, hint) = match cause {
         Cause::Version => return None,
         Cause::Disk => ("the disk is full".into(), FREE_DISK_HINT),
@@ -133,6 +202,10 @@ pub(crate) fn diagnose(finished: &Finished, what: &str, stage: Stage) -> Option<
             "the Docker daemon does not answer, or refuses".into(),
             "Start it, check that this user may use it (and the NVIDIA Container Toolkit, for GPUs), and run again.",
         ),
+        Cause::Gpu => (
+            "a GPU is taken or faulty".into(),
+            "Free it, or choose another with CUDA_VISIBLE_DEVICES, and run again: finished trials are kept.",
+        ),
         Cause::Missing(program) => (
             format!("the program `{program}` is not installed"),
             "Install it or correct the command. If only this version needs it, skip the version with `perfbisect mark`.",
@@ -142,10 +215,28 @@ pub(crate) fn diagnose(finished: &Finished, what: &str, stage: Stage) -> Option<
     if !line.is_empty() {
         message += &format!(" ({})", crate::without_credentials(line.trim()));
     }
-    if finished.log.is_file() {
-        message += &format!("; see {}", finished.log.display());
+    if log.is_file() {
+        message += &format!("; see {}", log.display());
     }
     Some(Error::machine(message, hint))
+}
+
+/// For a build that has failed. With parallel jobs, a compiler that was killed may stand anywhere in its log.
+pub(crate) fn require_live_compilers(log: &Path, what: &str) -> Result<(), Error> {
+    let text = read_log(log, 0);
+    let is_killed = |line: &&str| cause_in(line, Stage::Build) == Some(Cause::Memory);
+    let line = text.lines().find(is_killed).map(crate::log::printable);
+    line.and_then(|line| trouble(Cause::Memory, &line, what, log))
+        .map_or(Ok(()), Err)
+}
+
+fn read_log(log: &Path, since: u64) -> String {
+    let read = || -> std::io::Result<Vec<u8>> {
+        let (mut file, mut bytes) = (std::fs::File::open(log)?, Vec::new());
+        file.seek(SeekFrom::Start(since))?;
+        file.read_to_end(&mut bytes).map(|_| bytes)
+    };
+    String::from_utf8_lossy(&read().unwrap_or_default()).into_owned()
 }
 
 /// A script that ignores a failed write exits with 0, and leaves a build that lacks part of itself.
@@ -213,13 +304,15 @@ fn cause_in(line: &str, stage: Stage) -> Option<Cause> {
         line.contains("(from versions: ") && !line.contains("(from versions: none");
     if has(&DISK) && (!is_diagnostic || line.contains("writing")) {
         Some(Cause::Disk)
+    } else if stage == Stage::Trial && has(&GPU) && !line.contains("warn") {
+        Some(Cause::Gpu)
     } else if is_diagnostic || index_answered || has(&OWN_FAULT) {
         Some(Cause::Version)
     } else if has(&FILE_LIMIT) {
         Some(Cause::FileLimit)
     } else if has(&NETWORK_DISK) {
         Some(Cause::NetworkDisk)
-    } else if stage == Stage::Build && has(&COMPILER_MEMORY) {
+    } else if has(&COMPILER_MEMORY) || stage == Stage::Build && line.trim() == "killed" {
         Some(Cause::Memory)
     } else if has(&DOCKER) {
         Some(Cause::Docker)
@@ -320,12 +413,53 @@ mod tests {
             ),
             (
                 1,
+                "nvcc error   : 'cicc' died due to signal 9 (Kill signal)\nninja: build stopped: subcommand failed.",
+                Cause::Memory,
+            ),
+            (2, "Killed\nmake: *** [M:2: a.o] Error 137", Cause::Memory),
+            (
+                101,
+                "process didn't exit successfully: `rustc` (signal: 9, SIGKILL: kill)",
+                Cause::Memory,
+            ),
+            (
+                1,
                 "Temporary failure in name resolution\nERROR: no vllm==1 (from versions: none)",
                 Cause::Network,
             ),
         ] {
             assert_eq!(cause(status, Stage::Build, tail), expected, "{tail}");
         }
+    }
+
+    #[test]
+    fn a_server_s_cause_is_its_first_exception() {
+        let log = |cause: &str| {
+            let ending = "(APIServer pid=1)   File \"x.py\", line 1\n".repeat(300);
+            format!(
+                "WARNING [x.py:1] ImportError: no flash_attn\n(EngineCore pid=2) ERROR [core.py:9]     raise ValueError(\n\
+                 (EngineCore pid=2) ERROR [core.py:9] {cause}\n{ending}(APIServer pid=1) RuntimeError: Engine core initialization failed."
+            )
+        };
+        for (line, cause) in [
+            (
+                "ValueError: Free memory on device cuda:0 (1.1/80 GiB) on startup is less than desired GPU memory utilization (0.9, 72 GiB).",
+                Some(Cause::Gpu),
+            ),
+            (
+                "OSError: [Errno 28] No space left on device",
+                Some(Cause::Disk),
+            ),
+            (
+                "socket.gaierror: [Errno -3] Temporary failure in name resolution",
+                Some(Cause::Network),
+            ),
+            ("ImportError: cannot import name 'x'", Some(Cause::Version)),
+            ("torch.OutOfMemoryError: CUDA out of memory.", None),
+        ] {
+            assert_eq!(read_whole(&log(line)), (cause, Some(line.to_owned())));
+        }
+        assert_eq!(read_whole("loading\nerrors so far 0"), (None, None));
     }
 
     #[test]

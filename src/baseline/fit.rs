@@ -4,6 +4,7 @@ use baselines::Difference;
 
 use super::Baseline;
 use crate::evidence::question::PlannedCell;
+use crate::lab::is_of_a_service;
 
 /// Where a checkout lies and which of several like GPUs a runner is given change no number.
 pub const INCIDENTAL: [&str; 3] = ["history", "PB_ROOT", "env.CUDA_VISIBLE_DEVICES"];
@@ -21,6 +22,14 @@ pub struct Fit {
     pub warnings: Vec<String>,
 }
 
+/// A baseline of the first release has a service's token among its conditions.
+fn is_a_token(field: &str, difference: &Difference) -> bool {
+    let is_masked = difference.before.as_deref() == Some(secrets::MASK);
+    is_masked
+        && difference.after.is_none()
+        && field.strip_prefix("env.").is_some_and(is_of_a_service)
+}
+
 /// A check may ask for fewer workloads than the baseline has.
 pub fn fit(baseline: &Baseline, today: &[PlannedCell]) -> Fit {
     let mut fit = Fit::default();
@@ -32,6 +41,7 @@ pub fn fit(baseline: &Baseline, today: &[PlannedCell]) -> Fit {
                 portable.is_some() && portable == cell.conditions.get(PORTABLE_RECIPE);
             differences.retain(|difference| match difference.field.as_str() {
                 RECIPE => !has_only_moved,
+                field if is_a_token(field, difference) => false,
                 field => field != PORTABLE_RECIPE && !INCIDENTAL.contains(&field),
             });
             differences

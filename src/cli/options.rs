@@ -94,9 +94,12 @@ pub struct EngineOptions {
     /// A build fix, applied to each checkout that it fits; repeatable
     #[arg(long, value_name = "PATCH", value_hint = ValueHint::FilePath)]
     pub apply: Vec<PathBuf>,
-    /// Builds a version, once, in its own folder; a failure makes the version untestable
+    /// Builds a version, once a run, in its own folder; a failure makes the version untestable
     #[arg(long, value_name = "CMD", value_parser = values::command)]
     pub build: Option<String>,
+    /// A file or folder that --build reads outside its checkout; repeatable. With all of them named, later runs reuse its builds
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::FilePath)]
+    pub build_inputs: Vec<PathBuf>,
     /// Starts an OpenAI-compatible server on $PB_PORT, once a trial
     #[arg(long, value_name = "CMD", value_parser = values::command)]
     pub serve: Option<String>,

@@ -129,13 +129,12 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
 fn save(path: &Path, measured: &Measured) -> Result<()> {
     let date = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S").to_string();
     let line = |((_, measurement), cell): (&(WorkloadLabel, Measurement), &Cell)| {
-        let mut result = workload::vllm_result(
+        let result = workload::vllm_result(
             &cell.workload,
             measurement,
             measured.model.as_deref(),
             &date,
         );
-        crate::secrets::mask_json(&mut result);
         format!("{result}\n")
     };
     let lines: String = measured

@@ -39,7 +39,7 @@ pub struct Args {
     /// Also write the verdicts as JUnit XML
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     junit: Option<PathBuf>,
-    /// Start anew, even if this check was interrupted
+    /// Start anew and build again, even if this check was interrupted
     #[arg(long)]
     fresh: bool,
     /// List what would be measured, and build nothing

@@ -44,7 +44,7 @@ pub struct Args {
     decision: DecisionOptions,
     #[command(flatten)]
     gate: GateOptions,
-    /// Measure again, even if this comparison has been made
+    /// Build and measure again, even if this comparison has been made
     #[arg(long, help_heading = None)]
     fresh: bool,
     /// List what would be measured, and build nothing

@@ -30,7 +30,7 @@ pub struct Args {
     /// Also capture a PyTorch trace on each side, and say where the time went
     #[arg(long)]
     profile: bool,
-    /// Measure again, even if this has been explained
+    /// Build and measure again, even if this has been explained
     #[arg(long)]
     fresh: bool,
     /// List what differs without a build, and measure nothing

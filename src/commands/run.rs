@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::evidence::round::Trial;
 use crate::hunt::assess::assess;
 use crate::hunt::outlook::Outlook;
+use crate::hunt::record::Record;
 use crate::hunt::start::Hunt;
 use crate::lab::project::Project;
 use crate::lab::{Lab, Task};
@@ -35,7 +36,7 @@ pub struct Args {
     /// The engine's version, held fixed while --dependency is searched
     #[arg(long, help_heading = None, value_name = "VERSION", requires = "dependency")]
     pub at: Option<String>,
-    /// Start a new run that reuses no trial, and try failed builds again
+    /// Start a new run that reuses no trial and no build
     #[arg(long, help_heading = None)]
     pub fresh: bool,
     /// List what would be measured, and build nothing
@@ -71,7 +72,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         lab.notes.iter().for_each(|note| lab.progress.say(note));
     }
     lab.notes.extend(notes);
-    let hunt = Hunt {
+    let mut hunt = Hunt {
         invocation,
         load: &args.load,
         find: args.range.find,
@@ -90,12 +91,21 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         listed.warnings = plan.question.notes;
         return Ok(dry_run::output(listed));
     }
+    hunt.fresh |= lab.has_a_moving_version() && is_finished(&lab, &plan.question.key)?;
     let (record, measured) = hunt.pursue(&lab, plan, &args.engine, &args.decision)?;
     let mut output = report::run::output(&record);
     if !measured && assess(&record, &[]).next.is_none() {
         output.warnings.extend(nothing_measured(&record.trials));
     }
     Ok(output)
+}
+
+fn is_finished(lab: &Lab<'_>, key: &str) -> Result<bool> {
+    let store = lab.home.store()?;
+    let earlier = store
+        .run_with_key(key)?
+        .map(|run| Record::load(&store, run));
+    Ok((earlier.transpose()?).is_some_and(|record| assess(&record, &[]).next.is_none()))
 }
 
 pub fn project(args: &Args, invocation: &Invocation) -> Result<Project> {

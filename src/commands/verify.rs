@@ -42,7 +42,7 @@ pub struct Args {
     load: LoadOptions,
     #[command(flatten)]
     decision: DecisionOptions,
-    /// Measure again, even if this fix has been verified
+    /// Build and measure again, even if this fix has been verified
     #[arg(long, help_heading = None)]
     fresh: bool,
     /// Check that the fix applies, list what would be measured, and build nothing

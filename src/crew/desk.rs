@@ -130,12 +130,16 @@ impl Desk {
         serde_json::from_slice(&bytes.ok()?).ok()
     }
 
-    /// Only the user can read it.
     fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.write_text(name, secrets::to_json(value))
+    }
+
+    /// Only the user can read it.
+    fn write_text(&self, name: &str, text: serde_json::Result<String>) -> Result<()> {
         let path = self.path.join(name);
         let write = || -> io::Result<()> {
             let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
-            file.write_all(&serde_json::to_vec(value)?)?;
+            file.write_all(text?.as_bytes())?;
             file.as_file().sync_all()?;
             Ok(file.persist(&path).map(drop)?)
         };
@@ -153,7 +157,7 @@ impl Desk {
     /// The ticket is the controller's own note of the errand, for a controller that comes after it.
     /// It is written second, so that none waits for an errand that was never given.
     pub fn give(&self, id: &str, errand: &impl Serialize, ticket: &impl Serialize) -> Result<()> {
-        self.write(&format!("errand-{id}"), errand)?;
+        self.write_text(&format!("errand-{id}"), serde_json::to_string(errand))?;
         self.write(TICKET, &(id, ticket))
     }
 

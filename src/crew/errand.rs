@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Error;
 use crate::evidence::question::Survey;
 use crate::evidence::round::Pairing;
-use crate::lab::{Blueprint, Measured, Variant};
+use crate::lab::{Blueprint, Control, Measured, Variant};
 
 #[derive(Serialize, Deserialize)]
 pub struct Errand {
@@ -42,6 +42,7 @@ pub struct Start {
     pub survey: bool,
     pub traces: Option<PathBuf>,
     pub log: PathBuf,
+    pub control: Control,
 }
 
 /// All that a controller needs to store an errand's results. Unlike the errand, it holds no secret.

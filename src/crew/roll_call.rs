@@ -35,6 +35,8 @@ impl Crew<'_> {
             } else if worker.end.is_none() && worker.desk.was_left() {
                 worker.end = Some("left".to_owned());
             }
+            // An errand holds secrets, and must not outlast a worker that never read it.
+            while worker.end.is_some() && worker.desk.take_errand().is_some() {}
             if worker.hello.is_none() {
                 worker.hello = worker.desk.hello();
                 has_changed |= worker.hello.is_some();

@@ -254,8 +254,10 @@ pub fn pursue(
 ) -> Result<(Record, bool)> {
     let [good, bad] = contenders.each_ref().map(|side| &side.version);
     plan.question.pins.note(lab.history(), good, bad);
-    let fresh =
-        fresh || earlier::<Plan>(lab, &plan.question)?.is_some_and(|record| record.is_spoilt());
+    let is_outdated = |record: Record| {
+        record.is_spoilt() || lab.has_a_moving_version() && record.next().is_none()
+    };
+    let fresh = fresh || earlier::<Plan>(lab, &plan.question)?.is_some_and(is_outdated);
     let mut journal = Journal::open(lab, kind, &plan.question.key, &plan, fresh)?;
     let trials_before = if journal.resumed {
         resume(&mut journal, plan, contenders)?

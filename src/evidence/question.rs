@@ -31,8 +31,6 @@ pub struct Question {
     pub seed: u64,
     /// Warnings that do not come from any trial.
     pub notes: Vec<String>,
-    /// Digests of the user's own scripts when the run began, by path.
-    pub scripts: BTreeMap<String, String>,
     /// The command line of the latest invocation.
     pub command: Vec<String>,
     /// The limit at which the latest invocation stopped short of an answer.
@@ -61,7 +59,7 @@ pub struct Question {
     pub simulated: bool,
 }
 
-/// Failures that were a machine's, and count against no version.
+/// Stored failures that were a machine's, and count against no version. Only runs of store format 3 have any.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SetAside {
     pub host: String,
@@ -141,14 +139,7 @@ impl Question {
 
     /// Takes what may differ from one invocation of the same question to the next.
     pub fn resume(&mut self, asked_again: Self) {
-        let changed = self
-            .scripts
-            .iter()
-            .filter(|(path, digest)| asked_again.scripts.get(*path) != Some(digest));
-        let warnings = changed.map(|(path, _)| {
-            format!("{path} has changed since this run began, and its earlier trials still count. If the change affects them, use --fresh.")
-        });
-        for note in warnings.chain(asked_again.notes).collect::<Vec<_>>() {
+        for note in asked_again.notes {
             if !self.notes.contains(&note) {
                 self.notes.push(note);
             }

@@ -10,7 +10,6 @@ use super::assess::{Assessment, Request, Standing, assess};
 use super::drive::{Narrator, build_seconds, step_of};
 use super::record::Record;
 use super::trail::candidates;
-use super::vetting::{Vetted, vet};
 use crate::cli::options::DecisionOptions;
 use crate::crew::desk::Role;
 use crate::crew::errand::Ticket;
@@ -64,13 +63,7 @@ pub fn drive(
             *cost = (*cost - so_far.unwrap_or_default().as_secs_f64()).max(*cost / 10.0);
         }
         let assessment = assess(&record, &costs);
-        let held = match vet(journal, &record, versions, assessment.next.is_none())? {
-            Vetted::Changed => continue,
-            Vetted::Waiting(desks) => Some(desks),
-            Vetted::Clear => None,
-        };
         let next = match &assessment.next {
-            None if held.is_some() => Next::AwaitNews,
             None => Next::Finish,
             Some(request) => {
                 let standing = narrator.narrate(journal, &record, &assessment, request, limits);
@@ -82,7 +75,6 @@ pub fn drive(
                     versions,
                     costs: &costs,
                     limits,
-                    held: held.unwrap_or_default(),
                 };
                 turn.take(journal, &mut promised)?
             }
@@ -99,7 +91,8 @@ pub fn drive(
                 return Record::load(&journal.store, journal.run.clone());
             }
         }
-        if record.plan.question.awaits_survey() {
+        if record.plan.question.awaits_survey() || plan.question.notes != record.plan.question.notes
+        {
             journal.save_plan(&plan)?;
         }
     }
@@ -113,8 +106,6 @@ struct Turn<'a> {
     versions: &'a [Version],
     costs: &'a [f64],
     limits: &'a DecisionOptions,
-    /// Desks on machines under suspicion.
-    held: Vec<String>,
 }
 
 impl Turn<'_> {
@@ -135,7 +126,6 @@ impl Turn<'_> {
             None => return self.build_ahead(journal, &[]).map(|()| Next::AwaitNews),
         }
         let idle: Vec<(String, Seat)> = (journal.crew().idle(Role::Trials))
-            .filter(|worker| !self.held.contains(&worker.desk.name))
             .filter_map(|worker| Some((worker.desk.name.clone(), self.seat(worker.place()?))))
             .collect();
         let is_employed = |desk: &str| {
@@ -146,9 +136,7 @@ impl Turn<'_> {
                 .any(|it| it.desk.name == desk && it.is_employed())
         };
         promised.retain(|batch| {
-            is_employed(&batch.desk)
-                && !self.held.contains(&batch.desk)
-                && batch.requests[0].stage == self.request.stage
+            is_employed(&batch.desk) && batch.requests[0].stage == self.request.stage
         });
         let mut under_way = [self.running(journal), promised.clone()].concat();
         let (jobs, mut has_work_to_spare) = (journal.crew().options().jobs as usize, true);

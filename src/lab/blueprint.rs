@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::cells::Wish;
 use super::client::Client;
 use super::commands::Commands;
+use super::inputs::{Inputs, Sources};
 use super::model::Model;
 use super::supply::{Settled, Supply};
 use super::{Lab, Variant, container};
@@ -28,6 +29,7 @@ pub struct Blueprint {
     common: Variant,
     inherited: BTreeMap<String, String>,
     root: PathBuf,
+    sources: Sources,
     /// The command line and the config's values, for the secrets among them.
     said: Vec<String>,
 }
@@ -53,6 +55,7 @@ impl<'a> Lab<'a> {
             common: self.common.clone(),
             inherited: self.inherited.clone(),
             root: self.root.clone(),
+            sources: self.inputs.sources.clone(),
             said: self
                 .invocation
                 .typed
@@ -78,9 +81,10 @@ impl<'a> Lab<'a> {
             common,
             inherited,
             root,
+            sources,
             said,
         } = blueprint;
-        said.iter().for_each(|word| secrets::remember_from(word));
+        secrets::remember_words(&said);
         client.remember_its_key();
         let home = invocation.open_home()?;
         let supervisor = Supervisor::new(home.root())?;
@@ -91,6 +95,10 @@ impl<'a> Lab<'a> {
         let lab = Self {
             commands: Commands::new(&options, supply.project.preset.as_deref(), &root)?,
             progress: &invocation.progress,
+            inputs: Inputs::new(sources, home.root())?,
+            known_inputs: None,
+            sides: Vec::new(),
+            is_fresh: false,
             notes: Vec::new(),
             shares: Vec::new(),
             home,

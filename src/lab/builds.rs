@@ -6,7 +6,9 @@ use baselines::{BuildRecord, Origin};
 use engine::{Build, BuildState, FailureKind, Version, flags};
 
 use super::checks::unmeasured;
+use super::inputs::Reader;
 use super::journal::Journal;
+use super::sources::check_installs;
 use super::translation::{Settings, refused_by};
 use super::{Lab, Variant};
 use crate::cli::options::Method;
@@ -22,7 +24,7 @@ impl Journal<'_> {
             return Ok(true);
         }
         let plain = Variant::default();
-        self.prepare_to_pin(version)?;
+        self.prepare_to_pin(version, name)?;
         let build = if !self.has_workers() {
             self.build(version, name, &plain)?
         } else if self.build_by_a_worker(version, name, &plain)? {
@@ -43,7 +45,7 @@ impl Journal<'_> {
     pub fn pin_both(&mut self, ends: [(&Version, &str); 2]) -> Result<Option<bool>> {
         let mut built = Vec::new();
         for (version, name) in ends {
-            self.prepare_to_pin(version)?;
+            self.prepare_to_pin(version, name)?;
             built.push(self.order_build(version, name, &Variant::default())?);
         }
         match built[..] {
@@ -55,7 +57,8 @@ impl Journal<'_> {
         }
     }
 
-    fn prepare_to_pin(&mut self, version: &Version) -> Result<()> {
+    fn prepare_to_pin(&mut self, version: &Version, name: &str) -> Result<()> {
+        self.know(version, name, &Variant::default());
         // A model that is not to be had should stop the run before an hour's build.
         self.lab
             .model
@@ -147,8 +150,21 @@ impl Journal<'_> {
     }
 
     /// Says and stores how a build came out, unless the run knows that already.
-    pub(super) fn note_build(&self, record: BuildRecord, name: &str, is_mixed: bool) -> Result<()> {
+    pub(super) fn note_build(
+        &self,
+        mut record: BuildRecord,
+        name: &str,
+        is_mixed: bool,
+    ) -> Result<()> {
         let (builds, progress) = (self.store.builds(&self.run.id)?, self.lab.progress);
+        check_installs(&record, &builds, self.has_workers())?;
+        if record.seconds.is_some() {
+            self.check_inputs(Reader::Build)?;
+            // Under Slurm, a failed build is tried on another node.
+            if record.failure.is_some() && !is_mixed && !self.lab.options.cluster.on_slurm() {
+                self.check_builder(&mut record, &builds)?;
+            }
+        }
         let earlier: Vec<&BuildRecord> = (builds.iter())
             .filter(|build| build.version == record.version)
             .collect();
@@ -251,8 +267,9 @@ impl Lab<'_> {
             &supply.project.engine_at(version).id,
             self.options.image.as_deref(),
         );
-        let (obtained, image) =
-            supply.obtain(version, &tag, digest.as_deref(), variant, may_build)?;
+        let is_new = may_build && supply.state(version) == BuildState::Absent;
+        let obtain = || supply.obtain(version, &tag, digest.as_deref(), variant, may_build);
+        let (obtained, image, installed) = self.noting_installs(is_new, obtain)?;
         let version = variant.build_id(version);
         let record = match &obtained {
             Ok(build) => {
@@ -269,6 +286,7 @@ impl Lab<'_> {
                         how,
                         packages,
                         image,
+                        installed,
                         unavailable: false,
                     },
                 }

@@ -1,6 +1,5 @@
 //! The user's commands, checked before anything is built.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use engine::{Preset, Script};
@@ -109,19 +108,8 @@ impl Commands {
         Ok(script.clone().with_args(args)?)
     }
 
-    /// Digests of the user's own scripts that the trials run, by path.
-    pub fn script_digests(&self, root: &Path) -> BTreeMap<String, String> {
-        let files = self
-            .for_trials()
-            .flat_map(|script| script.script_files(root));
-        files
-            .filter_map(|path| {
-                Some((
-                    path.display().to_string(),
-                    baselines::digest(&std::fs::read(&path).ok()?),
-                ))
-            })
-            .collect()
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.for_trials().map(Script::text)
     }
 
     pub fn offline_bench_reads_the_model(&self, root: &Path) -> bool {

@@ -6,6 +6,7 @@ use baselines::Conditions;
 use serde_json::{Value, json};
 
 use super::cells::Cell;
+use super::inputs::variables::is_service_token;
 use super::{Lab, Variant};
 use crate::cli::options::DecisionOptions;
 use crate::error::Result;
@@ -13,49 +14,11 @@ use crate::evidence::question::{PlannedCell, Question, Survey};
 use crate::report::words;
 use crate::secrets;
 
-/// How the names of variables start that change what an engine or its libraries do.
-const STEERING: [&str; 22] = [
-    "VLLM_",
-    "SGLANG_",
-    "SGL_",
-    "TRTLLM_",
-    "TLLM_",
-    "LLAMA_",
-    "GGML_",
-    "NCCL_",
-    "NVSHMEM_",
-    "UCX_",
-    "CUDA_",
-    "CUBLAS_",
-    "CUDNN_",
-    "TORCH",
-    "PYTORCH_",
-    "TRITON_",
-    "FLASHINFER_",
-    "DG_",
-    "OMP_",
-    "MKL_",
-    "HIP_",
-    "ROCR_",
-];
-
-pub fn steering_variables() -> BTreeMap<String, String> {
-    let inherited = std::env::vars_os().filter_map(|(name, value)| {
-        Some((
-            name.into_string().ok()?,
-            value.to_string_lossy().into_owned(),
-        ))
-    });
-    inherited
-        .filter(|(name, _)| STEERING.iter().any(|start| name.starts_with(start)))
-        .collect()
-}
-
 impl Lab<'_> {
     /// All but the version that a measurement depends on, with secrets masked.
     pub fn conditions(&self, cell: &Cell, variant: &Variant) -> Result<Conditions> {
         let mut conditions = Conditions::default();
-        let mut set = |field: &str, value: &str| conditions.set(field, secrets::mask(value));
+        let mut set = |field: &str, value: &str| conditions.set(field, value);
         let commands = &self.commands;
         for (field, script) in [
             ("build", self.supply.command()),
@@ -76,6 +39,10 @@ impl Lab<'_> {
             );
         }
         set("build recipe", self.supply.recipe_key());
+        set(
+            "portable recipe",
+            self.supply.portable_key().unwrap_or_default(),
+        );
         let image = variant.image.as_ref().or(self.options.image.as_ref());
         set("image", image.map_or("", String::as_str));
         let cluster = &self.options.cluster;
@@ -100,14 +67,20 @@ impl Lab<'_> {
         let settings = self.settings(cell, variant);
         set(
             "server_args",
-            &words::shell_line(settings.args.iter().map(String::as_str)),
+            &words::shell_line(
+                secrets::mask_words(&settings.args)
+                    .iter()
+                    .map(String::as_str),
+            ),
         );
-        for (name, value) in self.inherited.iter().chain(&settings.env) {
+        let variables = self.inherited.iter().chain(&settings.env);
+        for (name, value) in variables.filter(|(name, value)| !is_service_token(name, value)) {
             // Quoted, because an empty variable is not an unset one.
-            set(
-                &format!("env.{name}"),
-                &words::shell_line([secrets::mask_variable(name, value).as_str()]),
-            );
+            let shown = match secrets::mask_variable(name, value) {
+                hidden if hidden == secrets::MASK => hidden,
+                shown => words::shell_line([shown.as_str()]),
+            };
+            set(&format!("env.{name}"), &shown);
         }
         let load = cell.workload.key()?;
         for (field, value) in load
@@ -161,7 +134,7 @@ impl Lab<'_> {
     pub fn question(&self, decision: &DecisionOptions, subject: Value) -> Result<Question> {
         let cells = self.plan_cells(None)?;
         let conditions: Vec<String> = cells.iter().map(|cell| cell.conditions.key()).collect();
-        let mut identity = json!([
+        let identity = json!([
             subject,
             self.wish.key()?,
             conditions,
@@ -169,9 +142,8 @@ impl Lab<'_> {
             decision.min_effect,
             decision.confidence
         ]);
-        secrets::mask_json(&mut identity);
         Ok(Question {
-            key: baselines::digest(identity.to_string().as_bytes()),
+            key: self.inputs.stamper.text(identity.to_string()),
             cells,
             needs_survey: self.wish.needs_survey(),
             survey: None,
@@ -182,7 +154,6 @@ impl Lab<'_> {
             confidence: decision.confidence,
             seed: self.client.seed,
             notes: self.notes.clone(),
-            scripts: self.commands.script_digests(&self.root),
             command: self.invocation.repeatable(),
             stopped: None,
             retry_from_step: 0,

@@ -6,17 +6,16 @@ use std::time::{Duration, Instant};
 
 use engine::Version;
 
-use super::Variant;
 use super::journal::{Journal, Step};
 use super::trial::Outcome;
+use super::{Control, Variant};
 use crate::cli::options::Method;
 use crate::crew::desk::{Role, token};
 use crate::crew::errand::{Ending, Errand, Slip, Start, Subject, Ticket, Work};
 use crate::crew::{Crew, PAUSE, Worker};
 use crate::error::Result;
 use crate::evidence::question::Question;
-use crate::evidence::round::Stage;
-use crate::secrets;
+use crate::evidence::round::{Stage, Trial};
 
 /// So that a mark made meanwhile takes effect.
 const LONGEST_WAIT: Duration = Duration::from_secs(15);
@@ -71,7 +70,7 @@ impl<'a> Journal<'a> {
     fn wanted(&self, version: &Version, name: &str, variant: &Variant) -> Result<Wanted> {
         Ok(Wanted {
             id: variant.build_id(version),
-            name: secrets::mask(name),
+            name: name.to_owned(),
             subject: self.subject(version, variant)?,
         })
     }
@@ -224,15 +223,17 @@ impl<'a> Journal<'a> {
         let matrix = self.lab.wish.cells(question.survey.as_ref())?;
         let logs = self.lab.home.trial_logs(&self.run.id);
         let (mut starts, mut slips) = (Vec::new(), Vec::new());
+        let stored: Vec<Trial> = self.store.trials(&self.run.id)?;
         for step in steps {
             let (pairing, gathered) = self.lay_out(step, &matrix)?;
             let mut slip = Slip {
-                version: secrets::mask(&step.version.id),
-                name: secrets::mask(step.name),
+                version: step.version.id.clone(),
+                name: step.name.to_owned(),
                 pairing,
                 starts: Vec::new(),
             };
             for cells in gathered {
+                let control = self.control_for(step, &cells, &matrix, &stored)?;
                 let cells: Vec<String> = cells.iter().map(|cell| cell.name.clone()).collect();
                 let log = logs.join(format!("trial-{}.log", token()));
                 slip.starts.push((cells.clone(), log.display().to_string()));
@@ -242,6 +243,7 @@ impl<'a> Journal<'a> {
                     traces: None,
                     cells,
                     log,
+                    control,
                 });
             }
             slips.push(slip);
@@ -360,6 +362,7 @@ impl<'a> Journal<'a> {
                 survey: false,
                 traces: Some(folder.to_owned()),
                 log: log.to_owned(),
+                control: Control::Unavailable,
             };
             let (survey, starts) = (question.survey.clone(), vec![start]);
             self.send(&desk, Work::Measure { survey, starts }, Ticket::Trace)?;

@@ -15,14 +15,16 @@ use crate::commands::Invocation;
 use crate::crew::allocation::Allocation;
 use crate::crew::errand::{Ending, Errand, Report, Start, Subject, Work};
 use crate::error::{Error, Result};
-use crate::{secrets, signals};
+use crate::signals;
 
-/// One trial as it came out, with its secrets masked.
+/// One trial as it came out.
 #[derive(Serialize, Deserialize)]
 pub struct Measured {
     pub(super) started_at: i64,
     pub(super) seconds: f64,
     pub(super) outcome: Outcome,
+    /// It failed, and nothing that has worked could be started to see whether the machine is why.
+    pub(super) lacks_a_control: bool,
 }
 
 impl Measured {
@@ -43,22 +45,12 @@ impl Watch {
         std::fs::create_dir_all(folder).map_err(|cause| Error::io("create", folder, &cause))?;
         std::fs::write(log, "").map_err(|cause| Error::io("write", log, &cause))?;
         let (started_at, begun) = (baselines::now_ms(), Instant::now());
-        let mut outcome = self.trial(lab, order)?;
-        let reasons = outcome
-            .failure
-            .iter_mut()
-            .map(|failure| &mut failure.reason);
-        let remarks = outcome.readings.iter_mut().flat_map(|reading| {
-            let measurement = &mut reading.measurement;
-            (measurement.warnings.iter_mut()).chain(&mut measurement.work.first_error)
-        });
-        reasons
-            .chain(remarks)
-            .for_each(|text| *text = secrets::mask(text));
+        let outcome = self.trial(lab, order)?;
         Ok(Measured {
             started_at,
             seconds: begun.elapsed().as_secs_f64(),
             outcome,
+            lacks_a_control: false,
         })
     }
 }
@@ -125,11 +117,7 @@ impl<'a> Station<'a> {
             Err(error) if error.kind == crate::error::Kind::Interrupted => return Err(error),
             Err(error) => {
                 self.require_a_sound_job()?;
-                Ending::Failed(Error::new(
-                    error.kind,
-                    secrets::mask(&error.message),
-                    secrets::mask(&error.hint),
-                ))
+                Ending::Failed(error)
             }
         });
         tell(&report)
@@ -137,9 +125,8 @@ impl<'a> Station<'a> {
 
     fn build(&self, lab: &Lab<'_>, subject: &Subject, report: &mut Report) -> Result<Ending> {
         lab.check(&subject.variant)?;
-        let (_, mut record) = lab.obtain(subject, true)?;
-        if let Some(reason) = &mut record.failure {
-            *reason = secrets::mask(reason);
+        let (_, record) = lab.obtain(subject, true)?;
+        if record.failure.is_some() {
             if self.allocation.is_some() {
                 // The job may be killed before it can tell whether it was the cause.
                 lab.supply
@@ -175,7 +162,7 @@ impl<'a> Station<'a> {
         };
         loop {
             signals::was_resumed();
-            let measured = self.watch.measure(lab, &order)?;
+            let measured = self.watch.measure_with(&start.control, lab, &order)?;
             if measured.went_badly() {
                 self.require_a_sound_job()?;
             }

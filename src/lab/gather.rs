@@ -1,5 +1,6 @@
 //! Storing what workers return: once, in order, and never a machine's fault as a version's.
 
+use super::control::has_worked;
 use super::journal::{Entry, Journal};
 use crate::crew::desk::Role;
 use crate::crew::errand::{Ending, Slip, Ticket};
@@ -17,11 +18,28 @@ impl Journal<'_> {
             return Ok(false);
         }
         let mut stored: Vec<Trial> = self.store.trials(&self.run.id)?;
+        // While nothing has worked, a failure waits for the other machines' first results.
+        let is_a_trial = |ticket: &&Ticket| matches!(ticket, Ticket::Measure(_));
+        let is_early = self.crew().tickets().filter(is_a_trial).count()
+            > returned
+                .iter()
+                .map(|one| &one.ticket)
+                .filter(is_a_trial)
+                .count();
+        if is_early && !stored.iter().any(has_worked) {
+            returned.retain(|one| !lacks_a_control(one));
+        }
+        if returned.is_empty() {
+            return Ok(false);
+        }
         // A controller that was killed while it stored an errand's trials must finish those first.
         let last_log = stored.last().map(|trial| trial.log.clone());
         returned.sort_by_key(|it| {
             let mut logs = slips(it).iter().flat_map(|slip| &slip.starts);
-            !logs.any(|(_, log)| Some(log) == last_log.as_ref())
+            (
+                !logs.any(|(_, log)| Some(log) == last_log.as_ref()),
+                lacks_a_control(it),
+            )
         });
         for mut one in returned {
             match (&one.ticket, question.as_deref_mut()) {
@@ -31,7 +49,10 @@ impl Journal<'_> {
                 }
                 _ => {}
             }
-            self.close(one)?;
+            let note = self.close(one)?;
+            question
+                .iter_mut()
+                .for_each(|question| question.notes.extend(note.clone()));
         }
         Ok(true)
     }
@@ -108,6 +129,9 @@ impl Journal<'_> {
                 if stored.iter().any(|trial| trial.log == *log) {
                     continue;
                 }
+                if measured.lacks_a_control && self.doubts_the_machine(returned, stored, log)? {
+                    return Ok(());
+                }
                 let entry = Entry {
                     version: &slip.version,
                     name: &slip.name,
@@ -145,22 +169,57 @@ impl Journal<'_> {
         Ok(())
     }
 
-    /// Frees the worker, and acts on how its errand ended.
-    pub(super) fn close(&mut self, returned: Returned) -> Result<()> {
+    /// Whether a failure that had no control is dropped, so that the trial is asked for again: on this
+    /// machine once another has a version that works, or on another where nothing has worked here.
+    fn doubts_the_machine(
+        &mut self,
+        returned: &Returned,
+        stored: &[Trial],
+        log: &str,
+    ) -> Result<bool> {
+        let (host, device) = (&returned.host, &returned.device);
+        let is_here = |trial: &Trial| (&trial.host, &trial.device) == (host, device);
+        if stored
+            .iter()
+            .any(|trial| has_worked(trial) && !is_here(trial))
+        {
+            return Ok(self.doubted.insert([host.clone(), device.clone()]));
+        }
+        let is_alone = !stored.is_empty()
+            && stored
+                .iter()
+                .all(|trial| is_here(trial) && !has_worked(trial))
+            && self.crew().retired.is_empty()
+            && self.crew().has_another_machine(Role::Trials, host);
+        if is_alone {
+            let message = format!(
+                "nothing has worked in {}. No version is blamed. See {log}",
+                returned.title
+            );
+            let cause =
+                Error::machine(message, "mend that machine, and run the same command again");
+            self.crew_mut().retire(Role::Trials, host, device, cause)?;
+        }
+        Ok(is_alone)
+    }
+
+    /// Frees the worker, and acts on how its errand ended. Returns a warning if its machine is given up.
+    pub(super) fn close(&mut self, returned: Returned) -> Result<Option<String>> {
         self.crew_mut()
             .settle(&returned.desk, returned.report.ending.as_ref());
         match &returned.report.ending {
-            None | Some(Ending::Done) => Ok(()),
+            None | Some(Ending::Done) => Ok(None),
             Some(Ending::Unbuilt(id)) => {
                 self.orders.settled.remove(id);
                 self.pinned.remove(id);
                 self.crew_mut().note_setback(Error::machine(
                     format!("{} cannot find the build of {id}", returned.title),
                     "keep the home on a file system that every node sees, and raise --disk-limit",
-                ))
+                ))?;
+                Ok(None)
             }
             // The user may have mended its cause since.
-            Some(Ending::Failed(_)) if returned.is_inherited => Ok(()),
+            Some(Ending::Failed(_)) if returned.is_inherited => Ok(None),
             Some(Ending::Failed(error)) if error.kind != Kind::Machine => Err(error.clone()),
             Some(Ending::Failed(error)) => {
                 let error = Error {
@@ -186,10 +245,10 @@ impl Journal<'_> {
                     Ticket::Build { .. } => crew.builders(),
                     _ => Role::Trials,
                 };
-                let told = format!("No version is blamed: {}", error.message);
+                let told = format!("A machine failed, and got no more work: {}", error.message);
                 self.crew_mut().retire(role, here.0, here.1, error)?;
                 self.lab.progress.say(&told);
-                Ok(())
+                Ok(Some(told))
             }
         }
     }
@@ -205,6 +264,11 @@ impl Journal<'_> {
         self.gather(Some(question))?;
         Ok(self.store.trials::<Pairing>(&self.run.id)?.len() > before)
     }
+}
+
+fn lacks_a_control(returned: &Returned) -> bool {
+    let mut trials = returned.report.trials.iter();
+    trials.any(|trial| trial.lacks_a_control)
 }
 
 fn slips(returned: &Returned) -> &[Slip] {

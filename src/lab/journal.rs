@@ -1,6 +1,7 @@
 //! Builds and trials made for one run, each committed to the store as it ends.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 
 use baselines::{Run, Store};
 use bisect::{Purpose, Side};
@@ -9,9 +10,12 @@ use serde::Serialize;
 
 use super::cells::Cell;
 use super::checks::no_number;
+use super::control::Known;
 use super::dispatch::Orders;
 use super::errands::Measured;
+use super::inputs::Reader;
 use super::own_bench::{NO_NUMBER, keep_labels};
+use super::resuming::{Basis, Beginning};
 use super::trial::{Order, Outcome};
 use super::watch::Watch;
 use super::{Lab, Variant};
@@ -68,15 +72,18 @@ pub struct Journal<'a> {
     pub(super) orders: Orders,
     /// How many of the workers' measuring errands have come to their end.
     pub(super) finished_errands: usize,
-    /// The number of the first step that this command stores.
-    pub first_step: u32,
+    pub(super) basis: RefCell<Basis>,
+    /// The versions that can serve as controls once they have worked.
+    pub(super) known: Vec<Known>,
+    /// The hosts and devices of which a failure without a control has been dropped.
+    pub(super) doubted: HashSet<[String; 2]>,
     /// Ends each progress line, where no terminal shows it.
     pub(super) standing: Option<String>,
     _lock: RunLock,
 }
 
 impl<'a> Journal<'a> {
-    /// Takes up the newest run that asked this question or, with `fresh` or without one, starts one.
+    /// Takes up the newest run that asked this question under the same inputs or, with `fresh` or without one, starts one.
     pub fn open(
         lab: &'a Lab<'a>,
         kind: &str,
@@ -84,12 +91,22 @@ impl<'a> Journal<'a> {
         plan: &impl Serialize,
         fresh: bool,
     ) -> Result<Self> {
+        if crate::duel::KINDS.contains(&kind) || lab.sides.len() == 3 && kind == crate::verify::KIND
+        {
+            lab.require_own_scripts()?;
+        }
         let lock = lab.home.lock_run(key)?;
         let store = lab.home.store()?;
-        let (earlier, replaced) = match store.run_with_key(key)? {
-            latest if fresh => (None, latest),
-            latest => (latest, None),
-        };
+        let Beginning {
+            run: earlier,
+            basis,
+            reuses,
+            change,
+        } = lab.begin(&store, kind, key, fresh)?;
+        change.iter().for_each(|change| lab.progress.say(change));
+        let replaced = store
+            .run_with_key(key)?
+            .filter(|newest| Some(newest) != earlier.as_ref());
         let outdated = replaced.map(|run| lab.home.jobs(&run.id));
         if let Some(jobs) = outdated.filter(|jobs| Crew::was_left_in(jobs)) {
             leftovers::cancel(&jobs)?;
@@ -97,16 +114,16 @@ impl<'a> Journal<'a> {
         let resumed = earlier.is_some();
         let run = match earlier {
             Some(run) => run,
-            // A tag may have moved since another run measured it.
-            None => store.create_run(
-                kind,
-                key,
-                &masked(plan),
-                !fresh && lab.supply.method != Method::Image,
-            )?,
+            None => {
+                // A tag may have moved since another run measured it.
+                let may_reuse = !fresh && lab.supply.method != Method::Image;
+                let run = store.create_run(kind, key, plan, may_reuse)?;
+                store.add_inputs(&run.id, &lab.recipe(), &reuses, &basis)?;
+                run
+            }
         };
         let (cluster, jobs) = (&lab.options.cluster, lab.home.jobs(&run.id));
-        let (mut crew, mut first_step) = (None, 0);
+        let mut crew = None;
         if cluster.has_workers() || Crew::was_left_in(&jobs) {
             let expected = Some(lab.host.clone());
             let crew = crew.insert(Crew::open(
@@ -118,14 +135,14 @@ impl<'a> Journal<'a> {
             )?);
             crew.shares = lab.shares.clone();
             crew.can_be_taken_over = kind != crate::commands::bench::KIND;
-            let stored: Vec<Trial> = store.trials(&run.id)?;
-            first_step = stored.last().map_or(0, |trial| trial.step + 1);
         }
         Ok(Self {
             crew,
             orders: Orders::default(),
             finished_errands: 0,
-            first_step,
+            basis: RefCell::new(basis),
+            known: Vec::new(),
+            doubted: HashSet::new(),
             standing: None,
             lab,
             store,
@@ -138,7 +155,7 @@ impl<'a> Journal<'a> {
     }
 
     pub fn save_plan(&self, plan: &impl Serialize) -> Result<()> {
-        Ok(self.store.update_plan(&self.run.id, &masked(plan))?)
+        Ok(self.store.update_plan(&self.run.id, plan)?)
     }
 
     /// Lets go of the GPUs and the builds, for a follow-up to use. The run itself stays locked.
@@ -219,6 +236,7 @@ impl<'a> Journal<'a> {
         signals::check()?;
         self.check_flags()?;
         self.stand_at(step.standing.clone());
+        self.know(step.version, step.name, step.variant);
         if self.has_workers() {
             return self.take_by_a_worker(step, question);
         }
@@ -258,7 +276,8 @@ impl<'a> Journal<'a> {
                 log: &log,
                 activity: &activity,
             };
-            let measured = self.watch.measure(self.lab, &order)?;
+            let control = self.control_for(step, cells, &matrix, earlier)?;
+            let measured = self.watch.measure_with(&control, self.lab, &order)?;
             let entry = Entry {
                 version: &version,
                 name: step.name,
@@ -310,6 +329,7 @@ impl<'a> Journal<'a> {
         {
             return Err(no_number(&trial, entry.name));
         }
+        self.check_inputs(Reader::Trial)?;
         self.store.add_trial(&trial)?;
         self.check_flags()?;
         let standing = (self.standing.as_ref()).map(|standing| format!("  [{standing}]"));
@@ -327,12 +347,6 @@ impl<'a> Journal<'a> {
         }
         Ok(trial)
     }
-}
-
-fn masked(plan: &impl Serialize) -> serde_json::Value {
-    let mut plan = serde_json::json!(plan);
-    secrets::mask_json(&mut plan);
-    plan
 }
 
 fn in_brief(trial: &Trial, question: &Question) -> String {

@@ -8,10 +8,12 @@ pub mod choice;
 pub mod client;
 mod commands;
 mod conditions;
+mod control;
 mod dispatch;
 mod errands;
 mod gather;
 mod held;
+mod inputs;
 pub mod journal;
 mod logged;
 mod model;
@@ -19,6 +21,8 @@ mod own_bench;
 mod preparation;
 mod profile;
 pub mod project;
+mod resuming;
+mod sources;
 mod starts;
 pub mod supply;
 mod translation;
@@ -46,7 +50,10 @@ pub use blueprint::{Blueprint, Seat};
 use cells::{Cell, Wish};
 use client::Client;
 use commands::Commands;
+pub use control::Control;
 pub use errands::{Measured, Station};
+use inputs::Inputs;
+pub use inputs::variables::is_of_a_service;
 use model::Model;
 use project::Project;
 use supply::Supply;
@@ -88,7 +95,7 @@ pub struct Task<'a> {
     pub load: &'a LoadOptions,
     /// Oldest first.
     pub versions: &'a [Version],
-    /// Builds that failed in earlier runs are tried again.
+    /// No build of an earlier command is used.
     pub fresh: bool,
     /// Nothing will be measured, so nothing is downloaded.
     pub only_looking: bool,
@@ -117,6 +124,12 @@ pub struct Lab<'a> {
     /// The GPUs of each local worker.
     shares: Vec<String>,
     seat: Seat,
+    inputs: Inputs,
+    /// A digest of the builds' inputs, where all of them are known.
+    known_inputs: Option<String>,
+    /// The versions that are set side by side: the ends of a range, or a good side, a bad side and a fix.
+    sides: Vec<Version>,
+    is_fresh: bool,
 }
 
 pub fn current_folder() -> Result<PathBuf> {
@@ -224,7 +237,7 @@ impl<'a> Lab<'a> {
             notes: remarks,
         } = Machine::find(invocation, options, asking)?;
         notes.extend(remarks);
-        let inherited = conditions::steering_variables();
+        let inherited = inputs::variables::steering();
         let request = supply::Request {
             project: project.clone(),
             options,
@@ -237,7 +250,6 @@ impl<'a> Lab<'a> {
                 root: root.clone(),
                 timeout: options.build_timeout,
                 disk_limit: options.disk_limit,
-                retry_failures: task.fresh,
                 hidden_env: Vec::new(),
                 shown_env: [(
                     "PB_MODEL".to_owned(),
@@ -273,7 +285,11 @@ impl<'a> Lab<'a> {
                 gpus.devices.len()
             ));
         }
-        let lab = Self {
+        let mut lab = Self {
+            inputs: Inputs::new(Default::default(), home.root())?,
+            known_inputs: None,
+            sides: Vec::new(),
+            is_fresh: task.fresh,
             progress: &invocation.progress,
             options: (*options).clone(),
             home,
@@ -293,7 +309,9 @@ impl<'a> Lab<'a> {
             shares,
             seat: Seat::default(),
         };
+        lab.find_inputs(task.versions)?;
         lab.check(&Variant::default())?;
+        lab.choose_batch()?;
         Ok(lab)
     }
 
@@ -320,13 +338,14 @@ impl<'a> Lab<'a> {
         self.preset().map_or(&[], |preset| &preset.renames)
     }
 
-    /// Every cell's arguments can reach the server. Secrets among them are masked from here on.
+    /// Every cell's arguments can reach the server. From here on, secrets among them are masked, and files among them are inputs.
     pub fn check(&self, variant: &Variant) -> Result<()> {
         for cell in self.wish.cells(None)? {
             let Settings { args, env, .. } = self.settings(&cell, variant);
-            secrets::remember_from(&args.join(" "));
+            secrets::remember_words(&args);
             env.iter()
                 .for_each(|(name, value)| secrets::remember_variable(name, value));
+            self.inputs.add_settings(args.iter().chain(env.values()));
             self.commands.taking(&args)?;
         }
         Ok(())

@@ -55,6 +55,7 @@ impl Lab<'_> {
                             kind: FailureKind::Start,
                             reason: format!("it does not know {flag}"),
                         }),
+                        refused_a_flag: true,
                         ..Outcome::default()
                     });
                 }

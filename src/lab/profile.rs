@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::evidence::question::Question;
 use crate::report::profile::Profile;
 use crate::report::words;
-use crate::{secrets, signals};
+use crate::signals;
 
 /// A trace grows by megabytes with each step.
 const MOST_OUTPUT_TOKENS: u32 = 32;
@@ -52,12 +52,7 @@ impl Journal<'_> {
         cell: &str,
         question: &Question,
     ) -> Result<(Option<Profile>, Vec<String>)> {
-        let none = |why: &str| {
-            Ok((
-                None,
-                vec![secrets::mask(&format!("There is no profile: {why}."))],
-            ))
-        };
+        let none = |why: &str| Ok((None, vec![format!("There is no profile: {why}.")]));
         if self.lab.commands.serve.is_none() {
             return none(
                 "it is taken through a server's routes, and there is no --serve. `perfbisect explain` also takes two trace files",
@@ -272,6 +267,10 @@ impl Lab<'_> {
         if !workload.cold
             && let Err(why) = load(1)?
         {
+            return Ok(Err(why));
+        }
+        // Otherwise the requests that clear the server would be in the trace.
+        if let Err(why) = workload::clear(target, &workload, signals::stop_flag())? {
             return Ok(Err(why));
         }
         if let Err(why) = post("/start_profile", body)? {

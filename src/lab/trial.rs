@@ -14,6 +14,7 @@ use super::profile::Capture;
 use super::{Lab, Variant};
 use crate::error::{Error, Result};
 use crate::evidence::question::Survey;
+use crate::report::words;
 use crate::signals;
 
 /// Each try is a new process, which would otherwise compete with the starting server.
@@ -44,6 +45,8 @@ pub struct Outcome {
     pub capture: Option<Capture>,
     /// The server never got ready, and never ended either.
     pub timed_out: bool,
+    /// The build does not know a flag that cannot be left out.
+    pub refused_a_flag: bool,
 }
 
 impl Outcome {
@@ -101,8 +104,16 @@ impl Lab<'_> {
             .for_each(|reading| reading.measurement.warnings.extend(warning.clone()));
         self.note_choices(order.log, logged, &mut outcome.readings);
         // A shutdown signals every process at once, and what then fails is not the version.
-        if outcome.failure.is_some() {
+        if let Some(failure) = &mut outcome.failure {
             signals::check()?;
+            let has_ended = !outcome.timed_out && failure.kind != FailureKind::Requests;
+            if failure.kind != FailureKind::Untestable
+                && !failure.reason.starts_with(super::own_bench::NO_NUMBER)
+                && let Some(cause) = engine::first_exception(order.log, logged, has_ended)?
+                && !failure.reason.contains(&cause)
+            {
+                failure.reason = format!("{} ({})", failure.reason, words::shorten(&cause, 300));
+            }
         }
         Ok(outcome)
     }
@@ -124,7 +135,7 @@ impl Lab<'_> {
                 return Ok(());
             }
         };
-        let target = self.client.aim_at(&server.url())?;
+        let target = self.client.aim_at(&server.url())?.started_by_us();
         let workload = &order.cells[0].workload;
         // An engine can say that it is healthy and then die on its first prompt.
         let proven = if workload.cold || self.commands.ready.is_some() {

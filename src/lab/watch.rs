@@ -8,7 +8,7 @@ use engine::{CpuMeter, Device, DeviceLocks, Gpus, Load};
 
 use super::Lab;
 use super::trial::{Order, Outcome};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::report::words;
 use crate::signals;
 
@@ -55,6 +55,23 @@ impl Watch {
         let meter = CpuMeter::start();
         let (outcome, peak) = sampled(&lab.gpus, devices, || lab.trial(order));
         let mut outcome = outcome?;
+        let lacked_memory =
+            |failure: &&baselines::Failure| failure.reason.to_lowercase().contains("out of memory");
+        if let Some(failure) = outcome
+            .failure
+            .as_ref()
+            .filter(lacked_memory)
+            .filter(|_| before.processes > 0)
+        {
+            return Err(Error::machine(
+                format!(
+                    "other programs hold {} of the GPU, and {}",
+                    ByteSize(before.used_bytes),
+                    failure.reason
+                ),
+                "free it, or choose another with CUDA_VISIBLE_DEVICES, and run the same command again",
+            ));
+        }
         let throttled = meter
             .read()
             .filter(|usage| usage.seconds >= 1.0 && usage.steal > STOLEN_SHARE);

@@ -25,6 +25,9 @@ fn assert_untestable(report: &Value, end: &str, cause: &[&str], next_step: &[&st
     std::fs::read_to_string(report["untestable"][0]["log"].as_str().unwrap()).unwrap()
 }
 
+/// A first failure is followed by one start of the other end.
+const CONTROLS: usize = 1;
+
 #[test]
 fn an_end_that_does_not_build_costs_no_trial() {
     for (end, side, flag) in [(0, "good end", "--good"), (3, "bad end", "--bad")] {
@@ -98,7 +101,10 @@ fn a_server_that_dies_mid_stream_is_not_comparable() {
         .json()
         .concludes("not_comparable");
     assert_untestable(&report, "new", &["on new", "cut short"], &["tries again"]);
-    assert_eq!(report["cost"]["trials"], world.lines("servers").len());
+    assert_eq!(
+        report["cost"]["trials"],
+        world.lines("servers").len() - CONTROLS
+    );
     world.assert_ended(&["servers", "workers"]);
 }
 
@@ -115,7 +121,10 @@ fn a_server_that_hangs_mid_stream_is_not_comparable() {
         &["on new", "hung", "2 s"],
         &["--stall-timeout"],
     );
-    assert_eq!(report["cost"]["trials"], world.lines("servers").len());
+    assert_eq!(
+        report["cost"]["trials"],
+        world.lines("servers").len() - CONTROLS
+    );
     world.assert_ended(&["servers", "workers"]);
 }
 
@@ -142,14 +151,22 @@ fn a_mended_end_is_measured_again_and_no_trial_is_lost() {
     for failure in ["exit 1", "exit 125"] {
         let world = World::new();
         let run = world.run_on_list(&step(6, 2));
-        world.script("v5", &format!("echo no such dataset >&2; {failure}"));
+        let lack = format!("echo no such dataset >&2; {failure}");
+        world.script(
+            "v5",
+            &format!(r#"[ -e "$WORLD/mended" ] || {{ {lack}; }}; echo tpot=15"#),
+        );
         let report = run.json().concludes("inconclusive");
         let log = assert_untestable(&report, "v5", &["on v5", "--bench"], &["tries again"]);
         assert_mentions(log, &["no such dataset"]);
 
-        world.script("v5", "echo tpot=15");
+        world.write("mended", "");
         let mended = run.json().blames(&["v2"]);
         assert_eq!(mended["id"], report["id"]);
-        assert_eq!(mended["cost"]["trials"], world.lines("benched").len());
+        let controls = if failure == "exit 1" { CONTROLS } else { 0 };
+        assert_eq!(
+            mended["cost"]["trials"],
+            world.lines("benched").len() - controls
+        );
     }
 }

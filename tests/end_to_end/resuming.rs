@@ -138,15 +138,13 @@ fn other_server_settings_reuse_no_trial() {
 }
 
 #[test]
-fn a_version_is_built_once_across_runs() {
+fn a_version_with_declared_inputs_is_built_once_across_runs() {
     let world = World::new();
     let hashes = world.repository(&step(8, 3), &[]);
-    let first = world.run_on_repository().json().blames(&[&hashes[3]]);
-    let second = world
-        .run_on_repository()
-        .args("--fresh")
-        .json()
-        .blames(&[&hashes[3]]);
+    let run = world.run_on_repository().args("--build-inputs /dev/null");
+    let first = run.json().blames(&[&hashes[3]]);
+    let second = run.args("--min-effect 3%").json().blames(&[&hashes[3]]);
+    assert!(second["reused_trials"].as_u64() > Some(0), "{second:#}");
 
     let built = world.lines("built");
     assert_eq!(

@@ -73,14 +73,7 @@ fn only_the_console_prints() {
 #[test]
 fn only_masking_code_fills_a_statement() {
     let calls = ["rusqlite::params", "params};", "params_from_iter"];
-    assert_only_in(
-        &calls,
-        &[
-            "baselines/src/values.rs",
-            "baselines/src/runs.rs",
-            "baselines/src/trials.rs",
-        ],
-    );
+    assert_only_in(&calls, &["baselines/src/values.rs"]);
 }
 
 /// A new file goes through `output_file::write_file`, `files::write_json` or `Log`.
@@ -119,6 +112,8 @@ fn only_known_places_write_files() {
         "src/commands/triage.rs",
         "src/crew/worker.rs",
         "src/lab/errands.rs",
+        "src/lab/inputs/stamp.rs",
+        "src/lab/sources.rs",
         "src/lab/translation.rs",
     ];
     // A worker needs the commands as they are, and removes them as it reads them.

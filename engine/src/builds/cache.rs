@@ -84,6 +84,21 @@ impl Cache {
         Ok(Some(bytes))
     }
 
+    /// Removes the build, or the remembered failure, that this log belongs to.
+    pub fn forget(&self, log: &Path) -> Result<()> {
+        let dir = self.dir_of_log(log);
+        let entry = self
+            .list("builds")
+            .into_iter()
+            .find(|entry| entry.dir == dir);
+        entry.map_or(Ok(()), |entry| self.remove(&entry).map(drop))
+    }
+
+    /// The folder of the build that this log belongs to.
+    pub fn dir_of_log(&self, log: &Path) -> PathBuf {
+        self.dir(&log.file_stem().unwrap_or_default().to_string_lossy())
+    }
+
     /// Removes unused builds, least recently used first, until the rest fit in `limit` bytes.
     /// Returns the bytes freed.
     pub fn trim(&self, limit: u64) -> Result<u64> {

@@ -1,4 +1,4 @@
-//! From a version to a built directory, once for all runs that share a home.
+//! From a version to a built directory, once for each batch of builds in a home.
 
 mod cache;
 mod order;
@@ -34,8 +34,6 @@ pub struct BuildOptions {
     pub timeout: Duration,
     /// Bytes that all cached builds may take.
     pub disk_limit: u64,
-    /// Try once more the versions that failed in earlier runs.
-    pub retry_failures: bool,
     /// Inherited variables that no command may see, in the build or in [`Build::context`].
     pub hidden_env: Vec<String>,
     /// Set in the same places. Unlike the recipe's, they do not decide what a build holds.
@@ -91,8 +89,11 @@ pub struct Builder {
     cache: Cache,
     recipe: Recipe,
     recipe_key: String,
+    portable_key: String,
     options: BuildOptions,
-    /// Keys that this builder has attempted, whose failures stand even with `retry_failures`.
+    /// Part of every key, so that builds of different batches never stand in for each other.
+    batch: Arc<Mutex<String>>,
+    /// Keys that this builder has attempted, whose failures stand.
     attempted: Arc<Mutex<HashSet<String>>>,
 }
 
@@ -101,16 +102,19 @@ impl Builder {
         Self {
             supervisor: supervisor.clone(),
             cache: Cache::new(supervisor.home()),
-            recipe_key: recipe_key(&recipe, &options.root),
+            recipe_key: recipe_key(&recipe, &options.root, false),
+            portable_key: recipe_key(&recipe, &options.root, true),
             recipe,
             options,
+            batch: Arc::default(),
             attempted: Arc::default(),
         }
     }
 
-    /// For another recipe. What either has attempted, the other does not try again.
+    /// For another recipe, in the same batch. What either has attempted, the other does not try again.
     pub fn with_recipe(&self, recipe: Recipe) -> Self {
         Self {
+            batch: self.batch.clone(),
             attempted: self.attempted.clone(),
             ..Self::new(&self.supervisor, recipe, self.options.clone())
         }
@@ -121,9 +125,43 @@ impl Builder {
         &self.recipe_key
     }
 
+    /// The same without the path of `PB_ROOT`, if the recipe's key holds that.
+    pub fn portable_key(&self) -> Option<&str> {
+        Some(self.portable_key.as_str()).filter(|key| *key != self.recipe_key)
+    }
+
     /// Names this recipe's build of `version`.
     pub fn key(&self, history: &History, version: &Version) -> String {
-        files::key_of(["build", history.identity(), &version.id, &self.recipe_key])
+        let (identity, batch) = (history.identity(), self.batch());
+        files::key_of(["build", identity, &version.id, &self.recipe_key, &batch])
+    }
+
+    pub fn batch(&self) -> String {
+        let batch = self.batch.lock();
+        batch.unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn set_batch(&self, batch: &str) {
+        batch.clone_into(&mut self.batch.lock().unwrap_or_else(PoisonError::into_inner));
+    }
+
+    /// Builds a version once more, beside its own build, and keeps nothing but the log. Returns how that failed.
+    pub fn build_again(
+        &self,
+        history: &History,
+        version: &Version,
+        order: Order,
+        stop: &AtomicBool,
+    ) -> Result<Option<Failure>> {
+        let control = Self::new(&self.supervisor, self.recipe.clone(), self.options.clone());
+        control.set_batch(&format!("{} again", self.batch()));
+        let log = self.cache.log(&control.key(history, version));
+        self.cache.forget(&log)?;
+        let failure = control
+            .obtain_by(history, version, || Ok(Ok(order)), stop)?
+            .err();
+        self.cache.forget(&log)?;
+        Ok(failure)
     }
 
     /// What [`Self::obtain`] would find, at the cost of reading one small file.
@@ -244,8 +282,7 @@ impl Builder {
         let more_time = failure.kind == FailureKind::BuildTimeout
             && self.options.timeout.as_secs_f64() > record.seconds;
         // A submodule that could not be fetched may have been a matter of credentials.
-        let retry =
-            self.options.retry_failures || more_time || failure.kind == FailureKind::Checkout;
+        let retry = more_time || failure.kind == FailureKind::Checkout;
         (self.has_attempted(key) || !retry).then_some(record)
     }
 

@@ -28,7 +28,8 @@ pub struct Recipe {
     pub repins: Vec<Repin>,
 }
 
-pub(super) fn recipe_key(recipe: &Recipe, root: &Path) -> String {
+/// A portable key is the same wherever perfbisect was started.
+pub(super) fn recipe_key(recipe: &Recipe, root: &Path, is_portable: bool) -> String {
     let mut parts: Vec<Vec<u8>> = Vec::new();
     if let Some(command) = &recipe.command {
         parts.extend(
@@ -43,10 +44,10 @@ pub(super) fn recipe_key(recipe: &Recipe, root: &Path) -> String {
                 .iter()
                 .map(|(name, value)| format!("{name}={value}").into_bytes()),
         );
-        if command.text().contains("PB_ROOT") {
+        if command.text().contains("PB_ROOT") && !is_portable {
             parts.push(root.as_os_str().as_encoded_bytes().to_vec());
         }
-        // Otherwise a corrected build script would meet the builds and failures of the old one.
+        // A baseline and a worker can then tell that they have another build script.
         parts.extend(
             command
                 .script_files(root)

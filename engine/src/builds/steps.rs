@@ -87,6 +87,9 @@ impl Steps<'_> {
         if let Some(error) = trouble::diagnose(&finished, &subject, Stage::Build) {
             return Err(error);
         }
+        if !finished.success() {
+            trouble::require_live_compilers(self.log, &subject)?;
+        }
         let kind = match finished.ending {
             Ending::Exit(0) => return trouble::require_room(&finished, &subject).map(|()| None),
             Ending::TimedOut(_) => FailureKind::BuildTimeout,

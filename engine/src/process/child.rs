@@ -124,6 +124,10 @@ impl Process {
         self.begun.elapsed()
     }
 
+    pub fn has_lost_port(&self, port: u16, may_detach: bool) -> bool {
+        self.family.has_lost_port(port, may_detach)
+    }
+
     /// How the leader ended, if it has. It stays unreaped, so that the group's number is not reused.
     pub fn ending(&self) -> Option<Ending> {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;

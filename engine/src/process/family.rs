@@ -58,6 +58,11 @@ impl Family {
             .collect()
     }
 
+    pub fn pids(&self) -> Vec<i32> {
+        let living = self.living(&mut HashSet::new()).into_iter();
+        living.map(|(pid, _)| pid).collect()
+    }
+
     /// TERM, `grace`, KILL, and then waits until all are gone. Returns how many were running.
     pub fn end(&self, grace: impl Fn() -> Duration) -> Result<usize> {
         let (mut known, mut asked) = (HashSet::new(), HashSet::new());

@@ -2,6 +2,7 @@
 
 mod child;
 mod family;
+mod listener;
 mod output;
 mod record;
 mod table;

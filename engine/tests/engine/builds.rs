@@ -33,13 +33,13 @@ fn runs_that_share_a_home_build_once() {
 }
 
 #[test]
-fn a_failure_is_remembered_until_asked_afresh_or_the_script_changes() {
+fn a_failure_is_remembered_until_another_batch_or_the_script_changes() {
     let world = World::new();
     world.sh("echo 'echo broken; exit 2' >b.sh");
     let builder = |fresh| {
-        world.builder("sh \"$PB_ROOT/b.sh\"", |options| {
-            options.retry_failures = fresh
-        })
+        let builder = world.builder("sh \"$PB_ROOT/b.sh\"", |_| ());
+        builder.set_batch(if fresh { "second" } else { "first" });
+        builder
     };
     let failure = |builder: &Builder| obtain(builder, "a").unwrap().unwrap_err();
     assert!(!failure(&builder(false)).remembered);

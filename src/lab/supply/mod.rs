@@ -206,6 +206,29 @@ impl Supply {
         self.builder.recipe_key()
     }
 
+    pub fn portable_key(&self) -> Option<&str> {
+        self.builder.portable_key()
+    }
+
+    pub fn batch(&self) -> String {
+        self.builder.batch()
+    }
+
+    pub fn set_batch(&self, batch: &str) {
+        self.builder.set_batch(batch);
+    }
+
+    /// Builds a version once more, to see whether this machine still can. Returns how that failed.
+    pub fn build_again(&self, version: &Version) -> Result<Option<Failure>> {
+        let Ok(order) = self.order(version)? else {
+            return Ok(None);
+        };
+        let again = |builder: &Builder, engine: &Version| {
+            builder.build_again(&self.project.history, engine, order, signals::stop_flag())
+        };
+        Ok(self.with_builder(version, &BTreeMap::new(), None, again)?)
+    }
+
     pub fn state(&self, version: &Version) -> BuildState {
         self.with_builder(version, &BTreeMap::new(), None, |builder, engine| {
             builder.state(&self.project.history, engine)

@@ -27,6 +27,7 @@ pub struct Settled {
     has_wheels: bool,
     recipe: Recipe,
     recipe_key: String,
+    batch: String,
     build_options: BuildOptions,
 }
 
@@ -52,6 +53,7 @@ impl Supply {
             has_wheels: self.wheels.is_some(),
             recipe: self.recipe.clone(),
             recipe_key: self.recipe_key().to_owned(),
+            batch: self.batch(),
             build_options: self.builder.options().clone(),
         }
     }
@@ -109,6 +111,7 @@ impl Supply {
             container,
             supervisor: supervisor.clone(),
         };
+        supply.set_batch(&settled.batch);
         if supply.recipe_key() != settled.recipe_key {
             return Err(Error::usage(
                 "a worker sees other build scripts than this command began with",

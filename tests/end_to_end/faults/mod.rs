@@ -5,7 +5,9 @@
 
 mod builds;
 mod disk;
+mod inputs;
 pub mod kills;
+mod machine;
 mod store;
 mod surroundings;
 

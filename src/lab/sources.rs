@@ -1,0 +1,246 @@
+//! Where a lab's inputs are looked for, and what is done when a command changes one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use baselines::BuildRecord;
+use engine::{Build, Preset, Script, Version};
+
+use super::inputs::variables::is_service_token;
+use super::inputs::{Inputs, Origins, Reader, Sources};
+use super::journal::Journal;
+use super::translation::own_folder;
+use super::{Lab, Variant, preparation};
+use crate::cli::options::Method;
+use crate::error::{Error, Kind, Result};
+
+/// In a build's own folder, the files outside it that the build wrote and that trials read.
+const INSTALLED: &str = "installed-outside.json";
+const LARGEST_SCRIPT: usize = 16 << 20;
+
+impl Lab<'_> {
+    /// Whether the build is a command that the user wrote, of which nothing is known.
+    fn has_own_build(&self) -> bool {
+        let built_in = Preset::all(&toml::Table::new()).unwrap_or_default();
+        let mut ways = built_in
+            .iter()
+            .flat_map(|preset| [&preset.source, &preset.wheel, &preset.release])
+            .flatten();
+        (self.supply.command())
+            .is_some_and(|command| !ways.any(|way| way.build.as_deref() == Some(command.text())))
+    }
+
+    /// `versions` are those under test, oldest first.
+    pub(super) fn find_inputs(&mut self, versions: &[Version]) -> Result<()> {
+        let (options, project) = (&self.options, &self.supply.project);
+        let is_own_build = self.has_own_build();
+        if !options.build_inputs.is_empty() && !is_own_build {
+            return Err(Error::usage(
+                "--build-inputs says what a --build of your own reads, and there is none",
+                "add --build, or drop --build-inputs",
+            ));
+        }
+        let ends = versions.first().into_iter().chain(versions.last());
+        let ends: Vec<&Version> = ends.map(|end| project.engine_at(end)).collect();
+        let text = |script: &Script| script.text().to_owned();
+        let build = Origins {
+            texts: Vec::from_iter(self.supply.command().filter(|_| is_own_build).map(text)),
+            paths: options
+                .build_inputs
+                .iter()
+                .map(|path| self.root.join(path))
+                .collect(),
+        };
+        // A preset's server runs what the preset's build has installed, whatever this machine has by that name.
+        let is_self_contained = options.serve.is_none() && !is_own_build && !project.unversioned;
+        let commands = &self.commands;
+        let serve = commands.serve.iter().filter(|_| !is_self_contained);
+        let trial = Origins {
+            texts: serve
+                .chain(&commands.bench)
+                .chain(&commands.ready)
+                .map(text)
+                .collect(),
+            paths: self.model_files(),
+        };
+        let mut variables = BTreeMap::from_iter(self.common.env.iter().cloned());
+        variables.insert("PB_ROOT".to_owned(), self.root.display().to_string());
+        variables.insert(
+            "PB_MODEL".to_owned(),
+            self.model.name().unwrap_or_default().to_owned(),
+        );
+        let sources = Sources {
+            build: build.with_scripts_of(&project.history, &ends),
+            trial: trial.with_scripts_of(&project.history, &ends),
+            compiles: self.supply.command().is_some()
+                && self.supply.method == Method::Source
+                && !self.supply.in_a_container(),
+            variables,
+            versions: versions.iter().map(|version| version.id.clone()).collect(),
+        };
+        self.sides = match versions {
+            [first, _, _, .., last] => vec![first.clone(), last.clone()],
+            few => few.to_vec(),
+        };
+        let is_known = !is_own_build || !(options.build_inputs.is_empty() || project.unversioned);
+        let compiles = sources.compiles;
+        self.inputs = Inputs::new(sources, self.home.root())?;
+        let read = self.inputs.of_the_build()?;
+        self.known_inputs = is_known.then(|| {
+            let devices: Vec<&String> = self
+                .host
+                .devices
+                .iter()
+                .map(|device| &device.model)
+                .collect();
+            let target = compiles.then_some((&self.host.arch, &self.host.cpu, devices));
+            baselines::digest(serde_json::json!([read, target]).to_string().as_bytes())
+        });
+        Ok(())
+    }
+
+    /// The model and the tokenizer, or the file in which the Hub's cache names the model's revision.
+    fn model_files(&self) -> Vec<PathBuf> {
+        let cache = std::env::var_os("HF_HUB_CACHE")
+            .map_or(preparation::hub_home().join("hub"), Into::into);
+        let of_the_model = self
+            .model
+            .name()
+            .filter(|name| !name.is_empty())
+            .map(|name| {
+                let repository: Vec<&str> = name.split('/').take(2).collect();
+                match self.root.join(name) {
+                    local if local.exists() => local,
+                    _ => cache.join(format!("models--{}/refs/main", repository.join("--"))),
+                }
+            });
+        let tokenizer = self.client.tokenizer().map(|path| self.root.join(path));
+        of_the_model.into_iter().chain(tokenizer).collect()
+    }
+
+    /// The parts of the commands, arguments and variables that masking hides.
+    pub(super) fn unmasked(&self) -> String {
+        let is_hidden = |text: &String| secrets::mask(text) != *text;
+        let texts = (self.commands.texts()).chain(self.supply.command().map(Script::text));
+        let mut parts: BTreeSet<String> = texts
+            .chain(self.model.name())
+            .map(str::to_owned)
+            .filter(is_hidden)
+            .collect();
+        for cell in self.wish.cells(None).unwrap_or_default() {
+            let settings = self.settings(&cell, &Variant::default());
+            if secrets::mask_words(&settings.args) != settings.args {
+                parts.insert(settings.args.join(" "));
+            }
+            let hidden = settings.env.iter().filter(|(name, value)| {
+                secrets::mask_variable(name, value) != **value && !is_service_token(name, value)
+            });
+            parts.extend(hidden.map(|(name, value)| format!("{name}={value}")));
+        }
+        Vec::from_iter(parts).join("\n")
+    }
+
+    /// Refuses the last two sides if they differ in a file which --build or --serve takes from the user's own checkout,
+    /// and so is the same for all: a pass would say nothing of that change.
+    pub(super) fn require_own_scripts(&self) -> Result<()> {
+        let texts = self
+            .options
+            .build
+            .iter()
+            .chain(&self.options.serve)
+            .cloned();
+        let (named, history) = (self.inputs.named_by(&Vec::from_iter(texts)), self.history());
+        let differs = |inside: &&str| {
+            let contents = (self.sides.iter().rev().take(2))
+                .filter_map(|side| history.file(side, inside, LARGEST_SCRIPT));
+            BTreeSet::from_iter(contents).len() > 1
+        };
+        let mut in_the_checkout =
+            (named.iter()).filter_map(|path| path.strip_prefix(history.identity()).ok()?.to_str());
+        in_the_checkout.find(differs).map_or(Ok(()), |file| {
+            Err(Error::new(
+                Kind::Untestable,
+                format!("{file} differs between the sides, and both would use the copy in your checkout, so that change would not be measured"),
+                format!("let each version use the one in its own folder: write ./{file}, without $PB_ROOT. A script that is meant to serve both belongs outside the repository"),
+            ))
+        })
+    }
+
+    /// Makes or finds a build. Beside it come the files that it wrote outside its folder and that
+    /// every version's trials read, each with its stamp.
+    pub(super) fn noting_installs<T>(
+        &self,
+        is_new: bool,
+        obtain: impl FnOnce() -> Result<(Result<Build, engine::Failure>, T)>,
+    ) -> Result<(Result<Build, engine::Failure>, T, Vec<(String, String)>)> {
+        let before = (is_new && !self.inputs.sources.build.texts.is_empty())
+            .then(|| self.inputs.shared_by_trials());
+        let (obtained, rest) = obtain()?;
+        let Ok(build) = &obtained else {
+            return Ok((obtained, rest, Vec::new()));
+        };
+        let note = own_folder(build).join(INSTALLED);
+        if let Some(before) = before.filter(|_| !build.cached) {
+            let mut after = self.inputs.shared_by_trials();
+            after.retain(|path, state| before.get(path) != Some(state));
+            let written: Vec<_> = after
+                .into_iter()
+                .map(|(path, [_, stamp])| (path.display().to_string(), stamp))
+                .collect();
+            if !written.is_empty() {
+                std::fs::create_dir_all(own_folder(build))
+                    .and_then(|()| std::fs::write(&note, secrets::to_json(&written)?))
+                    .map_err(|cause| Error::io("write", &note, &cause))?;
+            }
+        }
+        let installed = std::fs::read(&note)
+            .ok()
+            .and_then(|noted| serde_json::from_slice(&noted).ok());
+        Ok((obtained, rest, installed.unwrap_or_default()))
+    }
+}
+
+/// Refuses a build that has replaced what another version's build installed: every trial would measure the later one.
+/// Builds that `may_overlap` can both see the later one's content.
+pub(super) fn check_installs(
+    build: &BuildRecord,
+    earlier: &[BuildRecord],
+    may_overlap: bool,
+) -> Result<()> {
+    let others = earlier
+        .iter()
+        .filter(|other| other.version != build.version);
+    let replaced = others
+        .flat_map(|other| &other.origin.installed)
+        .find(|(path, stamp)| {
+            (build.origin.installed.iter())
+                .any(|(own, own_stamp)| own == path && (may_overlap || own_stamp != stamp))
+        });
+    match replaced {
+        None => Ok(()),
+        Some((path, _)) => Err(Error::usage(
+            format!(
+                "--build installs every version in {path}, so each trial would measure whichever was built last"
+            ),
+            "install inside the version's own folder, $PB_DIR, and run it from there: for Python, `python -m venv .venv && .venv/bin/pip install .`; for CMake or make, PREFIX=$PB_DIR",
+        )),
+    }
+}
+
+impl Journal<'_> {
+    /// Call after a build or a trial, and before it is stored.
+    pub(super) fn check_inputs(&self, reader: Reader) -> Result<()> {
+        let mut basis = self.basis.borrow_mut();
+        let before = basis.snapshot.clone();
+        basis.snapshot.update(&self.lab.inputs, reader).map_err(|path| {
+            Error::usage(
+                format!("{} has changed during the run, so later results would not match the earlier ones", path.display()),
+                "run the same command again: it starts anew, or goes on from here if you first put the file back",
+            )
+        })?;
+        match basis.snapshot == before {
+            true => Ok(()),
+            false => Ok(self.store.update_inputs(&self.run.id, &*basis)?),
+        }
+    }
+}
