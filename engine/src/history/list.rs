@@ -27,7 +27,7 @@ impl List {
                 FORMAT_HINT,
             ))
         };
-        let (mut list, mut seen) = (Vec::new(), HashSet::new());
+        let (mut list, mut seen, mut masked) = (Vec::new(), HashSet::new(), HashSet::new());
         for item in items {
             let item = trim(item.as_ref());
             if item.is_empty() {
@@ -40,6 +40,12 @@ impl List {
                 return refuse(format!("has a tab or control character in {item:?}"));
             } else if !seen.insert(item.to_owned()) {
                 return refuse(format!("has `{}` twice", printable(item)));
+            } else if !masked.insert(secrets::mask(item)) {
+                // The store knows a version by its masked name, so the two would share trials.
+                return refuse(format!(
+                    "has two items that differ only in a secret: `{}`",
+                    printable(item)
+                ));
             }
             list.push(item.to_owned());
         }

@@ -46,6 +46,7 @@ fn a_bad_list_names_its_fault() {
     for (items, word) in [
         (["a", " a"], "twice"),
         (["", " "], "empty"),
+        (["API_KEY=first", "API_KEY=second"], "only in a secret"),
         (["a", &long], "longer"),
         (["a", "b\tc"], "tab"),
     ] {
