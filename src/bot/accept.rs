@@ -1,7 +1,8 @@
-//! From a maintainer's command to the arguments of a job, with every pull request pinned.
+//! From a maintainer's command to the arguments of a job, with every version pinned.
 
 use super::command::{Fix, Verb, Version, Work, shell_line};
 use super::comment::{self, Request};
+use super::names::Pin;
 use super::{Bot, issues};
 use crate::error::Error;
 use crate::github::{Comment, Failure, PullRequest};
@@ -24,14 +25,16 @@ fn decline<T>(reason: impl Into<String>) -> Result<T, Declined> {
 
 pub struct Accepted {
     pub arguments: Vec<String>,
-    /// A sentence for each pull request.
+    /// A sentence for each version.
     pub pins: Vec<String>,
+    pub is_merged: bool,
 }
 
 struct Pinner<'a> {
     bot: &'a Bot<'a>,
     asked: &'a Comment,
     pins: Vec<String>,
+    is_merged: bool,
 }
 
 impl Bot<'_> {
@@ -49,6 +52,7 @@ impl Bot<'_> {
             bot: self,
             asked,
             pins: Vec::new(),
+            is_merged: true,
         };
         let mut versions = match (&work.versions[..], &this_pull_request, work.verb) {
             ([], Some(this), Verb::Compare) => vec![pinner.spell(this, false)?],
@@ -91,10 +95,14 @@ impl Bot<'_> {
             Verb::Verify => {
                 let fix = match work.fix.or(this_pull_request.map(Fix::Version)) {
                     None => return decline("Name the fix with --fix."),
-                    Some(Fix::Version(Version::Named(name))) => format!("rev:{name}"),
-                    Some(Fix::Version(pull_request)) => pinner.spell_fix(&pull_request)?,
+                    Some(Fix::Version(name @ Version::Named(_))) => {
+                        format!("rev:{}", pinner.spell(&name, false)?)
+                    }
+                    Some(Fix::Version(pull_request)) => pinner.spell_change(&pull_request)?,
                     Some(Fix::Revert(None)) => "revert".to_owned(),
-                    Some(Fix::Revert(Some(it))) => format!("revert:{}", pinner.spell(&it, false)?),
+                    Some(Fix::Revert(Some(version))) => {
+                        format!("revert:{}", pinner.spell_change(&version)?)
+                    }
                     Some(Fix::Arguments(words)) => format!("args:{}", shell_line(&words)),
                 };
                 let fix = ["--fix".to_owned(), fix];
@@ -106,6 +114,7 @@ impl Bot<'_> {
         Ok(Accepted {
             arguments: [vec![verb.to_owned()], own, work.flags, budget].concat(),
             pins: pinner.pins,
+            is_merged: pinner.is_merged,
         })
     }
 }
@@ -113,68 +122,80 @@ impl Bot<'_> {
 impl Pinner<'_> {
     /// A version `from_the_report` is its reporter's choice, so it must be code that the project has taken in.
     fn spell(&mut self, version: &Version, from_the_report: bool) -> Result<String, Declined> {
-        let (number, pin) = match version {
-            Version::Named(name) => return Ok(name.clone()),
-            Version::PullRequest { number, pin } => (*number, pin),
+        let pin = match version {
+            Version::Named(name) => match self.bot.pin(name)? {
+                None => return Ok(name.clone()),
+                Some(pin) if from_the_report && !pin.is_merged => {
+                    return decline(format!(
+                        "The report names {name}, which is not merged into a branch or tag of this repository. To run its code, name both versions yourself."
+                    ));
+                }
+                Some(pin) => pin,
+            },
+            Version::PullRequest { number, pin } => {
+                let found = self.pull_request(*number)?;
+                let landed = found.merge_commit_sha.clone().filter(|_| found.merged);
+                let commit = match pin {
+                    Some(commit) if !from_the_report => commit.clone(),
+                    _ => self.commit_of(*number, found, from_the_report)?,
+                };
+                Pin {
+                    spelled: format!("PR{number}@{commit}"),
+                    sentence: format!("Pull request #{number} is pinned at {commit}."),
+                    is_merged: landed == Some(commit),
+                }
+            }
         };
-        let commit = match pin {
-            Some(commit) if !from_the_report => commit.clone(),
-            _ => self.commit_of(number, from_the_report)?,
-        };
-        let sentence = format!("Pull request #{number} is pinned at {commit}.");
-        if !self.pins.contains(&sentence) {
-            self.pins.push(sentence);
+        self.is_merged &= pin.is_merged;
+        if !self.pins.contains(&pin.sentence) {
+            self.pins.push(pin.sentence);
         }
-        Ok(format!("PR{number}@{commit}"))
+        Ok(pin.spelled)
     }
 
-    /// `verify` takes a pull request's change from the default branch, so for one that targets
-    /// another, it would apply that whole branch.
-    fn spell_fix(&mut self, version: &Version) -> Result<String, Declined> {
+    /// A pull request as `BASE..HEAD`, so that its own changes are applied or reverted, and no others.
+    fn spell_change(&mut self, version: &Version) -> Result<String, Declined> {
         let spelled = self.spell(version, false)?;
-        if let Version::PullRequest { number, .. } = version
-            && let found = self.pull_request(*number)?
-            && !found.merged
-            && found.base.is_some_and(|it| it.is_a_side_branch())
-        {
-            let sentence =
-                "It targets another branch than the default, so it is measured as it stands.";
-            self.pins.push(sentence.to_owned());
-            return Ok(format!("rev:{spelled}"));
-        }
-        Ok(spelled)
+        Ok(match self.base_of(&spelled)? {
+            Some(base) => format!("{base}..{spelled}"),
+            None => spelled,
+        })
     }
 
-    /// What a pinned pull request is compared with. The clone cannot tell: it knows nothing of the
-    /// target, and if it lags behind, others' commits would count as the pull request's.
+    /// Where a pinned pull request's own changes start. `None` leaves that to the job.
     fn base_of(&self, pinned: &str) -> Result<Option<String>, Declined> {
         let Some((number, Some(commit))) = engine::pull_request_named(pinned) else {
             return Ok(None);
         };
-        let found = self.pull_request(number)?;
+        let (found, repository) = (self.pull_request(number)?, &self.bot.repository);
         if found.merged && found.merge_commit_sha.as_ref() == Some(&commit) {
-            return Ok(Some(format!("{commit:.12}~1")));
+            let added = match found.commits {
+                0 | 1 => 1,
+                _ => repository.rebased_commits(number, &commit)?.max(1),
+            };
+            return Ok(Some(format!("{commit:.12}~{added}")));
         }
-        let Some(target) = found.base.filter(|it| !it.name.is_empty()) else {
+        let Some(target) = found.base.filter(|target| !target.name.is_empty()) else {
             return Ok(None);
         };
-        let cause = match self.bot.repository.merge_base(&target.name, &commit) {
-            Ok(Some(base)) if base == commit => return Ok(Some(format!("{commit:.12}~1"))),
+        let cause = match repository.merge_base(&target.name, &commit) {
+            Ok(Some(base)) if base == commit => {
+                return decline(format!(
+                    "{} already has {commit:.10}, so nothing shows where pull request {number} starts. Name both versions.",
+                    target.name
+                ));
+            }
             Ok(Some(base)) => return Ok(Some(base)),
             Ok(None) => "GitHub named none".to_owned(),
             Err(Failure::Refused { message, .. }) => message,
             Err(failure) => return Err(failure.into()),
         };
-        let unknown = format!("The merge base of pull request {number} is unknown: {cause}.");
-        if target.is_a_side_branch() {
-            return decline(format!(
-                "{unknown} Name both versions, or let the bot's token read the repository's contents."
-            ));
+        match target.is_a_side_branch() {
+            true => decline(format!(
+                "The merge base of pull request {number} is unknown: {cause}. Name both versions, or let the bot's token read the repository's contents."
+            )),
+            false => Ok(None),
         }
-        self.bot.warn(format!(
-            "{unknown} The clone's default branch stands in for its target."
-        ));
-        Ok(None)
     }
 
     fn pull_request(&self, number: u64) -> Result<PullRequest, Declined> {
@@ -186,9 +207,13 @@ impl Pinner<'_> {
         }
     }
 
-    fn commit_of(&self, number: u64, must_be_merged: bool) -> Result<String, Declined> {
+    fn commit_of(
+        &self,
+        number: u64,
+        pull_request: PullRequest,
+        must_be_merged: bool,
+    ) -> Result<String, Declined> {
         let repository = &self.bot.repository;
-        let pull_request = self.pull_request(number)?;
         let head = pull_request.head;
         let fork_is_gone = head.repo.is_none();
         let fork = (head.repo).filter(|it| !it.full_name.eq_ignore_ascii_case(&repository.name));

@@ -59,14 +59,17 @@ pub enum Fix {
 impl Version {
     /// Without a colon it can name no image, file or address, and so nothing outside the configured history.
     pub fn parse(text: &str) -> Result<Self, String> {
-        // An address may be that of another repository's pull request.
         if let Some((number, pin)) = engine::pull_request_named(text) {
-            if text.contains('/') {
-                return Err(format!(
-                    "“{text}” is an address. For this repository's pull request, write PR{number}."
-                ));
-            }
             return Ok(Self::PullRequest { number, pin });
+        }
+        // An address may be that of another repository's pull request.
+        let after_pull = text.rsplit_once("pull/").map_or("", |(_, rest)| rest);
+        if (text.contains(':') || text.trim_start_matches("refs/").starts_with("pull/"))
+            && let Some(Ok(number)) = after_pull.split('/').next().map(str::parse::<u64>)
+        {
+            return Err(format!(
+                "“{text}” is an address. For this repository's pull request, write PR{number}."
+            ));
         }
         let before_steps = text.split(['~', '^']).next().unwrap_or(text);
         let is_a_name = text.len() <= LONGEST_VERSION
@@ -303,6 +306,7 @@ mod tests {
             ("run v1 other/image:latest", "is not a tag"),
             ("run v1 PR7~1", "is not a tag"),
             ("compare https://h.test/other/repo/pull/7", "write PR7"),
+            ("run v1 refs/pull/7/head", "write PR7"),
             ("run v1 `@all`/pull/7", "is not a tag"),
             ("run v1 $(id)", "is not a tag"),
             ("compare file:a ../b", "is not a tag"),

@@ -43,6 +43,9 @@ pub struct Job {
     pub asker: String,
     pub arguments: Vec<String>,
     pub pins: Vec<String>,
+    /// All its code is in the repository's own branches or tags. `None` until its names are pinned.
+    #[serde(default)]
+    pub is_merged: Option<bool>,
     pub stage: Stage,
     /// The id of the bot's comment, and the stage that it shows.
     pub shown: Option<(u64, Stage)>,

@@ -10,12 +10,16 @@ mod comment;
 mod issues;
 mod ledger;
 mod listen;
+mod mounts;
+mod names;
 mod queue;
 mod replies;
 mod settings;
+mod unmerged;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -45,7 +49,7 @@ pub struct Bot<'a> {
     login: String,
     /// This repository's own, under the home.
     folder: PathBuf,
-    launcher: Launcher,
+    launcher: Rc<Launcher>,
     dry_run: bool,
     progress: &'a Progress,
     pub written: RefCell<Vec<Written>>,
@@ -72,7 +76,7 @@ impl<'a> Bot<'a> {
             settings,
             login: login.unwrap_or_else(|| settings.login.clone()),
             folder,
-            launcher: Launcher::new(invocation, home.root(), token)?,
+            launcher: Rc::new(Launcher::new(invocation, home.root(), token)?),
             dry_run,
             progress: &invocation.progress,
             written: RefCell::default(),

@@ -101,7 +101,12 @@ impl Bot<'_> {
         let Some(turn) = try_lock(&self.folder.join("turn.lock"))? else {
             return Ok(None);
         };
-        let child = self.launcher.start(&job.arguments, &self.folder)?;
+        if job.is_merged.is_none() {
+            let mut pinned = job.clone();
+            self.pin_late(&mut pinned)?;
+            *job = pinned;
+        }
+        let child = self.launcher.start(job, &self.folder)?;
         job.stage = Stage::Running(String::new());
         Ok(Some(Running {
             request: job.request,
@@ -164,7 +169,11 @@ fn body(job: &Job) -> String {
     };
     let line = format!("perfbisect {}", shell_line(&job.arguments));
     let asked = format!("Asked for by {}:", markdown::text(&job.asker));
-    let sentences = [job.pins.clone(), vec![asked]].concat().join(" ");
+    let mut sentences = job.pins.clone();
+    if job.is_merged == Some(false) {
+        sentences.push("Unmerged code runs without secrets, in a home that is thrown away.".into());
+    }
+    let sentences = [sentences, vec![asked]].concat().join(" ");
     let marker = Marker {
         is_open: job.is_open(),
         ..Marker::of(Request::Command(job.request))

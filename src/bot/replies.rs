@@ -76,6 +76,7 @@ impl Bot<'_> {
                             asker: asked.user.login.clone(),
                             arguments: accepted.arguments,
                             pins: accepted.pins,
+                            is_merged: Some(accepted.is_merged),
                             stage: Stage::Queued,
                             shown: None,
                         });
@@ -141,7 +142,7 @@ impl Bot<'_> {
         ledger: &mut Ledger,
     ) -> Result<String, Failure> {
         let answer = format!(
-            "### Cancelled by {}\n\nFinished trials are kept, and the same command goes on from them.\n",
+            "### Cancelled by {}\n\nFinished trials of merged code are kept, and the same command goes on from them.\n",
             markdown::text(&asked.user.login)
         );
         let mut cancelled = 0;

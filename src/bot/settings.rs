@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 
+use crate::cli::config::Config;
 use crate::cli::values;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -16,6 +17,8 @@ pub struct Settings {
     pub models: Vec<String>,
     pub workloads: Vec<String>,
     pub server_flags: Vec<AllowedFlag>,
+    /// Further variables that unmerged code inherits.
+    pub variables: Vec<String>,
     /// The most that one request may spend.
     #[serde(deserialize_with = "duration")]
     pub budget: Duration,
@@ -30,8 +33,17 @@ impl Default for Settings {
             models: Vec::new(),
             workloads: Vec::new(),
             server_flags: Vec::new(),
+            variables: Vec::new(),
             budget: Duration::from_secs(4 * 3600),
         }
+    }
+}
+
+/// The values that a job gets for one of the config's other keys, from its variable or else from the file.
+pub fn setting(config: &Config, key: &str) -> Vec<String> {
+    match crate::github::variable(&format!("PERFBISECT_{}", key.to_uppercase())) {
+        Some(value) => vec![value],
+        None => config.flags.get(key).cloned().unwrap_or_default(),
     }
 }
 

@@ -18,6 +18,7 @@ pub const PUBLIC_API: &str = "https://api.github.com";
 /// In characters. A longer body is refused with 422.
 pub const LONGEST_COMMENT: usize = 65_536;
 const PAGE: usize = 100;
+const MOST_NESTED_TAGS: usize = 5;
 
 pub fn token() -> Option<String> {
     let token = ["GITHUB_TOKEN", "GH_TOKEN"]
@@ -39,6 +40,21 @@ fn is_a_name(text: &str) -> bool {
         && text
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+pub fn is_a_hash(text: &str) -> bool {
+    text.len() == 40 && text.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+/// The full hash of a git object, as the API describes one.
+fn hash(object: &Value) -> Option<String> {
+    let hash = object["sha"].as_str().filter(|text| is_a_hash(text));
+    hash.map(str::to_owned)
+}
+
+/// Of all that means something in an address, git allows only these two in a name.
+fn in_a_path(name: &str) -> String {
+    name.replace('%', "%25").replace('#', "%23")
 }
 
 pub struct Repository<'p> {
@@ -101,13 +117,54 @@ impl<'p> Repository<'p> {
 
     /// The full hash of the last commit that the two share.
     pub fn merge_base(&self, branch: &str, commit: &str) -> Result<Option<String>, Failure> {
-        // Of all that means something in an address, git allows only these two in a name.
-        let branch = branch.replace('%', "%25").replace('#', "%23");
+        let branch = in_a_path(branch);
         let path = self.path(format_args!("compare/{branch}...{commit}?per_page=1"));
-        let reply = self.api.get::<Value>(&path)?;
-        let is_a_hash = |it: &&str| it.len() == 40 && it.chars().all(|c| c.is_ascii_hexdigit());
-        let base = reply["merge_base_commit"]["sha"].as_str();
-        Ok(base.filter(is_a_hash).map(str::to_owned))
+        Ok(hash(&self.api.get::<Value>(&path)?["merge_base_commit"]))
+    }
+
+    /// `None` where GitHub has no such thing, or this token may not read it.
+    fn if_shown(&self, path: &str) -> Result<Option<Value>, Failure> {
+        match self.api.get(path) {
+            Err(Failure::Refused { status, .. }) if status != 401 => Ok(None),
+            reply => reply.map(Some),
+        }
+    }
+
+    pub fn default_branch(&self) -> Result<Option<String>, Failure> {
+        let reply = self.if_shown(&format!("repos/{}", self.name))?;
+        Ok(reply.and_then(|reply| Some(reply["default_branch"].as_str()?.to_owned())))
+    }
+
+    /// The commit of exactly this `heads/NAME` or `tags/NAME`. The route for commits would take a fork's hash too.
+    pub fn commit_of(&self, name: &str) -> Result<Option<String>, Failure> {
+        let mut path = self.path(format_args!("git/ref/{}", in_a_path(name)));
+        for _ in 0..MOST_NESTED_TAGS {
+            let reply = self.if_shown(&path)?.unwrap_or_default();
+            match (reply["object"]["type"].as_str(), hash(&reply["object"])) {
+                (Some("commit"), commit) => return Ok(commit),
+                (Some("tag"), Some(tag)) => path = self.path(format_args!("git/tags/{tag}")),
+                _ => break,
+            }
+        }
+        Ok(None)
+    }
+
+    /// How many commits, from `landed` back, are copies of the pull request's own. "Rebase and merge"
+    /// keeps their messages and authors' dates, and the other ways to merge make no copies.
+    pub fn rebased_commits(&self, number: u64, landed: &str) -> Result<usize, Failure> {
+        let mark = |commit: &Value| json!([commit["message"], commit["author"]["date"]]);
+        let path = self.path(format_args!("pulls/{number}/commits?per_page={PAGE}"));
+        let own: Vec<Value> = self.api.every_page(&path)?;
+        let own: Vec<Value> = own.iter().map(|own| mark(&own["commit"])).collect();
+        let (mut copies, mut next) = (0, Some(landed.to_owned()));
+        while let Some(id) = next.filter(|_| copies < own.len()) {
+            let commit: Value = self.api.get(&self.path(format_args!("git/commits/{id}")))?;
+            if !own.contains(&mark(&commit)) {
+                break;
+            }
+            (copies, next) = (copies + 1, hash(&commit["parents"][0]));
+        }
+        Ok(copies)
     }
 
     /// Oldest first.

@@ -117,6 +117,9 @@ pub struct PullRequest {
     #[serde(default)]
     pub merged: bool,
     pub merge_commit_sha: Option<String>,
+    /// How many it has.
+    #[serde(default)]
+    pub commits: usize,
 }
 
 #[derive(Debug, Deserialize)]

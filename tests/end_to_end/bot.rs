@@ -9,7 +9,8 @@ pub const TITLE: &str = "[Performance]: TPOT regression from v0.1.0 to v0.2.0";
 pub const REPORT: &str = "Decoding is about 50% slower after upgrading from v0.1.0 to v0.2.0.\n\ncc @everyone\n\n```\ntouch \"$WORLD/pasted\"; vllm serve other/model --trust-remote-code\n```";
 
 pub fn configure(world: &World, bench: &str, more: &str) {
-    let config = format!("repo = 'engine'\nbench = '''{bench}'''\n{more}");
+    let env = format!("env.WORLD = '{}'", world.path("").display());
+    let config = format!("repo = 'engine'\n{env}\nbench = '''{bench}'''\n{more}");
     world.write("perfbisect.toml", config);
 }
 
@@ -130,10 +131,7 @@ fn a_comment_chooses_from_the_allow_lists_and_adds_to_the_config() {
     );
     assert_mentions(ask("run --build 'touch x'"), &["cannot set", "--build"]);
     assert_mentions(ask("compare PR9"), &["no pull request 9"]);
-    assert_mentions(
-        ask("run v0.1.0 v9"),
-        &["without an answer", "unknown version"],
-    );
+    assert_mentions(ask("run v0.1.0 v9"), &["Sorry", "unknown version"]);
     assert!(!world.path("given").exists());
 
     let report = REPORT.replace("other/model", "org/tiny");
@@ -201,7 +199,8 @@ fn a_pull_request_answers_for_neither_its_target_branch_nor_what_the_clone_lacks
     let repo = world.repo();
     repo.commit("Start", &[("a", "1")]);
     world.git("clone --quiet --no-local engine lagging");
-    let config = format!("repo = 'lagging'\nbench = '''{SUMMING_BENCH}'''");
+    let config =
+        format!("repo = 'lagging'\nbench = '''{SUMMING_BENCH}'''\nbot.variables = ['WORLD']");
     world.write("perfbisect.toml", config);
     repo.git("checkout --quiet -b 'release/#1'");
     let base = repo.slowdown("Backport the scheduler");
@@ -224,7 +223,7 @@ fn a_pull_request_answers_for_neither_its_target_branch_nor_what_the_clone_lacks
     github.state().merge_bases.insert(ends, base.clone());
     assert_mentions(ask("compare"), &["Unchanged", &base, &head]);
     let verified = ask(&format!("verify main {base}"));
-    assert_mentions(verified, &["as it stands", &format!("rev:PR7@{head}")]);
+    assert_mentions(verified, &["not fixed", &format!("{base}..PR7@{head}")]);
 
     // Nobody can tell when a deleted fork was last pushed to.
     pull(&|it| it["head"]["repo"] = serde_json::Value::Null);
@@ -259,11 +258,7 @@ fn a_dry_run_prints_what_it_would_post_and_leaves_no_trace() {
     let (world, github, _) = reported("");
     github.comment(1, MAINTAINER, "/perfbisect run");
     let dry = github.bot(&world).args("--poll --dry-run");
-    let expected = [
-        "Would post on #1",
-        "v0.1.0 to v0.2.0",
-        "run --good v0.1.0 --bad v0.2.0",
-    ];
+    let expected = ["Would post on #1", "v0.1.0 to v0.2.0", "run --good v0.1.0@"];
     dry.text().exits(0).prints(&expected);
     let comments = &dry.json().document()["comments"];
     assert_eq!(comments.as_array().unwrap().len(), 2);

@@ -131,6 +131,9 @@ fn route(request: &Request, state: &mut State) -> Result<Reply, &'static str> {
             None => refuse(403, "Resource not accessible by integration"),
         });
     }
+    if request.method == "GET" && path == format!("/repos/{REPOSITORY}") {
+        return Ok(reply(200, json!({ "default_branch": "main" })));
+    }
     let path = path.strip_prefix(&format!("/repos/{REPOSITORY}/"));
     let parts: Vec<&str> = path.ok_or("another repository")?.split('/').collect();
     let number = |text: &str| text.parse::<u64>().map_err(|_| "not a number");
@@ -165,6 +168,9 @@ fn route(request: &Request, state: &mut State) -> Result<Reply, &'static str> {
         )?,
         ("GET", ["issues", issue]) => found(state.issues.get(&number(issue)?).cloned()),
         ("GET", ["pulls", pull]) => found(state.pulls.get(&number(pull)?).cloned()),
+        ("GET", ["git", "ref" | "tags" | "commits", ..] | ["pulls", _, "commits"]) => {
+            found(state.documents.get(&parts.join("/")).cloned())
+        }
         ("GET", ["compare", ends @ ..]) => {
             let base = state.merge_bases.get(&ends.join("/"));
             found(base.map(|sha| json!({ "merge_base_commit": { "sha": sha } })))

@@ -50,6 +50,8 @@ pub struct State {
     pub pulls: BTreeMap<u64, Value>,
     /// By `BRANCH...COMMIT`, as the address spells it.
     pub merge_bases: BTreeMap<String, String>,
+    /// Further replies, by their paths under the repository's, such as `git/ref/heads/main`.
+    pub documents: BTreeMap<String, Value>,
     pub comments: BTreeMap<u64, Value>,
     events: Vec<(u64, Value)>,
     last_id: u64,
@@ -178,6 +180,12 @@ impl GitHub {
         // While it is open, `merge_commit_sha` is that of a trial merge.
         let pull = json!({ "head": { "sha": head, "repo": fork }, "base": base, "merged": false, "merge_commit_sha": "f".repeat(40) });
         self.state().pulls.insert(number, pull);
+    }
+
+    /// Points `heads/NAME` or `tags/NAME` at a commit.
+    pub fn point(&self, name: &str, commit: &str) {
+        let reference = json!({ "object": { "type": "commit", "sha": commit } });
+        (self.state().documents).insert(format!("git/ref/{name}"), reference);
     }
 
     pub fn label(&self, number: u64, name: &str) -> Value {
