@@ -22,7 +22,8 @@ impl Document {
     /// `None` for a log or for prose, which may have data among its lines.
     pub fn of(text: &str) -> Option<Self> {
         let text = text.trim_start_matches('\u{feff}');
-        let kinds: [(Self, fn(&str) -> bool); 5] = [
+        type Test = fn(&str) -> bool;
+        let kinds: [(Self, Test); 5] = [
             (Self::Markup, is_markup),
             (Self::Json, is_json),
             (Self::Toml, is_toml),

@@ -39,7 +39,10 @@ impl Record {
     fn new(version: Option<String>, date: Option<i64>, measurement: Measurement) -> Self {
         let failure = metrics::parity::unusable(&measurement)
             .or_else(|| (measurement.metrics.is_empty()).then(|| "it has no metric".to_owned()));
-        let usable = failure.is_none().then_some(measurement).unwrap_or_default();
+        let usable = match failure {
+            None => measurement,
+            Some(_) => Measurement::default(),
+        };
         Self {
             version,
             date,

@@ -7,8 +7,8 @@ use engine::{Build, BuildState, FailureKind, Version, flags};
 
 use super::checks::unmeasured;
 use super::inputs::Reader;
+use super::installs::check_installs;
 use super::journal::Journal;
-use super::sources::check_installs;
 use super::translation::{Settings, refused_by};
 use super::{Lab, Variant};
 use crate::cli::options::Method;
@@ -268,8 +268,9 @@ impl Lab<'_> {
             self.options.image.as_deref(),
         );
         let is_new = may_build && supply.state(version) == BuildState::Absent;
-        let obtain = || supply.obtain(version, &tag, digest.as_deref(), variant, may_build);
-        let (obtained, image, installed) = self.noting_installs(is_new, obtain)?;
+        let shared = is_new.then(|| self.shared_by_trials()).flatten();
+        let (obtained, image) =
+            supply.obtain(version, &tag, digest.as_deref(), variant, may_build)?;
         let version = variant.build_id(version);
         let record = match &obtained {
             Ok(build) => {
@@ -286,7 +287,7 @@ impl Lab<'_> {
                         how,
                         packages,
                         image,
-                        installed,
+                        installed: self.installed_by(build, shared)?,
                         unavailable: false,
                     },
                 }

@@ -14,6 +14,7 @@ mod errands;
 mod gather;
 mod held;
 mod inputs;
+mod installs;
 pub mod journal;
 mod logged;
 mod model;

@@ -95,13 +95,13 @@ impl Lab<'_> {
     }
 
     /// The newest run that asked this question and whose inputs are as they were. Without one, the
-    /// second part says what has changed since the newest.
+    /// inner error says what has changed since the newest, if there is any.
     fn same_question(
         &self,
         store: &Store,
         key: &str,
         now: &Snapshot,
-    ) -> Result<(Option<(Run, Basis)>, Option<String>)> {
+    ) -> Result<Result<(Run, Basis), Option<String>>> {
         let (cache, mut first_change) = (Cache::new(self.home.root()), None);
         let earlier = store
             .runs_with_recipe::<Basis>(&self.recipe(), key)?
@@ -114,14 +114,14 @@ impl Lab<'_> {
                 .map(|end| cache.dir_of_log(Path::new(&end.log)))
                 .collect();
             match inputs.snapshot.change(now, &self.inputs, &folders) {
-                None => return Ok((Some((run, inputs)), None)),
+                None => return Ok(Ok((run, inputs))),
                 Some(change) => first_change.get_or_insert(format!(
                     "This is a new run, since {change} is not as it was in run {}.",
                     run.id
                 )),
             };
         }
-        Ok((None, first_change))
+        Ok(Err(first_change))
     }
 
     /// With `anew`, no run is taken up. From here on, the lab builds in the chosen batch.
@@ -133,14 +133,18 @@ impl Lab<'_> {
         anew: bool,
     ) -> Result<Beginning> {
         let now = Snapshot::take(&self.inputs, &self.unmasked());
-        let (earlier, change) = match anew {
-            true => (None, None),
+        let earlier = match anew {
+            true => Err(None),
             false => self.same_question(store, key, &now)?,
         };
-        let (run, mut reuses) = (earlier.as_ref().map(|(run, _)| run.clone()), Vec::new());
+        let (run, mut reuses) = (
+            earlier.as_ref().ok().map(|(run, _)| run.clone()),
+            Vec::new(),
+        );
+        let change = earlier.as_ref().err().cloned().flatten();
         let basis = match earlier {
-            Some((_, basis)) => basis,
-            None => {
+            Ok((_, basis)) => basis,
+            Err(_) => {
                 let batch = self.new_batch(store, kind, key, &now, anew)?;
                 for earlier in store.runs_with_recipe::<Basis>(&self.recipe(), "")? {
                     let is_alike = earlier.inputs.batch == batch

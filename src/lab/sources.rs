@@ -3,19 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use baselines::BuildRecord;
-use engine::{Build, Preset, Script, Version};
+use engine::{Preset, Script, Version};
 
 use super::inputs::variables::is_service_token;
 use super::inputs::{Inputs, Origins, Reader, Sources};
 use super::journal::Journal;
-use super::translation::own_folder;
 use super::{Lab, Variant, preparation};
 use crate::cli::options::Method;
 use crate::error::{Error, Kind, Result};
 
-/// In a build's own folder, the files outside it that the build wrote and that trials read.
-const INSTALLED: &str = "installed-outside.json";
 const LARGEST_SCRIPT: usize = 16 << 20;
 
 impl Lab<'_> {
@@ -164,66 +160,6 @@ impl Lab<'_> {
                 format!("let each version use the one in its own folder: write ./{file}, without $PB_ROOT. A script that is meant to serve both belongs outside the repository"),
             ))
         })
-    }
-
-    /// Makes or finds a build. Beside it come the files that it wrote outside its folder and that
-    /// every version's trials read, each with its stamp.
-    pub(super) fn noting_installs<T>(
-        &self,
-        is_new: bool,
-        obtain: impl FnOnce() -> Result<(Result<Build, engine::Failure>, T)>,
-    ) -> Result<(Result<Build, engine::Failure>, T, Vec<(String, String)>)> {
-        let before = (is_new && !self.inputs.sources.build.texts.is_empty())
-            .then(|| self.inputs.shared_by_trials());
-        let (obtained, rest) = obtain()?;
-        let Ok(build) = &obtained else {
-            return Ok((obtained, rest, Vec::new()));
-        };
-        let note = own_folder(build).join(INSTALLED);
-        if let Some(before) = before.filter(|_| !build.cached) {
-            let mut after = self.inputs.shared_by_trials();
-            after.retain(|path, state| before.get(path) != Some(state));
-            let written: Vec<_> = after
-                .into_iter()
-                .map(|(path, [_, stamp])| (path.display().to_string(), stamp))
-                .collect();
-            if !written.is_empty() {
-                std::fs::create_dir_all(own_folder(build))
-                    .and_then(|()| std::fs::write(&note, secrets::to_json(&written)?))
-                    .map_err(|cause| Error::io("write", &note, &cause))?;
-            }
-        }
-        let installed = std::fs::read(&note)
-            .ok()
-            .and_then(|noted| serde_json::from_slice(&noted).ok());
-        Ok((obtained, rest, installed.unwrap_or_default()))
-    }
-}
-
-/// Refuses a build that has replaced what another version's build installed: every trial would measure the later one.
-/// Builds that `may_overlap` can both see the later one's content.
-pub(super) fn check_installs(
-    build: &BuildRecord,
-    earlier: &[BuildRecord],
-    may_overlap: bool,
-) -> Result<()> {
-    let others = earlier
-        .iter()
-        .filter(|other| other.version != build.version);
-    let replaced = others
-        .flat_map(|other| &other.origin.installed)
-        .find(|(path, stamp)| {
-            (build.origin.installed.iter())
-                .any(|(own, own_stamp)| own == path && (may_overlap || own_stamp != stamp))
-        });
-    match replaced {
-        None => Ok(()),
-        Some((path, _)) => Err(Error::usage(
-            format!(
-                "--build installs every version in {path}, so each trial would measure whichever was built last"
-            ),
-            "install inside the version's own folder, $PB_DIR, and run it from there: for Python, `python -m venv .venv && .venv/bin/pip install .`; for CMake or make, PREFIX=$PB_DIR",
-        )),
     }
 }
 

@@ -41,7 +41,10 @@ fn a_name_means_what_github_has_now_however_old_the_checkout() {
     repo.git("tag v0.2.0");
     github.point("heads/main", &tip);
     let answer = ask(&github, &bot, "run t0 main");
-    assert_mentions(headlines(&[answer.clone()])[0], &["Found", &culprit[..10]]);
+    assert_mentions(
+        headlines(std::slice::from_ref(&answer))[0],
+        &["Found", &culprit[..10]],
+    );
     assert_mentions(answer, &[&format!("main is pinned at {tip}")]);
 
     // The API's word counts, also through an annotated tag. A looser name is looked up at the origin.

@@ -5,10 +5,13 @@ use rusqlite::Connection;
 use crate::world::World;
 
 fn with_the_store_of_0_1_0() -> (World, Connection) {
+    with_the_store(include_str!("../fixtures/store-format-3.sql"))
+}
+
+fn with_the_store(dump: &str) -> (World, Connection) {
     let world = World::new();
     std::fs::create_dir(world.path("home")).unwrap();
     let store = Connection::open(world.path("home/store.sqlite")).unwrap();
-    let dump = include_str!("../fixtures/store-format-3.sql");
     store.execute_batch(dump).unwrap();
     (world, store)
 }
@@ -53,6 +56,19 @@ fn the_store_of_0_1_0_gives_the_same_answers() {
 
     // It takes new runs too.
     world.run_on_list(&[10.0, 15.0]).json().blames(&["v1"]);
+}
+
+#[test]
+fn a_store_of_format_4_gives_the_same_answer() {
+    let (world, _) = with_the_store(include_str!("../fixtures/store-format-4.sql"));
+    let report = world.perfbisect("report").json().blames(&["v2"]);
+    assert!(report["reused_trials"].as_u64() > Some(0), "{report:#}");
+
+    // A run of the same recipe reads what those two rest on.
+    let run = world
+        .run_on_list(&[10.0, 15.0])
+        .args("--build true --build-inputs /dev/null");
+    run.json().blames(&["v1"]);
 }
 
 #[test]

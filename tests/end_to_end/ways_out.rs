@@ -113,7 +113,7 @@ fn only_known_places_write_files() {
         "src/crew/worker.rs",
         "src/lab/errands.rs",
         "src/lab/inputs/stamp.rs",
-        "src/lab/sources.rs",
+        "src/lab/installs.rs",
         "src/lab/translation.rs",
     ];
     // A worker needs the commands as they are, and removes them as it reads them.

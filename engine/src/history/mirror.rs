@@ -201,6 +201,11 @@ fn fetch(source: &Source, dir: &Path, stop: &AtomicBool) -> Result<Finished> {
         });
         fetched = source.git.run(dir, &args, stop)?;
     }
+    if !fetched.success() && fetched.tail.contains("bad object refs/perfbisect/") {
+        // These refs come and go, so the list of the clone's files does not show their damage.
+        files::remove(dir.join("refs/perfbisect").as_path())?;
+        fetched = source.git.run(dir, &args, stop)?;
+    }
     if !fetched.tail.contains("couldn't find remote ref HEAD") {
         return Ok(fetched);
     }

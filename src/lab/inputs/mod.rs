@@ -209,7 +209,7 @@ impl Inputs {
     }
 
     /// The files that trials read whatever the version, each with its length and time and with its stamp.
-    pub fn shared_by_trials(&self) -> BTreeMap<PathBuf, [String; 2]> {
+    pub fn files_of_every_trial(&self) -> BTreeMap<String, [String; 2]> {
         let mut files = self.names(Reader::Trial).files;
         files.retain(|_, naming| *naming != Naming::OfVersion);
         let state = |path: PathBuf| {
@@ -217,9 +217,23 @@ impl Inputs {
                 length_and_time(&path.metadata().ok()?),
                 self.stamper.file(&path)?,
             ];
-            Some((path, state))
+            Some((path.display().to_string(), state))
         };
         files.into_keys().filter_map(state).collect()
+    }
+
+    /// The words of a reader's own commands, as white space and quotes part them.
+    pub fn words(&self, reader: Reader) -> BTreeSet<String> {
+        let texts = match reader {
+            Reader::Build => &self.sources.build.texts,
+            Reader::Trial => &self.sources.trial.texts,
+        };
+        let parts = |c: char| c.is_whitespace() || "\"';=".contains(c);
+        texts
+            .iter()
+            .flat_map(|text| text.split(parts))
+            .map(str::to_owned)
+            .collect()
     }
 
     /// The files that these commands name outside a version's folder.

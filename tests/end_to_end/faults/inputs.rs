@@ -257,6 +257,27 @@ fn a_build_that_installs_outside_its_folder_is_refused_every_time() {
 }
 
 #[test]
+fn every_version_needs_an_image_of_its_own() {
+    let world = World::new();
+    let docker = r#"case $1 in
+        build) echo "tpot=$PB_VERSION" >"$(cat "$0.images")/$3" ;;
+        run) cat "$(cat "$0.images")/$2" ;;
+        image) cat "$(cat "$0.images")/$5" ;;
+    esac"#;
+    world.program("docker", docker);
+    let images = tempfile::tempdir().unwrap();
+    world.write("programs/docker.images", images.path().to_str().unwrap());
+    let tagged = |tag: &str| {
+        (world.perfbisect("compare 10 13 --versions 10,13"))
+            .flag("--build", &format!("docker build -t {tag} ."))
+            .flag("--bench", &format!("docker run {tag}"))
+            .json()
+    };
+    tagged("engine:dev").fails(2, "usage", &["the image engine:dev"], &["$PB_VERSION"]);
+    tagged("engine:$PB_VERSION").judges("regressed");
+}
+
+#[test]
 fn a_change_to_a_script_that_both_sides_would_share_does_not_pass() {
     let world = World::new();
     let repo = world.repo();
