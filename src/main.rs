@@ -66,7 +66,7 @@ fn main() -> ExitCode {
             }
         }
         Err(Refusal::File(error)) => report::print_error(&error, format_asked_for(&typed)),
-        Err(Refusal::Flags(refusal)) => refuse(&refusal, format_asked_for(&typed)),
+        Err(Refusal::Flags(refusal)) => refuse(&refusal, &typed),
     };
     ExitCode::from(exit as u8)
 }
@@ -100,7 +100,8 @@ fn format_asked_for(typed: &[String]) -> Format {
     }
 }
 
-fn refuse(refusal: &clap::Error, format: Format) -> Exit {
+fn refuse(refusal: &clap::Error, typed: &[String]) -> Exit {
+    let format = format_asked_for(typed);
     let is_help =
         refusal.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
     if !refusal.use_stderr() || (is_help && format == Format::Text) {
@@ -112,7 +113,7 @@ fn refuse(refusal: &clap::Error, format: Format) -> Exit {
         }
         return if is_help { Exit::Usage } else { Exit::Answered };
     }
-    let text = refusal.to_string();
+    let text = secrets::mask_refusal(&refusal.to_string(), typed);
     let message = text
         .split("\n\n")
         .next()

@@ -15,6 +15,8 @@ use std::ops::Range;
 
 use regex::bytes::{Regex, RegexBuilder};
 
+use remembered::Origin;
+
 pub use document::{Masked, mask_json, to_json};
 pub use names::is_secret;
 pub use remembered::{forgetting, remember, remember_from, remember_variable, remember_words};
@@ -23,7 +25,7 @@ pub use stream::Stream;
 pub const MASK: &str = "***";
 
 pub fn mask(text: &str) -> String {
-    replace(text, &hidden_in(text))
+    replace(text, &hidden_in(text, Origin::Record))
 }
 
 pub fn mask_variable(name: &str, value: &str) -> String {
@@ -38,10 +40,23 @@ pub fn mask_variable(name: &str, value: &str) -> String {
 pub fn mask_words(words: &[impl AsRef<str>]) -> Vec<String> {
     (words.iter().zip(places::in_words(words)))
         .map(|(word, mut hidden)| {
-            hidden.extend(remembered::echoes_in(word.as_ref()));
+            hidden.extend(remembered::echoes_in(word.as_ref(), Origin::Record));
             replace(word.as_ref(), &merged(hidden))
         })
         .collect()
+}
+
+/// Masks the words that the refusal of a command line quotes. In a mistyped line, any word may name the next.
+pub fn mask_refusal(refusal: &str, words: &[String]) -> String {
+    let (mut text, mut name) = (refusal.to_owned(), "");
+    for (word, masked) in words.iter().zip(mask_words(words)) {
+        let is_a_value = !word.starts_with("--") && is_secret(name, word);
+        let shown = if is_a_value { MASK } else { &masked };
+        text = text.replace(&format!("'{word}'"), &format!("'{shown}'"));
+        let mut parts = word.trim_end_matches('=').rsplit('=');
+        name = parts.next().unwrap_or_default();
+    }
+    text
 }
 
 /// The first of a command's words in which the mask stands where a secret belongs.
@@ -56,9 +71,9 @@ pub fn first_masked(words: &[String]) -> Option<&String> {
 }
 
 /// In order, and apart from each other.
-fn hidden_in(text: &str) -> Vec<Range<usize>> {
+fn hidden_in(text: &str, origin: Origin) -> Vec<Range<usize>> {
     let mut hidden = places::in_text(text);
-    hidden.extend(remembered::echoes_in(text));
+    hidden.extend(remembered::echoes_in(text, origin));
     merged(hidden)
 }
 

@@ -1,41 +1,45 @@
 //! Which names hold a secret, going by their words.
 //!
-//! `token`, `key` and `pass` are everyday words of inference engines too. The less a name says, the
-//! more its value must look like a secret.
+//! `token`, `key` and `pass` are everyday words of inference engines too. The other words of a name
+//! never clear it: they only widen the range of values that pass for a setting.
 
 use crate::MASK;
 
 /// Any of these may also end a longer word, as in `PGPASSWORD`.
-const SECRET_WORDS: &str =
-    "password passwd passphrase secret apikey accesskey privatekey secretkey token";
-const AMBIGUOUS_WORDS: &str =
-    "key pass pat pw pwd psk auth cookie credential credentials creds secrets passwords sshpass";
-/// Before `key` or `keys`, they leave no doubt.
-const SECRET_KEYS: &str = "api access secret private auth license master encryption signing";
-/// Before `token`, they say who gave it out, whatever follows.
+const CLEAR_WORDS: &str = "password passwd passphrase passcode secret";
+/// So may these, as in `DBPASS`.
+const EVERYDAY_WORDS: &str = "key token pass";
+const WHOLE_WORDS: &str = "pat pw pwd psk jwt auth authorization bearer cookie credential cred";
+const UNRELATED_WORDS: &str = "bypass compass monkey";
+/// Before `key`, they leave no doubt.
+const SECRET_KEYS: &str = "api access secret private priv auth license master encryption signing";
+/// Before `token`, they say who gave it out.
 const ISSUERS: &str =
     "hf huggingface hub gh github gitlab api access auth bearer refresh session bot ci";
-/// Before `key`, they make it a hash, or one that anyone may know.
-const OPEN_KEYS: &str = "cache build recipe run commit version hash public pub gpg";
-/// Before `key`, they make it a name to look something up by.
-const LOOKUP_KEYS: &str =
-    "sort primary partition routing object model input output prompt text config metric label";
-/// Before `token` or `pass`, they make it a unit of text, or a step of a model or a compiler.
-const ENGINE_WORDS: &str = "bos eos eot eog pad unk sep cls mask stop per first next last draft image audio video special output input new inter start end think forward backward fusion compile compiler custom single multi";
+/// Before `key`, they make it a hash.
+const HASH_KEYS: &str = "cache recipe commit version hash";
+/// Beside an everyday word, they make it a unit of text, a step of a model, or a name to look something up by.
+const ENGINE_WORDS: &str = "bos eos eot eog pad unk sep cls mask stop per first second next last draft image audio video special output input new inter start end think prefill decode kv cache forward backward fusion compile compiler custom single multi sort partition routing object model prompt text json config metric label";
 /// Anywhere in a name, they make it a switch or a limit.
 const SETTING_WORDS: &str = "enable disable use no skip allow require max min num n";
 /// After the secret word, they say that the value only describes the secret or says where it is.
 const DESCRIBING_WORDS: &str = "file path dir env var name ids type dtype format mode method backend url uri endpoint header sock socket len length size count limit budget timeout ttl rate latency ms stdin helper";
 /// After the secret word, they say which of several secrets it is.
 const WHICH_WORDS: &str = "read write ro rw prod dev test staging old new backup b64 base64";
+/// Values that say whether or how a secret is used.
+const MODES: &str = "enabled disabled auto optional required basic bearer token";
 
 /// What a name says of its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Secrecy {
     None,
-    /// A secret only if the value looks generated: `MAX_TOKEN`, `KEY_CACHE`.
-    Possible,
-    /// A secret unless the value is a small number or a path: `DB_PASS`, `HF_TOKEN_READ`.
+    /// As `Doubtful`, and a hash is no secret either: `recipe_key`, the name of a file.
+    Hashed,
+    /// A secret unless the value is plainly a setting: `MAX_TOKEN`, `MODEL_KEY`, `SECRET_URL`.
+    Doubtful,
+    /// As `Likely`, and a count or a measurement is no secret either: `BATCH_TOKEN`.
+    Counted,
+    /// A secret unless the value is a small number, a mode or a path: `DB_PASS`, `GH_PAT_CI`.
     Likely,
     /// `HF_TOKEN`, `--api-key`.
     Certain,
@@ -71,71 +75,120 @@ pub(crate) fn secrecy(name: &str) -> Secrecy {
         return Secrecy::None;
     }
     let words = words_of(name);
+    let has_a_setting_word = words.iter().any(|word| is_among(SETTING_WORDS, word));
     let of_word = |at: usize| {
-        let (word, after) = (words[at].as_str(), &words[at + 1..]);
-        let before = at.checked_sub(1).map_or("", |at| words[at].as_str());
-        let is_clear = SECRET_WORDS.split(' ').any(|known| word.ends_with(known))
-            || is_among("key keys", word) && is_among(SECRET_KEYS, before);
-        let is_described = after.iter().any(|word| is_among(DESCRIBING_WORDS, word));
-        if !is_clear && !is_among(AMBIGUOUS_WORDS, word)
-            || is_described
-            || word == "key" && is_among(OPEN_KEYS, before)
-        {
+        let Some((start, stem)) = secret_word(&words[at]) else {
             return Secrecy::None;
-        }
-        let is_of_an_engine = is_among("token pass", word) && is_among(ENGINE_WORDS, before)
-            || word
-                .strip_suffix("token")
-                .is_some_and(|start| is_among(ENGINE_WORDS, start));
-        let is_a_setting = words.iter().any(|word| is_among(SETTING_WORDS, word))
-            || word == "key" && is_among(LOOKUP_KEYS, before);
+        };
+        let before = match at.checked_sub(1) {
+            Some(earlier) if start.is_empty() => &words[earlier],
+            _ => start,
+        };
+        let after = &words[at + 1..];
+        let follows = |list: &str| after.iter().any(|word| is_among(list, word));
         let is_last = after.iter().all(|word| is_among(WHICH_WORDS, word));
-        let is_qualified =
-            is_clear && (word != "token" || is_last && at > 0 || is_among(ISSUERS, before));
-        match (is_last, is_qualified) {
-            _ if is_of_an_engine || is_a_setting => Secrecy::Possible,
-            (true, true) => Secrecy::Certain,
-            (true, false) | (false, true) => Secrecy::Likely,
-            (false, false) => Secrecy::Possible,
+        let is_plural = !words[at].ends_with(stem);
+        let is_clear = is_among(CLEAR_WORDS, stem)
+            || stem == "key" && is_among(SECRET_KEYS, before)
+            || stem == "token" && is_among(ISSUERS, before);
+        let is_of_an_engine = is_among(EVERYDAY_WORDS, stem)
+            && (is_plural || is_among(ENGINE_WORDS, before) || !is_last && follows(ENGINE_WORDS));
+        match stem {
+            _ if follows(DESCRIBING_WORDS) => Secrecy::Doubtful,
+            "token" if is_clear && is_plural => Secrecy::Counted,
+            _ if is_clear && is_last && !has_a_setting_word => Secrecy::Certain,
+            _ if is_clear => Secrecy::Likely,
+            "key" if is_among(HASH_KEYS, before) => Secrecy::Hashed,
+            _ if is_of_an_engine || has_a_setting_word => Secrecy::Doubtful,
+            _ if !is_last && (before.is_empty() || stem == "token") => Secrecy::Doubtful,
+            "token" => Secrecy::Counted,
+            _ => Secrecy::Likely,
         }
     };
-    (0..words.len()).map(of_word).max().unwrap_or(Secrecy::None)
+    let names_a_file = name.contains(['/', '.']) && name.ends_with(char::is_lowercase);
+    match (0..words.len()).map(of_word).max() {
+        Some(Secrecy::Doubtful) if names_a_file => Secrecy::Hashed,
+        most => most.unwrap_or(Secrecy::None),
+    }
+}
+
+/// Splits `openaikeys` into `openai` and `key`.
+fn secret_word(word: &str) -> Option<(&str, &str)> {
+    if is_among(UNRELATED_WORDS, word) {
+        return None;
+    }
+    let mut forms = [Some(word), word.strip_suffix('s')].into_iter().flatten();
+    forms.find_map(|form| {
+        let mut endings = CLEAR_WORDS.split(' ').chain(EVERYDAY_WORDS.split(' '));
+        (endings.find_map(|ending| Some((form.strip_suffix(ending)?, ending)))).or(is_among(
+            WHOLE_WORDS,
+            form,
+        )
+        .then_some(("", form)))
+    })
 }
 
 impl Secrecy {
     pub(crate) fn hides(self, value: &str) -> bool {
         let value = value.trim().trim_matches(['\'', '"']);
-        let says_nothing = || {
-            value.is_empty()
-                || value.starts_with(MASK)
-                || is_among("true false none null yes no on off", &value.to_lowercase())
-        };
+        let is_one_of = |list: &str| is_among(list, &value.to_lowercase());
         let is_small_number = || is_number(value) && (value.len() < 4 || value.contains('.'));
         match self {
             Self::None => false,
-            _ if says_nothing() => false,
-            Self::Possible => looks_generated(value) && !is_path(value),
-            Self::Likely => !is_small_number() && !is_path(value),
+            _ if value.is_empty() || value.starts_with(MASK) => false,
+            _ if is_one_of("true false none null yes no on off") => false,
             Self::Certain => true,
+            _ if is_small_number() || is_one_of(MODES) || is_path(value) => false,
+            Self::Likely => true,
+            _ if is_quantity(value) => false,
+            Self::Counted => true,
+            Self::Hashed if value.bytes().all(|byte| byte.is_ascii_hexdigit()) => false,
+            Self::Hashed | Self::Doubtful => !is_setting(value),
         }
     }
 }
 
 /// Whether a variable, a flag or a field of this name and value is masked whole.
 pub fn is_secret(name: &str, value: &str) -> bool {
-    secrecy(name).hides(value)
+    // A proxy needs no scheme, and without one only the name says that the value is an address.
+    let is_a_login = value.contains('@') && !value.contains("://");
+    is_a_login && name.to_lowercase().ends_with("proxy") || secrecy(name).hides(value)
 }
 
 pub(crate) fn is_number(value: &str) -> bool {
     (value.chars()).all(|letter| letter.is_ascii_digit() || ".-+".contains(letter))
 }
 
-/// Base64 may start with a slash too, but it has capitals and no dot.
+/// `8192`, `16k`, `12.5ms`, `1.2e-5`.
+pub(crate) fn is_quantity(value: &str) -> bool {
+    let number = value.trim_end_matches(|letter: char| !letter.is_ascii_digit());
+    let whole = number.split('.').next().unwrap_or_default();
+    whole.len() <= 7 && value.len() - number.len() <= 5 && number.parse::<f64>().is_ok()
+}
+
+/// Base64 may start with a slash too, but it is long, and has capitals and no dot.
 fn is_path(value: &str) -> bool {
     ["/", "./", "../", "~/"]
         .iter()
         .any(|start| value.starts_with(start))
-        && (value.contains('.') || !value.contains(char::is_uppercase))
+        && (value.contains('.') || !value.contains(char::is_uppercase) || !looks_generated(value))
+}
+
+/// `greedy`, `q8_0`, `MY_KEY`, `org/Model-8B`, `<|end|>`, `$COUNT`.
+fn is_setting(value: &str) -> bool {
+    let runs = || value.split(|letter: char| " _-.,:/".contains(letter));
+    let is_a_word = |run: &str| run.chars().all(char::is_alphabetic) || is_number(run);
+    let is_a_size = |run: &str| {
+        run.chars().all(char::is_alphanumeric) && (run.len() <= 5 || run.contains("float"))
+    };
+    let has_one_case = !value.contains(char::is_uppercase) || !value.contains(char::is_lowercase);
+    let is_enclosed = value.starts_with(['<', '[', '{']) && value.ends_with(['>', ']', '}']);
+    is_enclosed && value.starts_with('{')
+        || !looks_generated(value)
+            && (is_enclosed
+                || crate::places::is_reference(value)
+                || value.contains('/') && value.contains(['-', '.'])
+                || runs().all(|run| is_a_word(run) || has_one_case && is_a_size(run)))
 }
 
 /// It has a run of letters and digits that is no word, unlike `fp8_e4m3`, `bfloat16` and `12.5ms`.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::names::{Secrecy, is_secret, looks_generated, secrecy};
+use crate::names::{Secrecy, is_quantity, is_secret, looks_generated, secrecy};
 use crate::{MASK, pattern};
 
 /// A value in quotes is followed this far for its closing quote.
@@ -15,7 +15,7 @@ pub(crate) const KEY_BEGINS: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?--
 
 /// Every name that holds a secret has one of these in it.
 static STEM: LazyLock<Regex> =
-    LazyLock::new(|| pattern("(?i)key|token|pass|secret|cred|auth|cookie|pat|pw|psk"));
+    LazyLock::new(|| pattern("(?i)key|token|pass|secret|cred|auth|cookie|pat|pw|psk|jwt|bearer"));
 
 /// Each alternative has the secret as its only group.
 static SHAPES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
@@ -23,11 +23,12 @@ static SHAPES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     let word = r#"(?:\\?["'])?([^\s"'\\$*<&`-][^\s"'\\,;&<`]*)"#;
     let alone = [
         // An escape or a colour code before it hides the start of the word.
-        format!(r"(?:\b|\\[nrt]|%[0-9A-Fa-f]{{2}}|\[[0-9;]*m)({issued})"),
+        format!(r"(?:\b|\\[nrt]|%[0-9A-Fa-f]{{2}}|\[[0-9;]*m)(?<issued>{issued})"),
         format!(r"(?s:{KEY_BEGINS}((?:\s|\\[nr]).*?)(?:-----END|\z))"),
-        format!(r"(?:(?i:\bbearer|authorization: *(?:basic|token))|\B-hft)[ \t]+{word}"),
+        format!(r"(?:(?i:\bbearer|authorization: *[a-z][\w-]*)|\B-hft)[ \t]+{word}"),
         r"(?i:[?&](?:x-amz-signature|x-goog-signature|signature|sig|key))=([\w%+/=.-]{8,})"
             .to_owned(),
+        r#"(?i:\bcookie): *([\w.-]+=[^\r\n"'\\]*)"#.to_owned(),
         r"hooks\.slack\.com/services/([\w/]{20,})".to_owned(),
     ];
     // Its match may span other secrets, so it is looked for by itself.
@@ -40,7 +41,7 @@ static SHAPES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
 /// A password may hold any sign, `/` and `@` included. A user without one may be a token.
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"://(?<secret>[^\s/:@"'\[]*:(?<password>[^\s@"\\]+(?:@[^\s@/"\\,]*)*)|[\w.+-]+@[\w.-]+:[^\s/@"\\]+|[^\s/:@"'*$]{16,})@(?<host>[\w.:-]*)"#,
+        r#"://(?<secret>[^\s/:@"'\[]*:(?<password>[^\s@"\\]+(?:@[^\s@/"\\,]*)*)|[\w.+-]+@[\w.-]+:[^\s/@"\\]+|(?<user>[^\s/:@"'*$?,]+))@(?<host>[\w.:-]*)"#,
     )
 });
 
@@ -50,8 +51,9 @@ pub(crate) fn may_name_a_secret(text: &str) -> bool {
 
 pub(crate) fn in_text(text: &str) -> Vec<Range<usize>> {
     let mut hidden = after_names(text);
-    if text.contains("://") {
+    if text.contains('@') && text.contains(':') {
         hidden.extend(in_addresses(text));
+        hidden.extend(in_bare_addresses(text));
     }
     // Finding no match is far cheaper than preparing for groups, and a long history has a million texts.
     for shape in SHAPES
@@ -59,9 +61,14 @@ pub(crate) fn in_text(text: &str) -> Vec<Range<usize>> {
         .filter(|shape| shape.is_match(text.as_bytes()))
     {
         let shapes = shape.captures_iter(text.as_bytes());
-        hidden.extend(
-            shapes.filter_map(|found| Some(found.iter().skip(1).flatten().next()?.range())),
-        );
+        hidden.extend(shapes.filter_map(|found| {
+            let secret = found.iter().skip(1).flatten().next()?.range();
+            // A branch may be called `sk-fix-attention-kernel`.
+            let is_a_name = found.name("issued").is_some()
+                && text[secret.clone()].starts_with("sk-")
+                && !looks_generated(&text[secret.clone()]);
+            (!is_a_name).then_some(secret)
+        }));
     }
     hidden
 }
@@ -102,26 +109,57 @@ fn takes_several(flag: &str) -> bool {
     flag.starts_with("--") && (flag.ends_with("api-key") || flag.ends_with("api_key"))
 }
 
+/// What can only be a host, and no revision.
+const HOST: &str = r"(?:[\w.-]+\.[a-z]{2,}|\d+(?:\.\d+){3}|localhost|[\w.-]+:\d+)(?::\d+)?";
+
 fn in_addresses(text: &str) -> Vec<Range<usize>> {
     static PORT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d{1,5}[/,?#]"));
-    static HOST: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"^(?:[\w.-]+\.[a-z]{2,}|\d+(?:\.\d+){3}|localhost|[\w.-]+:\d+)(?::\d+)?$")
-    });
+    static WHOLE_HOST: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^{HOST}$")));
     let addresses = ADDRESS.captures_iter(text.as_bytes());
     let secrets = addresses.filter_map(|found| {
         let (secret, host) = (found.name("secret")?.range(), &found["host"]);
+        if let Some(user) = found.name("user") {
+            // Over HTTP, a user without a password is a token.
+            let is_web = ["http://", "https://"].map(|web| text[..secret.start].ends_with(web));
+            let is_a_token = is_web.contains(&true) && user.as_bytes() != b"git";
+            return (is_a_token || user.len() >= 16).then_some(secret);
+        }
         let password = found.name("password").map_or("", |at| &text[at.range()]);
+        let user = text[secret.clone()].split(':').next()?;
         // `host:8443/repo@main` and `image:tag@sha256:...` have the shape of a user and a password.
         let is_a_revision = host.starts_with(b"sha256:")
-            || PORT.is_match(password.as_bytes()) && !HOST.is_match(host);
-        let is_a_variable = is_reference(password) && !password.contains(char::is_lowercase);
-        (!is_a_revision && !is_a_variable && password != MASK).then_some(secret)
+            || PORT.is_match(password.as_bytes())
+                && (WHOLE_HOST.is_match(user.as_bytes()) || password.ends_with(".git"))
+                && !WHOLE_HOST.is_match(host);
+        (!is_a_revision && is_a_password(password)).then_some(secret)
     });
     secrets.collect()
 }
 
+/// `user:password@host` with no scheme before it, as a proxy may be given.
+fn in_bare_addresses(text: &str) -> Vec<Range<usize>> {
+    static BARE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(&format!(
+            r#"(?:^|[\s="'])(?<secret>[\w.%+-]+:(?<password>[^\s/@"'][^\s"']*))@(?<host>{HOST})\b"#
+        ))
+    });
+    let secrets = BARE.captures_iter(text.as_bytes()).filter_map(|found| {
+        let password = &text[found.name("password")?.range()];
+        let is_something_else = found["host"].starts_with(b"sha256:")
+            || found["secret"].starts_with(b"mailto:")
+            || password.contains("://");
+        (!is_something_else && is_a_password(password)).then_some(found.name("secret")?.range())
+    });
+    secrets.collect()
+}
+
+/// It is neither a variable nor masked already.
+fn is_a_password(text: &str) -> bool {
+    text != MASK && (!is_reference(text) || text.contains(char::is_lowercase))
+}
+
 /// The shell will put a secret in its place: `$KEY`, `${KEY}`, `$(cat key)`.
-fn is_reference(value: &str) -> bool {
+pub(crate) fn is_reference(value: &str) -> bool {
     let next = value.strip_prefix('$').and_then(|rest| rest.chars().next());
     next.is_some_and(|next| next.is_ascii_alphabetic() || "_{(@".contains(next))
         || value.len() <= 2 && value.starts_with('$')
@@ -136,7 +174,7 @@ enum Joint {
     Argument,
     /// `"name": "value"`, `['--name', 'value']`. A bare value there is a number or a constant.
     Quoted,
-    /// `name: value`, `name = value`. Prose has this shape too.
+    /// `name: value`, `name = value`, `NAME value`. Prose has this shape too.
     Loose,
 }
 
@@ -153,6 +191,7 @@ fn joint(name: &str, rest: &str) -> Option<(Joint, usize)> {
         2 => Joint::Loose,
         3 => Joint::Assignment,
         4 if is_flag => Joint::Argument,
+        4 if name == "password" || !name.contains(char::is_lowercase) => Joint::Loose,
         _ => return None,
     };
     Some((joint, found[0].len()))
@@ -245,13 +284,14 @@ impl<'t> Value<'t> {
     /// "Time to first token: 12.5ms" and "password: required" are prose.
     fn is_no_prose(&self, name: &str, secrecy: Secrecy) -> bool {
         let value = self.text;
-        let is_one_word = (value.chars())
-            .all(|letter| letter.is_ascii_alphanumeric() || "_.+/=-".contains(letter));
-        let is_mixed = value.len() >= 7
-            && value.starts_with(char::is_alphabetic)
-            && value.contains(|letter: char| letter.is_ascii_digit());
-        let is_named_well = secrecy == Secrecy::Certain
-            || secrecy == Secrecy::Likely && !name.contains(char::is_lowercase);
+        let is_one_word = !value.contains(['(', '[', '{', ' ']);
+        let is_mixed = value.len() >= 6
+            && !is_quantity(value)
+            && value.contains(char::is_alphabetic)
+            && value.contains(|letter: char| letter.is_ascii_digit() || "!@#$%^*".contains(letter));
+        let is_an_identifier = name.contains(['_', '-']) || !name.contains(char::is_lowercase);
+        let is_named_well =
+            secrecy == Secrecy::Certain || secrecy >= Secrecy::Counted && is_an_identifier;
         let is_long =
             value.len() >= 20 && !value.contains('.') && (is_named_well || looks_generated(value));
         is_named_well && self.is_quoted || is_one_word && (is_long || is_named_well && is_mixed)

@@ -6,15 +6,17 @@ use std::sync::{PoisonError, RwLock};
 
 use regex::bytes::Regex;
 
-use crate::names::{is_number, is_secret};
+use crate::names::{Secrecy, is_number, is_secret, looks_generated, secrecy};
 use crate::{MASK, pattern, places};
 
 /// A shorter value, such as `1` or `EMPTY`, would be found all over harmless text.
 const SHORTEST: usize = 6;
 /// A shorter number may be a measurement or a time.
 const SHORTEST_NUMBER: usize = 16;
-/// Up to this length, a value of small letters may be an ordinary word, such as `ubuntu` or `search`.
-const LONGEST_WORD: usize = 9;
+/// Up to this length, a value of small letters may be an ordinary word, such as `benchmark` or `llama.cpp`.
+const LONGEST_WORD: usize = 15;
+/// A shorter line of a secret of several lines says nothing by itself.
+const SHORTEST_LINE: usize = 10;
 /// A longer value is looked for as it is, and line by line.
 const LONGEST_RESPELLED: usize = 256;
 
@@ -27,12 +29,12 @@ pub fn remember(secret: &str) {
     if secret.contains('\n') {
         // A log is masked line by line.
         let lines = secret.lines().map(str::trim);
-        (lines.filter(|line| line.len() > LONGEST_WORD && !line.starts_with("-----")))
+        (lines.filter(|line| line.len() >= SHORTEST_LINE && !line.starts_with("-----")))
             .for_each(remember);
     } else if secret.contains(',') && !secret.contains(' ') {
         secret.split(',').for_each(remember);
     }
-    let shortest = if is_number(secret) {
+    let shortest = if is_number(secret.trim_start_matches('v')) {
         SHORTEST_NUMBER
     } else {
         SHORTEST
@@ -65,10 +67,12 @@ pub fn remember_variable(name: &str, value: &str) {
 fn remember_at(text: &str, hidden: Vec<Range<usize>>) {
     for range in hidden {
         let secret = &text[range.clone()];
-        remember(secret);
-        if text[..range.start].ends_with("://")
-            && let Some((_, password)) = secret.split_once(':')
-        {
+        let is_a_login = text[range.end..].starts_with('@');
+        // A user's name alone is in the paths of their files too.
+        if !is_a_login || secret.contains(':') || looks_generated(secret) {
+            remember(secret);
+        }
+        if is_a_login && let Some((_, password)) = secret.split_once(':') {
             remember(password);
             remember(&percent_encoding::percent_decode_str(password).decode_utf8_lossy());
         }
@@ -110,7 +114,16 @@ fn spellings(secret: &str) -> Option<Regex> {
         .then(|| pattern(&secret.chars().map(spell).collect::<String>()))
 }
 
-pub(crate) fn echoes_in(text: &str) -> Vec<Range<usize>> {
+/// What a text is, which decides whether an ordinary word in it can be a secret.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    /// A command, a name or a result: the word is there in its ordinary sense, unless a secret's name is before it.
+    Record,
+    /// A program's output, which may also echo the word by itself.
+    Log,
+}
+
+pub(crate) fn echoes_in(text: &str, origin: Origin) -> Vec<Range<usize>> {
     let remembered = REMEMBERED.read().unwrap_or_else(PoisonError::into_inner);
     let mut echoes = Vec::new();
     for (secret, spellings) in remembered
@@ -127,11 +140,13 @@ pub(crate) fn echoes_in(text: &str) -> Vec<Range<usize>> {
             }
             None if text.contains(secret) => {
                 let is_a_word = secret.len() <= LONGEST_WORD
-                    && secret.bytes().all(|byte| byte.is_ascii_lowercase());
+                    && secret
+                        .bytes()
+                        .all(|byte| byte.is_ascii_lowercase() || byte == b'.');
                 let found = text
                     .match_indices(secret)
                     .map(|(at, _)| at..at + secret.len());
-                echoes.extend(found.filter(|at| !is_a_word || stands_in_a_sentence(text, at)));
+                echoes.extend(found.filter(|at| !is_a_word || is_an_echo(text, at, origin)));
             }
             None => {}
         }
@@ -139,11 +154,18 @@ pub(crate) fn echoes_in(text: &str) -> Vec<Range<usize>> {
     echoes
 }
 
-/// A word that is a whole field, or part of a name or a path, is there in its ordinary sense. Masking
-/// `search` or `/home/ubuntu` there would leave a stored run unreadable.
-fn stands_in_a_sentence(text: &str, word: &Range<usize>) -> bool {
-    let joins = |letter: char| letter.is_alphanumeric() || "_/".contains(letter);
-    word.len() < text.len()
-        && !text[..word.start].ends_with(joins)
-        && !text[word.end..].starts_with(joins)
+/// A word that is part of a name or a path, or that names a value, is never one.
+fn is_an_echo(text: &str, word: &Range<usize>, origin: Origin) -> bool {
+    let (before, after) = (&text[..word.start], &text[word.end..]);
+    let in_a_name = |letter: char| letter.is_alphanumeric() || "_-".contains(letter);
+    let joins = |letter: char| in_a_name(letter) || "/.".contains(letter);
+    let is_whole = !before.ends_with(joins)
+        && !after.starts_with(['=', ':'])
+        && !after.trim_start_matches('.').starts_with(joins);
+    let follows_its_name = || {
+        let before = before.trim_end_matches([' ', '\t', ':', '=', '>', '"', '\'']);
+        let name = &before[before.trim_end_matches(in_a_name).len()..];
+        secrecy(name) == Secrecy::Certain
+    };
+    is_whole && (origin == Origin::Log || follows_its_name())
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use crate::places::KEY_BEGINS;
+use crate::remembered::Origin;
 use crate::{hidden_in, pattern, replace};
 
 /// A longer line is passed on in parts.
@@ -31,7 +32,7 @@ impl Stream {
                     .held
                     .split_off(self.held.len() - bytes.len() + last + 1);
                 let lines = std::mem::replace(&mut self.held, rest);
-                crate::mask(&String::from_utf8_lossy(&lines))
+                masked(&lines)
             }
             _ if self.held.len() > LONGEST_LINE => self.start_of_the_line(),
             _ => String::new(),
@@ -43,7 +44,7 @@ impl Stream {
         if self.held.last().is_some_and(|last| *last != b'\n') {
             self.held.push(b'\n');
         }
-        crate::mask(&String::from_utf8_lossy(&self.held))
+        masked(&self.held)
     }
 
     fn is_inside_a_key(&self) -> bool {
@@ -56,7 +57,7 @@ impl Stream {
 
     fn start_of_the_line(&mut self) -> String {
         let text = String::from_utf8_lossy(&self.held).into_owned();
-        let mut hidden = hidden_in(&text);
+        let mut hidden = hidden_in(&text, Origin::Log);
         let cut = text.floor_char_boundary(text.len() - LONGEST_SECRET);
         let next = hidden.iter().find(|range| range.end > cut);
         let cut =
@@ -65,4 +66,9 @@ impl Stream {
         self.held = text.as_bytes()[cut..].to_vec();
         replace(&text[..cut], &hidden)
     }
+}
+
+fn masked(lines: &[u8]) -> String {
+    let text = String::from_utf8_lossy(lines);
+    replace(&text, &hidden_in(&text, Origin::Log))
 }

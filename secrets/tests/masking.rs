@@ -44,6 +44,13 @@ fn secrets_are_masked_by_place_and_by_shape() {
         "docker login -u me -p «k3y» nvcr.io; llama-server -hft «k3y»; curl -u me:«k3y» x",
         "https://example.com/a?X-Amz-Signature=«0123abcd»&b=1",
         "-----BEGIN RSA PRIVATE KEY-----«\nabc\n»-----END RSA",
+        "https_proxy=«me:pw»@proxy.example:3128 curl -x «me:p@ss»@10.0.0.1",
+        "http://«me:123/pw»@proxy https://«t0ken»@example.com/x",
+        "Authorization: ApiKey «k3y»\nAuthorization: Bearer «sk-no-key-is-required-here»",
+        "password: «abc05!x»\napi-key: «9abcdef»\npip_token: «abc123»",
+        "-H 'Cookie: «session=abc; other=def»' x",
+        "got «sk-proj-a1B2c3D4e5F6g7H8i9J0k1L2»",
+        "login me password «abc05x»\nHF_TOKEN\t«abc05x»",
         "né TOKEN=«clé» à",
     ]
     .into_iter()
@@ -67,19 +74,68 @@ fn an_engine_s_ordinary_words_are_left_alone() {
         "ssh://git@example.com/x.git https://me:${PASSWORD}@example.com",
         "https://example.com:8443/x.git@v1.2 docker://ubuntu:24.04@sha256:abcd",
         "Time to first token: 1234.56ms; secret: required; token = tokenizer.convert_ids_to_tokens(ids); docker run -p 80:80",
+        "sk-fix-attention-kernel-one sk-learn-upgrade-to-version-2",
+        "https://git@example.com/x.git ssh://me@example.com git@example.com:org/x.git@v1.2",
+        "mailto:me@example.com ubuntu:24.04@sha256:1234 http://forge:8443/x.git@main",
+        "prefill_token=2048 ms_token=1.2e-5 batch_token: 1234.56ms --chunk-token 512",
+        "--data prompt_tokens=256,output_tokens=128 missing_keys=['model.layers.0.weight']",
         "auth: handle_missing_authorization_header",
     ]
     .into_iter()
     .for_each(assert_masks);
 }
 
+#[track_caller]
+fn assert_variables(names: &str, value: &str, shown: &str) {
+    for name in names.split_whitespace() {
+        assert_eq!(mask_variable(name, value), shown, "{name}");
+        assert_eq!(mask(&format!("{name}={value}")), format!("{name}={shown}"));
+    }
+}
+
+#[test]
+fn no_other_word_of_a_name_clears_a_secret() {
+    let plain = "GPG_KEY BUILD_KEY RUN_KEY HF_TOKENS DBPASS OPENAIKEY PRIVKEY AUTHORIZATION JWT
+        DB_PASS_MAIN MIN_IO_SECRET GH_PAT_CI NO_PROXY_PASSWORD PIP_TOKEN REDIS_AUTH";
+    let doubtful = "OPENAI_KEYS API_KEY_BACKEND SECRET_URL DB_PASSWORD_ENV MODEL_KEY CACHE_KEY
+        NEW_TOKEN MAX_TOKENS";
+    for value in ["madeup7Qx9Lm2Zr8Tk4Wv11", "madeup-Pw1", "hunter2"] {
+        assert_variables(&format!("{plain} {doubtful}"), value, "***");
+    }
+    assert_variables(plain, "letmein", "***");
+    assert_variables(doubtful, "greedy", "greedy");
+    assert_variables("HF_TOKEN DB_PASS", "4096", "***");
+    assert_eq!(mask_variable("https_proxy", "me:pw@proxy"), "***");
+}
+
+#[test]
+fn a_value_that_is_plainly_a_setting_is_shown() {
+    for value in ["1", "512", "131072", "16k"] {
+        assert_variables("PREFILL_TOKEN BATCH_TOKEN DECODE_TOKEN TOKEN", value, value);
+    }
+    for value in ["q8_0", "Q4_K_M", "greedy", "org/Model2.5-7B", "/a/B"] {
+        assert_variables("KV_KEY SECOND_PASS MODEL_KEY HF_TOKEN_PATH", value, value);
+    }
+    assert_variables("RAY_AUTH", "disabled", "disabled");
+    let words = ["--chunk-token", "512", "--reasoning-end-token", "</think>"];
+    assert_eq!(mask_words(&words), words);
+}
+
+#[test]
+fn stored_digests_stay_whole() {
+    let digest = "0123456789abcdef0123";
+    let document =
+        json!({"key": digest, "recipe_key": digest, "a/special_tokens_map.json": digest});
+    assert_eq!(to_json(&document).unwrap(), document.to_string());
+}
+
 #[test]
 fn a_secret_once_seen_is_masked_however_it_is_spelled() {
-    secrets::remember_from("--api-key opensesame secondsesame http://me:url%2Fsesame@proxy");
+    secrets::remember_from("--api-key open-sesame second-sesame http://me:url%2Fsesame@proxy");
     remember_variable("MY_SECRET", r#"it's a/b&"c"\é"#);
     remember_variable("DEPLOY_KEY", "first-line-of-it\nsecond-line-of-it");
     [
-        "using «opensesame», «secondsesame», «url%2Fsesame» and «url/sesame»",
+        "using «open-sesame», «second-sesame», «url%2Fsesame» and «url/sesame»",
         r#"«it's a/b&"c"\é» «it's a\/b&\"c\"\\\u00e9» '«it'\''s a/b&"c"\é»'"#,
         "«it%27s+a%2fb%26%22c%22%5C%C3%A9» «it&#39;s a/b&amp;&quot;c&quot;\\é»",
         "> «second-line-of-it»",
@@ -94,8 +150,28 @@ fn a_short_numeric_or_everyday_value_is_masked_only_where_it_is_a_secret() {
         remember_variable("DB_PASSWORD", value);
         assert_eq!(mask_variable("DB_PASSWORD", value), "***");
     }
-    assert_masks("EMPTY after 20480000 tokens in /home/ubuntu/log, logged in with «ubuntu».");
-    assert_eq!(mask("ubuntu"), "ubuntu");
+    for word in [
+        "sglang",
+        "benchmark",
+        "perfbisect",
+        "throughput",
+        "llama.cpp",
+        "v0.20.0",
+    ] {
+        remember_variable("X_KEY", word);
+    }
+    secrets::remember_from("https://jsmith2@example.com/x.git");
+    let untouched = "python -m sglang.launch_server benchmark.py /home/ubuntu/ /home/jsmith2/ throughput=1 v0.20.0\n";
+    assert_masks(untouched);
+    assert_eq!(streamed(untouched, 7), untouched);
+    assert_masks(
+        "EMPTY after 20480000 tokens: perfbisect run --engine llama.cpp --metric throughput",
+    );
+    assert_masks("password: «ubuntu», login me password «ubuntu»");
+    assert_eq!(
+        streamed("logged in with ubuntu.", 7),
+        "logged in with ***.\n"
+    );
 }
 
 #[test]

@@ -37,7 +37,7 @@ struct ProfileArgs {
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
     /// Override a key of the profile
-    #[arg(long, value_name = "KEY=VALUE")]
+    #[arg(long, value_name = "NAME=VALUE")]
     set: Vec<String>,
 }
 

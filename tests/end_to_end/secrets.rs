@@ -142,6 +142,7 @@ fn secrets_under_everyday_names_reach_no_report_and_no_written_file() {
             .exits(0),
         call("run --no-such-flag=opensesame5").json().exits(2),
         call("run --env 'A_KEY opensesame7'").text().exits(2),
+        call("run --env HF_TOKEN opensesame").text().exits(2),
         call("run --concurrency opensesame6").text().exits(2),
         world
             .perfbisect("baseline export main home/main.json")
@@ -178,8 +179,29 @@ fn a_version_whose_name_holds_a_secret_is_found_and_not_measured_again() {
 fn a_password_that_is_one_of_our_own_words_leaves_the_run_readable() {
     let world = World::new();
     let run = world.run_on_list(&step(4, 2)).env("DB_PASS", "search");
-    run.env("APP_SECRET", "reproduce").json().blames(&["v2"]);
+    let run = run.env("POSTGRES_PASSWORD", "perfbisect");
+    let report = run.env("APP_SECRET", "reproduce").json().blames(&["v2"]);
+    assert!(!report.to_string().contains("***"), "{report:#}");
     world.perfbisect("report").json().blames(&["v2"]);
+}
+
+#[test]
+fn nothing_in_the_help_or_the_man_page_is_taken_for_a_secret() {
+    let world = World::new();
+    // The list of commands leaves `sim` out.
+    let mut pending = vec![String::new(), "sim".to_owned()];
+    let mut pages = vec![world.perfbisect("man").text().exits(0).stdout];
+    while let Some(command) = pending.pop() {
+        let help = world.perfbisect(&format!("{command} --help")).text();
+        let help = help.exits(0).stdout;
+        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+        let names = listed.map_while(|line| line.strip_prefix("  ")?.split(' ').next());
+        let names = names.filter(|name| !["", "help"].contains(name));
+        pending.extend(names.map(|name| format!("{command} {name}")));
+        pages.push(help);
+    }
+    assert!(pages.iter().any(|page| page.contains("--set <")));
+    assert_eq!(pages.iter().find(|page| page.contains("***")), None);
 }
 
 #[test]
