@@ -1,5 +1,6 @@
 //! Real Docker images, made here from this machine's shell and the simulated engine.
 
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use rustix::process::Signal;
@@ -178,4 +179,22 @@ fn crossing_tells_the_image_from_the_source_in_it() {
         "{report:#}"
     );
     assert_eq!(images.containers(), "");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_container_s_files_are_not_writable_by_all() {
+    let world = World::new();
+    let tags = [("v1", "100".to_owned()), ("v2", "150".to_owned())];
+    let images = Images::new(&world, "modes", &tags);
+    let bench = r#": >"$PB_ROOT/written"; echo tpot=$(cat /engine.toml)"#;
+    let run = images.run("v1,v2").flag("--bench", bench);
+    run.json().blames(&["v2"]);
+    let mode = world
+        .path("written")
+        .metadata()
+        .unwrap()
+        .permissions()
+        .mode();
+    assert_eq!(mode & 0o002, 0, "{mode:o}");
 }
