@@ -1,9 +1,10 @@
 //! File chores shared by the build cache, the clones and the process records.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs::{self, Metadata, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Serialize, de::DeserializeOwned};
@@ -26,8 +27,16 @@ pub(crate) fn key_of<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> Stri
         .collect()
 }
 
+/// A build or a clone, which is named by its key, is closed to other users unless the home above it is.
+/// In a closed home it stays readable, for a container that runs as another user.
 pub(crate) fn create_dir(dir: &Path) -> Result<()> {
-    fs::create_dir_all(dir).cannot("create", dir)
+    let is_open = |home: &Path| home.metadata().is_ok_and(|about| about.mode() & 0o077 != 0);
+    let has_a_key = dir.file_name().and_then(OsStr::to_str).is_some_and(is_key);
+    let is_exposed = has_a_key && dir.ancestors().nth(2).is_some_and(is_open);
+    (fs::DirBuilder::new().recursive(true))
+        .mode(if is_exposed { 0o700 } else { 0o777 })
+        .create(dir)
+        .cannot("create", dir)
 }
 
 /// Creates the folder that `file` belongs in, and returns it.

@@ -68,7 +68,7 @@ impl<'a> Bot<'a> {
         let hash =
             Sha256::digest((repository.api.base().to_owned() + &repository.name).to_lowercase());
         let hash: String = hash[..4].iter().map(|byte| format!("{byte:02x}")).collect();
-        let folder = home.root().join("bot").join(format!("{name}-{hash}"));
+        let folder = home.private_folder("bot", &format!("{name}-{hash}"));
         std::fs::create_dir_all(&folder).map_err(|cause| Error::io("create", &folder, &cause))?;
         let login = token.map_or(Ok(None), |_| repository.own_login())?;
         Ok(Self {

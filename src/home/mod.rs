@@ -75,8 +75,15 @@ impl Home {
         Ok(store)
     }
 
+    /// A folder whose files other users cannot read, even where the home stays open.
+    pub fn private_folder(&self, shelf: &str, name: &str) -> PathBuf {
+        let folder = self.root.join(shelf).join(name);
+        privacy::prepare(&self.root, &folder);
+        folder
+    }
+
     pub fn trial_logs(&self, run: &str) -> PathBuf {
-        self.root.join("runs").join(run)
+        self.private_folder("runs", run)
     }
 
     /// The ids of the runs that have logs or jobs.

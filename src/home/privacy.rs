@@ -1,7 +1,7 @@
 //! Closing a home to other users, without touching what is the user's own.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
 use super::{DEMO, MARK, STORE, is_digest, names_in};
@@ -52,12 +52,22 @@ pub fn close(root: &Path, is_the_default: bool) {
             let is_ours = match folder {
                 "bot" => holds(&["ledger.json"]),
                 "runs" => is_digest(&name, 8) && holds(&["trial-000.log", "trial-001.log", "jobs"]),
-                _ => name.split('.').next().is_some_and(|key| is_digest(key, 20)),
+                _ => (name.split('.').next()).is_some_and(|key| {
+                    is_digest(key, 20) && root.join("locks").join(key).is_file()
+                }),
             };
             if is_ours {
                 close_entry(&path);
             }
         }
+    }
+}
+
+/// In a home that stays open, makes a folder before anything else does, closed.
+/// If that fails, so does whatever writes there, which reports it.
+pub fn prepare(root: &Path, folder: &Path) {
+    if open_mode(root).is_some() {
+        drop(DirBuilder::new().recursive(true).mode(0o700).create(folder));
     }
 }
 

@@ -6,7 +6,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use crate::world::{World, step};
 
 /// A user's files, in the places where a home has its own.
-const OWN_FILES: [&str; 9] = [
+const OWN_FILES: [&str; 11] = [
+    "builds/20260101120000000000/log",
+    "clones/0123456789abcdef0123/notes",
     "programs/tool/main.c",
     "programs/perfbisect-notes",
     "processes/flow.json",
@@ -101,6 +103,42 @@ fn an_open_home_is_closed_and_one_among_the_user_s_files_entry_by_entry() {
         entries.map(|name| mode(&world, name)),
         [0o755, 0o755, 0o700, 0o700]
     );
+}
+
+#[test]
+fn what_is_made_in_a_home_that_stays_open_is_closed_from_the_start() {
+    let world = World::new();
+    world.perfbisect("status").text().exits(0);
+    for name in ["notes.txt", "builds/mine.txt", "runs/mine.txt"] {
+        world.write(&format!("home/{name}"), "mine");
+    }
+    open_to_all(&world, "home");
+    let run = world.run_on_list(&step(2, 1)).args("--build true");
+    run.json().blames(&["v1"]);
+    for shelf in ["home/builds", "home/runs", "home/logs/builds"] {
+        let entries = fs::read_dir(world.path(shelf)).unwrap();
+        let mut made: Vec<_> = entries.map(Result::unwrap).collect();
+        made.retain(|entry| entry.file_name() != "mine.txt");
+        assert!(!made.is_empty());
+        for entry in made {
+            let mode = entry.metadata().unwrap().permissions().mode();
+            assert_eq!(mode & 0o077, 0, "{entry:?}");
+        }
+    }
+}
+
+#[test]
+fn a_build_goes_if_either_its_lock_file_or_its_record_is_left() {
+    for loss in ["rm home/builds/*.json", "rm -r home/locks"] {
+        let world = World::new();
+        let run = world.run_on_list(&step(2, 1)).args("--build true");
+        run.json().blames(&["v1"]);
+        let mut shell = std::process::Command::new("sh");
+        let lost = shell.args(["-c", loss]).current_dir(world.path(""));
+        assert!(lost.status().unwrap().success());
+        world.perfbisect("clean --all").text().exits(0);
+        assert_eq!(fs::read_dir(world.path("home/builds")).unwrap().count(), 0);
+    }
 }
 
 #[test]

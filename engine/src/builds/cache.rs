@@ -126,7 +126,7 @@ impl Cache {
         let keys: BTreeSet<String> = files::children(&dir)
             .iter()
             .filter_map(key_of)
-            .filter(|key| files::is_key(key))
+            .filter(|key| files::is_key(key) && self.is_ours(&dir, key))
             .collect();
         let mut entries: Vec<CacheEntry> = keys
             .into_iter()
@@ -134,6 +134,15 @@ impl Cache {
             .collect();
         entries.sort_by_key(|entry| entry.last_used);
         entries
+    }
+
+    /// A name proves nothing, since a user's folder may look like a key. The lock file is made before
+    /// the folder and never removed; the record vouches for a folder that was copied without it.
+    fn is_ours(&self, shelf: &Path, key: &str) -> bool {
+        let mark = shelf.join(key).with_extension("json");
+        self.home.join("locks").join(key).is_file()
+            || files::read_json::<Record>(&mark).is_some()
+            || shelf.ends_with("clones") && files::read_json::<String>(&mark).is_some()
     }
 
     pub(super) fn dir(&self, key: &str) -> PathBuf {
