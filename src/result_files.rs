@@ -54,7 +54,8 @@ fn read_file(path: &Path) -> Result<ResultFile> {
         path.display().to_string()
     };
     let text = read_text(path, LARGEST_BYTES, Kind::Usage)?;
-    let mut read = formats::read(&text).map_err(|error| {
+    let extension = path.extension().unwrap_or_default().to_string_lossy();
+    let mut read = formats::read_file(&text, &extension).map_err(|error| {
         let joint = if error.place.is_empty() { ":" } else { "," };
         Error::usage(format!("{name}{joint} {error}"), error.hint)
     })?;

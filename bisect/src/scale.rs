@@ -17,6 +17,8 @@ pub(crate) struct Scale {
     sign: f64,
     /// The good side's size, where a value that is not positive rules out logarithms.
     unit: Option<f64>,
+    /// No value is negative, so none can fall by more than all of itself.
+    stops_at_zero: bool,
     /// The minimum effect, on this scale.
     pub min_effect: f64,
 }
@@ -41,6 +43,7 @@ impl Scale {
         let mut scale = Self {
             sign: if rising { 1.0 } else { -1.0 },
             unit,
+            stops_at_zero: all.iter().all(|&value| value >= 0.0),
             min_effect: within(min_effect, 1e-6, 0.99),
         };
         if unit.is_none() {
@@ -76,10 +79,14 @@ impl Scale {
 
     pub fn change(&self, estimate: f64, interval: Option<(f64, f64)>) -> Change {
         let ends = interval.map(|(low, high)| (self.fraction(low), self.fraction(high)));
+        let lowest = match self.stops_at_zero {
+            true => self.fraction(estimate).min(-1.0),
+            false => f64::NEG_INFINITY,
+        };
         Change {
             // Adding zero turns a negative zero into one that prints without a sign.
             estimate: self.fraction(estimate) + 0.0,
-            low: ends.map(|(a, b)| a.min(b)),
+            low: ends.map(|(a, b)| a.min(b).max(lowest)),
             high: ends.map(|(a, b)| a.max(b)),
         }
     }

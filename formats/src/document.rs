@@ -15,6 +15,10 @@ pub(crate) enum Document {
     Markup,
     Toml,
     Yaml,
+    Ini,
+    Sql,
+    /// A program in a language whose data no tool writes.
+    Source,
     Table,
 }
 
@@ -23,15 +27,37 @@ impl Document {
     pub fn of(text: &str) -> Option<Self> {
         let text = text.trim_start_matches('\u{feff}');
         type Test = fn(&str) -> bool;
-        let kinds: [(Self, Test); 5] = [
+        let kinds: [(Self, Test); 7] = [
             (Self::Markup, is_markup),
             (Self::Json, is_json),
             (Self::Toml, is_toml),
             (Self::Yaml, is_yaml),
+            (Self::Ini, is_ini),
+            (Self::Sql, is_sql),
             (Self::Table, is_table),
         ];
         let mut kinds = kinds.into_iter();
         kinds.find_map(|(kind, is_of_kind)| is_of_kind(text).then_some(kind))
+    }
+
+    /// A file of nothing but `name = value` or `name: value` lines holds no text, whatever its name.
+    /// `.json` and `.csv` say nothing, since a command's whole output is often saved under them.
+    pub fn by_extension(extension: &str, text: &str) -> Option<Self> {
+        let kind = match extension.to_lowercase().as_str() {
+            "js" | "mjs" | "cjs" | "jsx" | "ts" | "tsx" | "ipynb" => Self::Json,
+            "xml" | "html" | "htm" | "xhtml" | "svg" => Self::Markup,
+            "toml" => Self::Toml,
+            "yaml" | "yml" => Self::Yaml,
+            "ini" | "cfg" | "conf" | "properties" => Self::Ini,
+            "sql" => Self::Sql,
+            "py" | "sh" | "bash" | "rb" | "pl" | "rs" | "go" | "c" | "cc" | "cpp" | "h" | "cu"
+            | "patch" | "java" | "lua" | "r" | "php" => Self::Source,
+            _ => return None,
+        };
+        let pair = pattern!(r#"^(?:\w[\w ()./-]*[:=] *(?:[\w ./+-]+|"[\w ./+-]*")|---)?\s*$"#);
+        let is_flat = matches!(kind, Self::Toml | Self::Yaml | Self::Ini)
+            && text.lines().all(|line| pair.is_match(line));
+        (!is_flat).then_some(kind)
     }
 
     pub fn name(self) -> &'static str {
@@ -40,6 +66,9 @@ impl Document {
             Self::Markup => "an XML or HTML document",
             Self::Toml => "a TOML document",
             Self::Yaml => "a YAML document",
+            Self::Ini => "an INI document",
+            Self::Sql => "an SQL document",
+            Self::Source => "a program's source",
             Self::Table => "a table",
         }
     }
@@ -54,6 +83,22 @@ fn is_comment_with_text(line: &str) -> bool {
     line.trim_start().starts_with('#') && holds_text(line)
 }
 
+fn line_breaks(text: &str) -> String {
+    "\n".repeat(text.matches('\n').count())
+}
+
+/// A script without its template strings, in which JSON needs no escapes.
+pub(crate) fn without_templates(script: &str) -> Cow<'_, str> {
+    if script.trim_start().starts_with(['{', '[']) {
+        return script.into();
+    }
+    let string = pattern!(r#"(?s)"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\]|\\.)*`?"#);
+    string.replace_all(script, |found: &Captures| match found[0].starts_with('"') {
+        true => found[0].to_owned(),
+        false => line_breaks(&found[0]),
+    })
+}
+
 /// A log without the text that its data holds in quotes. Lines keep their numbers.
 pub(crate) fn without_strings(log: &str) -> Cow<'_, str> {
     let string =
@@ -61,7 +106,7 @@ pub(crate) fn without_strings(log: &str) -> Cow<'_, str> {
     let cell = pattern!(r#"(?m)(^|[,;\t])("(?:[^"]|"")*")([,;\t]|\r?$)"#);
     let emptied = |found: &Captures| {
         let (value, after) = (&found[2], found.get(3).map_or("", |end| end.as_str()));
-        let breaks = "\n".repeat(value.matches('\n').count());
+        let breaks = line_breaks(value);
         match holds_text(value) {
             true => format!("{}\"{breaks}\"{after}", &found[1]),
             false => found[0].to_owned(),
@@ -70,7 +115,9 @@ pub(crate) fn without_strings(log: &str) -> Cow<'_, str> {
     if !log.contains(['"', '\'']) {
         return log.into();
     }
-    let log = cell.replace_all(log, emptied);
+    let long = pattern!(r#"(?s)= *(?:"{3}.*?(?:"{3}|$)|'{3}.*?(?:'{3}|$))"#);
+    let log = long.replace_all(log, |found: &Captures| line_breaks(&found[0]));
+    let log = cell.replace_all(&log, emptied);
     string.replace_all(&log, emptied).into_owned().into()
 }
 
@@ -88,7 +135,8 @@ fn is_json(text: &str) -> bool {
     let script = pattern!(
         "^",
         BLANK,
-        r"(?:(?:export +)?(?:const|let|var) +|window\.|module\.)[\w$.]+ *="
+        r"(?:(?:(?:export +)?(?:const|let|var) +|window\.|module\.)[\w$.]+ *=",
+        r#"|import .*["'];?\r?\n|[(!]*(?:async +)?(?:function[\w ]*\(.*\{|\(\) *=>))"#
     );
     if script.is_match(text) {
         return true;
@@ -147,7 +195,7 @@ fn is_toml(text: &str) -> bool {
 
 /// A list such as `Median TPOT: 5 ms` is valid YAML too, so it takes some text to make a document.
 fn is_yaml(text: &str) -> bool {
-    let outermost = pattern!(r#"^(?:[ \t#%]|$|---$|\.\.\.$|-(?: |$)|[\w"'][\w"'./@ -]*:(?: |$))"#);
+    let outermost = pattern!(r#"^(?:[ \t#%]|$|\.\.\.$|(?:---|[-?:])(?: |$)|[\w$"'][^:]*:(?: |$))"#);
     let block = pattern!(r"(?:^ *-|^[^#|]*[^\s|]:)(?: +[&!]\S+)* +[|>][+0-9-]{0,2}(?: +#.*)?$");
     let quoted = pattern!(r#"(?:^ *-|^[^#:]*\S:) +(["'])(.*)"#);
     let lines = || text.lines().map(str::trim_end);
@@ -158,6 +206,17 @@ fn is_yaml(text: &str) -> bool {
     let is_key = |line: &str| pattern!(r"^(?:- )?[a-z_][\w.-]*:").is_match(line);
     lines().all(|line| outermost.is_match(line))
         && (lines().any(has_text) || lines().any(is_comment_with_text) && lines().any(is_key))
+}
+
+/// Sections, and a value that goes on in indented lines.
+fn is_ini(text: &str) -> bool {
+    pattern!(r"^(?:\s|[#;].*\n)*\[[\w .-]+\]\r?\n").is_match(text)
+        && pattern!(r"(?m)^[\w.-]+ *=.*\n[ \t]+\S").is_match(text)
+}
+
+fn is_sql(text: &str) -> bool {
+    pattern!(r"^(?:\s|--.*\n)*(?:INSERT INTO|CREATE TABLE|BEGIN TRANSACTION|PRAGMA) ?")
+        .is_match(text)
 }
 
 /// A header of plain words, and then nothing but its rows. Tabs also align tables made by hand.

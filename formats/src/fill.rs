@@ -47,16 +47,6 @@ impl BenchResult {
         unconverted.insert(name.to_owned(), key(heading));
     }
 
-    /// Takes what a script says of how the run ended.
-    pub(crate) fn take_status(&mut self, status: &str) {
-        let failure = pattern!(
-            r"(?i)^(?:fail|err|crash|cancel|abort|interrupt|incomplete|partial|killed|timed?[ _-]?out|oom)"
-        );
-        if failure.is_match(status) {
-            self.measurement.incomplete = Some(format!("the run's status is {}", quoted(status)));
-        }
-    }
-
     pub(crate) fn put_unreadable(&mut self, name: &str, text: &str) {
         self.warn(format!(
             "{name} is {}, which is no number, so it was left out.",
@@ -117,7 +107,7 @@ impl BenchResult {
                     .map_or(text.to_owned(), |rate| rate.to_string());
                 self.settings.entry(key.clone()).or_insert(value);
             }
-            Role::Status => self.take_status(text),
+            Role::Status | Role::Success(_) | Role::Trouble(_) => self.take_ending(role, text),
             Role::Run | Role::Request | Role::Note => {}
         }
     }
@@ -153,6 +143,7 @@ impl BenchResult {
             measured.incomplete.get_or_insert_with(cause);
         }
         (measured.unconverted).retain(|name, _| measured.metrics.contains_key(name));
+        (measured.implied).retain(|name| measured.metrics.contains_key(name));
         let measured_families: Vec<&str> = measured
             .metrics
             .keys()

@@ -3,6 +3,7 @@
 //! A scan finds each object's end and copies it for `serde_json`, without the per-request arrays
 //! and with Python's bare `NaN` and `Infinity` in quotes.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -10,7 +11,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::structured::{Found, Lines, within_limit};
-use crate::{ReadError, tools};
+use crate::{BenchResult, ReadError, tools};
 
 const DEEPEST: usize = 64;
 const LARGEST_KEPT: usize = 64 << 20;
@@ -193,6 +194,7 @@ pub(crate) fn read(text: &str) -> Result<Json, ReadError> {
     let mut lines = Lines::new(text);
     let (mut at, mut in_array, mut after_result) = (0, false, false);
     let (mut first_other, mut others) = (None, 0);
+    let (mut version_key, mut without_metrics) = (None::<String>, Vec::new());
     while let Some(opening) = START.captures_at(text, at) {
         let start = opening.get(2).map_or(at, |brace| brace.start());
         in_array |= opening.get(1).is_some();
@@ -217,8 +219,19 @@ pub(crate) fn read(text: &str) -> Result<Json, ReadError> {
         };
         let earlier = found.results.len();
         tools::read(&value, &mut found.results);
+        if found.results.len() == earlier
+            && let Some(key) = &version_key
+        {
+            found
+                .results
+                .extend(failed_run(&value, key, &found.results));
+            without_metrics.extend(earlier..found.results.len());
+        }
         after_result = found.results.len() > earlier;
         if after_result {
+            if earlier == 0 {
+                version_key = tools::version_key(&value).map(str::to_owned);
+            }
             let last = lines.at(end);
             for result in &mut found.results[earlier..] {
                 result.lines = Some((first, last));
@@ -239,6 +252,18 @@ pub(crate) fn read(text: &str) -> Result<Json, ReadError> {
         let cause = "the JSON array is cut off: expected another result or `]`";
         return Err(refuse(text, Fault(at, cause.to_owned())));
     }
+    // A record that a result of its version follows has only announced that run.
+    let announcements: HashSet<usize> = (without_metrics.into_iter())
+        .filter(|at| {
+            let next = found
+                .results
+                .get(at + 1)
+                .filter(|next| !next.measurement.metrics.is_empty());
+            next.is_some_and(|next| next.version == found.results[*at].version)
+        })
+        .collect();
+    let mut places = 0..;
+    (found.results).retain(|_| places.next().is_some_and(|at| !announcements.contains(&at)));
     if let Some(other) = first_other {
         let more = if others > 1 {
             format!(", as were {} more objects", others - 1)
@@ -251,6 +276,14 @@ pub(crate) fn read(text: &str) -> Result<Json, ReadError> {
         ));
     }
     Ok(Json::Results(found))
+}
+
+/// A record that names its version as the results before it do, and has no metric. Beside a result
+/// of that version it is only a remark, unless it tells of a bad end.
+fn failed_run(value: &Value, version_key: &str, earlier: &[BenchResult]) -> Option<BenchResult> {
+    let last = earlier.last()?;
+    let run = tools::run_without_metrics(value, version_key, &last.tool)?;
+    (run.version != last.version || run.measurement.incomplete.is_some()).then(|| run.finish())
 }
 
 fn unknown(value: &Value, line: usize) -> ReadError {

@@ -13,6 +13,7 @@ macro_rules! pattern {
 
 mod dates;
 mod document;
+mod ending;
 mod fill;
 pub mod harmless;
 mod json;
@@ -38,12 +39,17 @@ use json::Json;
 
 /// Recognises a file by its content. It gives at least one result, or an error.
 pub fn read(text: &str) -> Result<Results, ReadError> {
+    read_file(text, "")
+}
+
+/// As [`read`], where the file's extension may say that it is a document and no log.
+pub fn read_file(text: &str, extension: &str) -> Result<Results, ReadError> {
     let text = text.trim_start_matches('\u{feff}');
     if text.contains('\r') && !text.trim_end().contains('\n') {
-        return read(&text.replace('\r', "\n"));
+        return read_file(&text.replace('\r', "\n"), extension);
     }
     let mut read =
-        match Document::of(text) {
+        match Document::of(text).or_else(|| Document::by_extension(extension, text)) {
             Some(document) => read_document(text, document),
             None => read_log(text).or_else(|refusal| {
                 match pasted::bare(text).as_deref().map(json::read) {
@@ -58,7 +64,7 @@ pub fn read(text: &str) -> Result<Results, ReadError> {
 
 fn read_document(text: &str, document: Document) -> Result<Results, ReadError> {
     match document {
-        Document::Json => match json::read(text)? {
+        Document::Json => match json::read(&document::without_templates(text))? {
             Json::Results(found) => return Ok(found.into()),
             Json::Other(Some(why_not)) if text.trim_start().starts_with(['{', '[']) => {
                 return Err(why_not);
@@ -70,7 +76,13 @@ fn read_document(text: &str, document: Document) -> Result<Results, ReadError> {
                 return Ok(table.read()?.into());
             }
         }
-        Document::Markup | Document::Toml | Document::Yaml => {}
+        Document::Sql => {
+            let read = pasted::read_sql(text);
+            if !read.results.is_empty() {
+                return Ok(read);
+            }
+        }
+        Document::Markup | Document::Toml | Document::Yaml | Document::Ini | Document::Source => {}
     }
     Err(ReadError {
         place: String::new(),

@@ -89,6 +89,18 @@ pub fn read_pasted(raw: &str) -> Results {
     read
 }
 
+/// The rows of `llama-bench`'s SQL, and nothing that its strings hold.
+pub(crate) fn read_sql(raw: &str) -> Results {
+    let text = Text::new(if raw.len() > MAX_SEARCHED_BYTES {
+        ""
+    } else {
+        raw
+    });
+    let mut found = Found::default();
+    llama::read_sql(&text, &mut found);
+    found.finish(&text)
+}
+
 /// Whether a rule follows the header. With a prefix on each line or no outer border, a Markdown
 /// table otherwise passes for a CSV file.
 pub(crate) fn starts_drawn_table(text: &str) -> bool {
@@ -147,6 +159,10 @@ fn named_numbers_alone(raw: &str, read: &mut Results) {
             let mut count = |name: &str| measurement.metrics.remove(name).map(|count| count as u64);
             (measurement.completed, measurement.failed) = (count("completed"), count("failed"));
         }
+        let names = measurement.metrics.keys().cloned();
+        measurement.implied = names
+            .filter(|name| name.parse::<Metric>().is_ok())
+            .collect();
         read.results.push(result);
     }
 }
@@ -182,6 +198,9 @@ fn add_named_numbers(text: &Text, result: &mut BenchResult) {
     let measurement = &mut result.measurement;
     measurement.warnings.extend(named.warnings);
     for (name, value) in named.values {
+        if !measurement.metrics.contains_key(&name) && name.parse::<Metric>().is_ok() {
+            measurement.implied.insert(name.clone());
+        }
         let stated = *measurement.metrics.entry(name.clone()).or_insert(value);
         if stated != value {
             measurement.warnings.push(format!(

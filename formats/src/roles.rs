@@ -28,6 +28,10 @@ pub(crate) enum Role {
     Request,
     /// Says how the run ended.
     Status,
+    /// Under this heading, a yes says that the run ended well.
+    Success(String),
+    /// Under this heading, only a no or 0 says so.
+    Trouble(String),
     /// Moves no number.
     Note,
 }
@@ -83,7 +87,10 @@ const ROLES: [(Role, &str); 17] = [
         Role::Run,
         "run run_id run_number run_index trial repeat repetition rep iteration iter",
     ),
-    (Role::Status, "status run_status"),
+    (
+        Role::Status,
+        "status run_status job_status exit_status conclusion",
+    ),
     (Role::Request, "req req_id request_id request_index"),
     (
         Role::Note,

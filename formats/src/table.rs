@@ -230,7 +230,21 @@ impl Candidate<'_> {
                     && !cell.contains(' ')
             };
             let is_title = filled == 1 && !header.cells.iter().zip(&row.cells).any(names_run);
-            if comment || summary || !numeric && (if fits { is_title } else { !cut }) {
+            let is_short_run = !(fits || numeric || cut || comment || summary)
+                && header.cells.iter().zip(&row.cells).any(names_run);
+            if is_short_run {
+                // Its other cells are a script's remark, under whatever heading comes next.
+                row.cells.resize(width, String::new());
+                for (heading, cell) in header.cells.iter().zip(&mut row.cells) {
+                    if !matches!(
+                        role(heading),
+                        Some(Role::Commit | Role::Version | Role::Date | Role::Status)
+                    ) {
+                        cell.clear();
+                    }
+                }
+                rows.push(row);
+            } else if comment || summary || !numeric && (if fits { is_title } else { !cut }) {
                 left_out.push(row.lines.0);
             } else if fits {
                 row.cells.resize(width, String::new());

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::BenchResult;
 use crate::fill::whole;
-use crate::roles::Role;
+use crate::roles::{Role, role};
 
 pub(crate) type Reader = fn(Fields) -> Option<BenchResult>;
 
@@ -58,7 +58,8 @@ pub(crate) fn read(value: &Value, results: &mut Vec<BenchResult>) {
         Value::Array(items) => items.iter().for_each(|item| read(item, results)),
         Value::Object(members) => {
             let fields = Fields(value);
-            if let Some(result) = READERS.iter().find_map(|reader| reader(fields)) {
+            if let Some(mut result) = READERS.iter().find_map(|reader| reader(fields)) {
+                fields.put_ending(&mut result);
                 return results.push(result.finish());
             }
             if let Some(benchmarks) = guidellm::read(fields) {
@@ -69,11 +70,34 @@ pub(crate) fn read(value: &Value, results: &mut Vec<BenchResult>) {
                 read(member, results);
                 if let (true, [only]) = (member.is_object(), &mut results[earlier..]) {
                     only.label.get_or_insert_with(|| key.clone());
+                    fields.put_ending(only);
                 }
             }
         }
         _ => {}
     }
+}
+
+/// The key under which an object names the version that was run.
+pub(crate) fn version_key(value: &Value) -> Option<&str> {
+    let key_of = |wanted| {
+        let mut keys = Fields(value).members().map(|(key, _)| key);
+        keys.find(|key| role(key).as_ref() == Some(&wanted))
+    };
+    key_of(Role::Commit).or_else(|| key_of(Role::Version))
+}
+
+/// What an object with no metric says of its run. `key` names the version.
+pub(crate) fn run_without_metrics(value: &Value, key: &str, tool: &str) -> Option<BenchResult> {
+    let (fields, mut result) = (Fields(value), BenchResult::of(tool));
+    result.version = Some(Fields(value.get(key)?).text()?);
+    for (key, value) in fields.members() {
+        if let Some(role) = role(key) {
+            value.describe(&mut result, role);
+        }
+    }
+    fields.put_ending(&mut result);
+    Some(result)
 }
 
 /// A JSON value that may be absent. Paths have `/` between keys, and ` ` between alternatives, of
@@ -147,6 +171,19 @@ impl<'a> Fields<'a> {
     fn describe(self, result: &mut BenchResult, role: Role) {
         if let Some(text) = self.text() {
             result.describe(&role, &text);
+        }
+    }
+
+    /// Its role, if under this key it says how the run ended.
+    fn ending(self, key: &str) -> Option<Role> {
+        crate::ending::role_of(key, std::iter::once(self.text()?.as_str()))
+    }
+
+    fn put_ending(self, result: &mut BenchResult) {
+        for (key, value) in self.members() {
+            if let Some(role) = value.ending(key) {
+                value.describe(result, role);
+            }
         }
     }
 

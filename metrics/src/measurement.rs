@@ -1,6 +1,6 @@
 //! What one workload gave in one trial.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +31,9 @@ pub struct Measurement {
     /// conversion. Each has its heading, and can be held only against values under the same one.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub unconverted: BTreeMap<String, String>,
+    /// The standard metrics whose unit only their name implies, as in `tpot=12.5`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub implied: BTreeSet<String>,
     /// Why the tool's run is not whole, as a clause: "the run was cancelled".
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incomplete: Option<String>,

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Measurement, Metric, mean};
+use crate::{Direction, Measurement, Metric, mean};
 
 /// Token counts may differ by this fraction: half of the smallest change looked for by default.
 const TOKEN_TOLERANCE: f64 = 0.01;
@@ -11,11 +11,24 @@ const CHUNK_TOLERANCE: f64 = 0.2;
 const ACCEPTANCE_TOLERANCE: f64 = 0.02;
 /// Beyond this ratio, two values of no stated unit are nearer to a thousandfold than to each other.
 const OTHER_UNIT: f64 = 31.6;
+/// Where both sides only imply a unit, one command may have printed them, so it takes a larger gain.
+const UNLIKELY_GAIN: f64 = 100.0;
+
+/// What the reasons against a comparison are about.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Difference {
+    #[default]
+    Work,
+    Failure,
+    Unit,
+}
 
 /// Whole sentences. The sides are comparable if there are no `reasons`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Parity {
     pub reasons: Vec<String>,
+    /// That of the first reason.
+    pub difference: Difference,
     pub warnings: Vec<String>,
 }
 
@@ -55,9 +68,14 @@ pub fn compare<'a>(
         bad: bad.into_iter().collect(),
     };
     let mut reasons = sides.failures();
+    let mut difference = Difference::Failure;
     if reasons.is_empty() {
         // After a failure the counts differ as a consequence, which would only bury the cause.
-        reasons.extend(sides.other_units());
+        reasons.extend(sides.other_units().or_else(|| sides.other_implied_unit()));
+        difference = match reasons.is_empty() {
+            true => Difference::Work,
+            false => Difference::Unit,
+        };
         reasons.extend(sides.other_outputs());
         reasons.extend(sides.other_inputs());
     }
@@ -68,6 +86,7 @@ pub fn compare<'a>(
     ];
     Parity {
         reasons,
+        difference,
         warnings: warnings.into_iter().flatten().collect(),
     }
 }
@@ -132,10 +151,35 @@ impl Sides<'_> {
             } else {
                 return None;
             };
-            Some(format!(
-                "{doubt}, so their units may differ: state the unit in each heading, as in \
-                 `tpot_ms`, `TTFT (s)` or `Output tok/s`."
-            ))
+            Some(format!("{doubt}, so their units may differ."))
+        })
+    }
+
+    /// A loss between two sides that both imply the unit stands, however large.
+    fn other_implied_unit(&self) -> Option<String> {
+        let all = self.good.iter().chain(&self.bad);
+        let implied: BTreeSet<_> = all.flat_map(|m| &m.implied).collect();
+        implied.into_iter().find_map(|name| {
+            let metric = name.parse::<Metric>().ok()?;
+            let (good, bad) = (self.means(|m| m.metrics.get(name).copied()))
+                .filter(|(good, bad)| good.min(*bad) > 0.0)?;
+            let gain = match metric.better() {
+                Direction::Lower => good / bad,
+                Direction::Higher => bad / good,
+            };
+            let implies = |side: &[&Measurement]| side.iter().any(|m| m.implied.contains(name));
+            let is_in_doubt = match implies(&self.good) && implies(&self.bad) {
+                true => gain > UNLIKELY_GAIN,
+                false => may_be_another_unit(gain),
+            };
+            is_in_doubt.then(|| {
+                format!(
+                    "The values of {name} differ {:.0}-fold, and only the name says that they \
+                     are in {}, so their units may differ.",
+                    gain.max(1.0 / gain),
+                    metric.unit()
+                )
+            })
         })
     }
 
@@ -292,10 +336,37 @@ mod tests {
             tpot(25.0, Some("median_tpot")),
             tpot(0.025, Some("tpot")),
         ] {
-            assert!(compare([&bare], [&other]).reasons[0].contains("state the unit"));
+            assert_eq!(compare([&bare], [&other]).difference, Difference::Unit);
         }
         let mixed = compare([&bare], [&bare, &tpot(20.0, None)]);
         assert_eq!(mixed.reasons.len(), 1);
+    }
+
+    #[test]
+    fn an_implied_unit_gives_no_gain_of_a_unit_s_size_and_hides_no_loss() {
+        for (name, good, bad, is_refused) in [
+            ("tpot.median", (20.0, true), (0.025, true), true),
+            ("tpot.median", (20.0, false), (0.025, true), true),
+            ("tpot.median", (0.02, true), (20.0, false), true),
+            ("throughput", (3.0, true), (190.0, false), true),
+            ("tpot.median", (10.0, true), (400.0, true), false),
+            ("tpot.median", (10.0, true), (9000.0, true), false),
+            ("tpot.median", (400.0, true), (10.0, true), false),
+            ("ttft.median", (9000.0, false), (10.0, false), false),
+            ("throughput", (900.0, false), (0.0, true), false),
+        ] {
+            let [good, bad] = [good, bad].map(|(value, is_implied)| Measurement {
+                metrics: [(name.to_owned(), value)].into(),
+                implied: is_implied.then(|| name.to_owned()).into_iter().collect(),
+                ..Measurement::default()
+            });
+            let difference = compare([&good], [&bad]).difference;
+            assert_eq!(
+                difference == Difference::Unit,
+                is_refused,
+                "{good:?} {bad:?}"
+            );
+        }
     }
 
     #[test]
@@ -310,7 +381,9 @@ mod tests {
             ),
         ];
         for (change, expected) in cases {
-            let Parity { reasons, warnings } = compare([&healthy()], [&changed(change)]);
+            let Parity {
+                reasons, warnings, ..
+            } = compare([&healthy()], [&changed(change)]);
             assert_eq!((reasons.len(), warnings.len()), (0, 1), "{warnings:?}");
             assert!(warnings[0].contains(expected), "{warnings:?}");
         }

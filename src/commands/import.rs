@@ -169,7 +169,7 @@ fn doubts(file: &ResultFile) -> Vec<String> {
     for (number, result) in (1..).zip(&file.results) {
         let unusable = metrics::parity::unusable(&result.measurement).map(|cause| {
             format!(
-                "{}, so its numbers enter no verdict.",
+                "{}, so the numbers enter no verdict.",
                 cause.trim_end_matches('.')
             )
         });
@@ -195,8 +195,9 @@ fn doubts(file: &ResultFile) -> Vec<String> {
             numbers.len().saturating_sub(PLACES_NAMED),
         ) {
             (1, _) => format!("{name}: {doubt}"),
-            (_, 0) => format!("{name}, result {named}: {doubt}"),
-            (_, more) => format!("{name}, result {named} and {more} more: {doubt}"),
+            _ if numbers.len() == 1 => format!("{name}, result {named}: {doubt}"),
+            (_, 0) => format!("{name}, results {named}: {doubt}"),
+            (_, more) => format!("{name}, results {named} and {more} more: {doubt}"),
         }
     };
     file.warnings

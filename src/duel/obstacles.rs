@@ -75,7 +75,7 @@ impl Record {
     fn other_work(&self, mismatch: &Mismatch) -> Obstacle {
         Obstacle {
             reason: format!(
-                "The sides did not do the same work{}: {}.",
+                "The sides cannot be compared{}: {}.",
                 self.place(&mismatch.cell),
                 mismatch.reason
             ),

@@ -10,7 +10,7 @@ use metrics::{Metric, WorkloadLabel, parity};
 use super::groups::{Group, distinct_labels, groups, may_be_one};
 use super::question::Criteria;
 use super::series::{named, primary_among, standard_order, unstated, with_all_standard};
-use super::sides::as_clause;
+use super::sides::{as_clause, hint_for};
 use crate::report::words;
 
 /// One workload on both sides.
@@ -20,6 +20,8 @@ pub struct Pair {
     pub sides: [Group; 2],
     /// Why its numbers cannot be compared, as a clause.
     pub mismatch: Option<String>,
+    /// What to do about that.
+    pub hint: &'static str,
 }
 
 impl Pair {
@@ -103,13 +105,13 @@ impl Paired {
                     words::workload(other)
                 )
             });
-            let other_work = || {
-                parity::compare(sides[0].measurements(), sides[1].measurements())
-                    .reasons
-                    .first()
-                    .map(|reason| as_clause(reason))
-            };
+            let parity = parity::compare(sides[0].measurements(), sides[1].measurements());
+            let other_work = || parity.reasons.first().map(|reason| as_clause(reason));
             Pair {
+                hint: hint_for(match other_load {
+                    Some(_) => parity::Difference::Work,
+                    None => parity.difference,
+                }),
                 mismatch: other_load.or_else(other_work),
                 label,
                 sides,

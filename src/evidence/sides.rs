@@ -2,7 +2,8 @@
 
 use baselines::{FailureKind, Reading};
 use bisect::{CompareStep, Comparison, PairedTrial, Purpose, Settings, Side};
-use metrics::{Measurement, Metric, parity};
+use metrics::parity::{self, Difference};
+use metrics::{Measurement, Metric};
 
 use super::question::Question;
 use super::round::{Round, Trial};
@@ -30,6 +31,20 @@ pub struct Mismatch {
     /// The trial that failed. Without one, both sides worked, and did different work.
     pub failed: Option<Trial>,
     pub optional: bool,
+    difference: Difference,
+}
+
+/// What to do about results that differ in this way.
+pub fn hint_for(difference: Difference) -> &'static str {
+    match difference {
+        Difference::Work => "Make both sides do the same work before their speed is compared.",
+        Difference::Failure => {
+            "Measure that side again, or leave out the run that did not end well."
+        }
+        Difference::Unit => {
+            "Check the values, and state the unit on both sides, as in a column `tpot_ms`, `TTFT (s)` or `Output tok/s`."
+        }
+    }
 }
 
 impl Mismatch {
@@ -55,6 +70,7 @@ impl Mismatch {
 
     pub fn hint(&self) -> &'static str {
         match self.failure_kind() {
+            None if self.difference != Difference::Work => hint_for(self.difference),
             None => {
                 "Make both sides do the same work, for instance with --prompts or --extra-body, before their speed is compared."
             }
@@ -178,9 +194,11 @@ impl<'a> Sides<'a> {
                             .filter(|reading| reading.workload == first.workload)
                             .collect::<Vec<_>>()
                     });
+                    let parity = parity::compare(measurements(&good), measurements(&bad));
                     Some(Mismatch {
                         cell: cell.to_owned(),
-                        reason: different_work(&good, &bad)?,
+                        reason: as_clause(parity.reasons.first()?),
+                        difference: parity.difference,
                         failed: None,
                         optional: false,
                     })
@@ -237,6 +255,7 @@ impl<'a> Sides<'a> {
             Some(Mismatch {
                 cell: cell.to_owned(),
                 reason: cause,
+                difference: Difference::Failure,
                 failed: round.trial_of(cell).cloned(),
                 optional: false,
             })

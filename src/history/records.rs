@@ -28,6 +28,7 @@ pub struct Record {
     pub runs: BTreeMap<String, Vec<f64>>,
     /// As in a measurement.
     pub unconverted: BTreeMap<String, String>,
+    pub implied: BTreeSet<String>,
     /// Why it has no metrics, as a clause.
     pub failure: Option<String>,
     pub made_by: Option<Rc<Origin>>,
@@ -49,6 +50,7 @@ impl Record {
             metrics: usable.metrics,
             runs: BTreeMap::new(),
             unconverted: usable.unconverted,
+            implied: usable.implied,
             failure,
             made_by: None,
             place: 0,

@@ -139,10 +139,13 @@ impl Comparison {
             .alone
             .each_ref()
             .map(|labels| listed(labels.iter().map(words::workload).collect()));
-        let mut mismatches = paired
-            .pairs
-            .iter()
-            .filter_map(|pair| Some((words::workload(&pair.label), pair.mismatch.as_ref()?)));
+        let mut mismatches = paired.pairs.iter().filter_map(|pair| {
+            Some((
+                words::workload(&pair.label),
+                pair.mismatch.as_ref()?,
+                pair.hint,
+            ))
+        });
         if paired.pairs.is_empty() {
             self.refuse(
                 format!(
@@ -160,7 +163,7 @@ impl Comparison {
             })
             .collect();
         if self.verdict != Verdict::Regressed
-            && let Some((workload, reason)) = mismatches.next()
+            && let Some((workload, reason, hint)) = mismatches.next()
         {
             let place = if paired.pairs.len() > 1 {
                 format!(" at {workload}")
@@ -168,8 +171,8 @@ impl Comparison {
                 String::new()
             };
             self.refuse(
-                format!("The sides did not do the same work{place}: {reason}."),
-                "Make both sides do the same work before their speed is compared.",
+                format!("The sides cannot be compared{place}: {reason}."),
+                hint,
             );
         } else if self.rows.is_empty() {
             self.refuse(
@@ -184,7 +187,8 @@ impl Comparison {
         }
         self.warnings.extend(unpaired);
         self.warnings.extend(
-            mismatches.map(|(workload, reason)| format!("Not comparable at {workload}: {reason}.")),
+            mismatches
+                .map(|(workload, reason, _)| format!("Not comparable at {workload}: {reason}.")),
         );
     }
 

@@ -234,14 +234,16 @@ impl<'a> Series<'a> {
         });
         let found = |shift: &Shift| {
             let rose = shift.change.estimate > 0.0;
+            let is_a_unit_apart = parity::may_be_another_unit(1.0 + shift.change.estimate);
+            let is_implied = || {
+                let mut records = ordered.versions.iter().flatten();
+                records.any(|record| record.implied.contains(metric))
+            };
             let verdict = match &known {
                 None => Verdict::Changed,
-                _ if heading.is_some()
-                    && parity::may_be_another_unit(1.0 + shift.change.estimate) =>
-                {
-                    Verdict::Changed
-                }
+                _ if heading.is_some() && is_a_unit_apart => Verdict::Changed,
                 Some(known) if rose == (known.better() == Direction::Lower) => Verdict::Regressed,
+                Some(_) if is_a_unit_apart && is_implied() => Verdict::Changed,
                 Some(_) => Verdict::Improved,
             };
             // `run` finds the same commit whichever way is better, so an unknown direction is taken as against the change.

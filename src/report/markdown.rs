@@ -21,6 +21,9 @@ pub fn render(page: &Page, warnings: &[String]) -> String {
     let next = page.next.or(commands.last().map(|_| page.blocks.len() - 1));
     let (shown, folded): (Vec<_>, Vec<_>) = (page.blocks.iter().enumerate())
         .skip(answer.len())
+        .filter(
+            |(_, block)| !matches!(block, Block::Text(text) if page.lead.as_ref() == Some(text)),
+        )
         .partition(|(at, _)| evidence.is_empty() || next == Some(*at));
     parts.extend(shown.into_iter().map(|(_, it)| block(it)));
     if !folded.is_empty() {
@@ -145,6 +148,14 @@ fn rows(table: &Table) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_lead_is_said_once() {
+        let mut page = Page::default();
+        page.text("State the load.");
+        page.lead = Some("State the load.".to_owned());
+        assert_eq!(render(&page, &[]), "State the load.\n");
+    }
 
     #[test]
     fn other_people_s_text_stays_text() {

@@ -89,12 +89,12 @@ impl Triage {
     }
 
     pub fn output(&self) -> Output {
-        Output::new(
-            &self.fields(),
-            self.page(),
-            self.report.warnings.clone(),
-            Exit::Answered,
-        )
+        let mut warnings = self.report.warnings.clone();
+        let unmerged = self.steps.iter().flat_map(Step::perhaps_unmerged);
+        warnings.extend(unmerged.map(|name| {
+            format!("A ready command builds and runs the code of {name}, merged or not. Check whose it is first.")
+        }));
+        Output::new(&self.fields(), self.page(), warnings, Exit::Answered)
     }
 
     fn fields(&self) -> Value {
@@ -186,7 +186,11 @@ impl Triage {
         page.questions = report.missing.clone();
         // A page ends with the next step.
         for step in self.steps.iter().rev() {
-            page.command(step.purpose, step.line());
+            let caution = match step.perhaps_unmerged().join(" and ") {
+                names if names.is_empty() => names,
+                names => format!(" (this builds the code of {names}, merged or not)"),
+            };
+            page.command(format!("{}{caution}", step.purpose), step.line());
         }
         page
     }

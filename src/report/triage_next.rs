@@ -32,6 +32,20 @@ impl Step {
         )
     }
 
+    /// Its versions that may be anybody's code: pull requests, and hashes, which may be of one.
+    pub fn perhaps_unmerged(&self) -> Vec<&str> {
+        let ends = (self.flags.iter()).filter(|(name, _)| ["good", "bad", "fix"].contains(name));
+        let versions = (self.words.iter()).chain(ends.filter_map(|(_, value)| value.as_ref()));
+        let is_hash =
+            |name: &str| name.len() >= 7 && name.chars().all(|digit| digit.is_ascii_hexdigit());
+        let mut names: Vec<&str> = versions
+            .filter_map(|version| version.split(['^', '~']).next())
+            .filter(|name| name.starts_with("PR") || is_hash(name))
+            .collect();
+        names.dedup();
+        names
+    }
+
     /// The flags as a config file, and the words that stay on the command line.
     pub fn config(&self) -> (String, Vec<String>) {
         let mut table = toml::Table::new();

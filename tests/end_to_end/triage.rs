@@ -103,6 +103,18 @@ fn what_could_load_a_reporter_s_code_is_listed_and_in_no_command() {
 }
 
 #[test]
+fn a_command_that_builds_a_pull_request_says_so() {
+    let plain = triage(&with_report(&regression()), "");
+    assert!(!plain["warnings"].to_string().contains("merged or not"));
+    let world = with_report(&format!("{}\nThis is fixed by #12345.\n", regression()));
+    let said = triage(&world, "");
+    assert_mentions(&said["follow_ups"], &["--fix PR12345"]);
+    assert_mentions(&said["warnings"], &["PR12345, merged or not"]);
+    let beside = ["(this builds the code of PR12345, merged or not)"];
+    world.perfbisect("triage report.md").text().prints(&beside);
+}
+
+#[test]
 fn two_sets_of_flags_become_an_explanation() {
     let (fast, slow) = (block(1000, 100, 120), block(700, 100, 120));
     let world = with_report(&format!(

@@ -20,7 +20,7 @@ pub(super) fn find(versions: &[Vec<f64>], level_start: usize, min_effect: f64) -
     let level_start = index.partition_point(|at| *at < level_start);
     let from = |cut: usize| {
         let usual = &raw[level_start.max(cut.saturating_sub(LEVEL)).min(cut)..cut];
-        let level = median(usual).filter(|level| *level != 0.0 && cut > 1)?;
+        let level = median(usual).filter(|level| *level != 0.0)?;
         let first = cut.saturating_sub(NOISE);
         let is_positive = raw[first..].iter().all(|value| *value > 0.0);
         let distance = |value: &f64| match is_positive {
@@ -39,6 +39,10 @@ pub(super) fn find(versions: &[Vec<f64>], level_start: usize, min_effect: f64) -
         // Small moves before a large one are no part of it.
         let bound = (bound.max(min_effect.ln_1p())).max(moves().next_back()?.abs() / 2.0);
         let is_apart = moves().all(|size| size > bound) || moves().all(|size| size < -bound);
+        // So few versions are a level only if the last of them lies at it.
+        if cut < LEVEL && distance(&raw[cut - 1]).abs() > bound / 2.0 {
+            return None;
+        }
         let estimate = (median(&raw[cut..])? - level) / level.abs();
         is_apart.then(|| Shift {
             before: index[cut - 1],

@@ -40,7 +40,16 @@ fn step_at(place: usize, size: f64) -> impl Fn(usize) -> f64 {
 
 #[test]
 fn a_move_of_the_newest_versions_is_unconfirmed_until_it_is_a_step() {
-    for (earlier, nights) in [(2, 1), (3, 2), (4, 2), (20, 1), (20, 2)] {
+    for (earlier, nights) in [
+        (1, 1),
+        (1, 2),
+        (1, 3),
+        (2, 1),
+        (3, 2),
+        (4, 2),
+        (20, 1),
+        (20, 2),
+    ] {
         let level = |at| if at < earlier { 100.0 } else { 50.0 };
         let changes = find(&noisy(1, earlier + nights, level));
         let shift = changes.unconfirmed.unwrap();
@@ -52,6 +61,13 @@ fn a_move_of_the_newest_versions_is_unconfirmed_until_it_is_a_step() {
         (ranges(&lasting), lasting.unconfirmed),
         (vec![(19, 20)], None)
     );
+    for values in [
+        &[100.0, 50.0, 100.0][..],
+        &[100.0, 50.0, 50.1, 49.9, 50.0, 50.2],
+    ] {
+        let versions: Vec<_> = values.iter().map(|value| vec![*value]).collect();
+        assert_eq!(find(&versions).unconfirmed, None, "{values:?}");
+    }
     let sagging = [vec![vec![100.0]; 20], vec![vec![96.0]; 2], vec![vec![50.0]]].concat();
     assert_eq!(find(&sagging).unconfirmed.unwrap().after, 22);
     let passed = find(&noisy(1, 23, |at| if at == 21 { 50.0 } else { 100.0 }));

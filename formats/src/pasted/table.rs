@@ -134,7 +134,7 @@ fn apply_key<'a>(
             draft.result.workload.name = name.map(brief);
         }
         (_, Some(Role::Status)) => {
-            draft.result.take_status(cell);
+            draft.result.take_ending(&Role::Status, cell);
             return Some(cell);
         }
         (_, Some(Role::Commit | Role::Version | Role::Run | Role::Note)) => return Some(cell),

@@ -126,12 +126,14 @@ pub(super) fn environment(document: &Document, commands: &[Command]) -> Vec<Fact
         let set = assignments(line.text.trim_matches(super::lines::TICK));
         set.into_iter().map(|value| (value, line.number))
     });
+    // In prose, a name of one word is mostly a script's own, such as `TP`.
+    let lines = lines.filter(|(value, _)| re!(r"^(?:\w*_|PYTHON|\w*PATH=)").is_match(value));
     let servers = commands.iter().filter(|it| it.starts_the_engine());
     let prefixes = servers.flat_map(|it| it.env.iter().map(|value| (value.clone(), it.line)));
     let mut facts = Vec::<Fact>::new();
     for (value, line) in lines.chain(prefixes) {
         let value = value.replace(super::lines::MASKED, "***");
-        let is_variable = re!(r"^[A-Z][A-Z0-9]*_[A-Z0-9_]*=").is_match(&value);
+        let is_variable = re!(r"^[A-Z][A-Z0-9_]*=").is_match(&value);
         if is_variable && facts.len() < MOST_FACTS && facts.iter().all(|it| it.value != value) {
             facts.push(Fact { value, line });
         }

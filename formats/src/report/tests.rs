@@ -307,6 +307,10 @@ fn what_belongs_to_the_reporter_s_machine_is_left_out() {
     let report = read("Slow\nvllm serve a/b --chat-template /home/me/t.jinja");
     assert_eq!(report.setup.args, [""; 0]);
     assert_eq!(report.setup.left_out[0].name, "--chat-template");
+    for set in ["PYTHONPATH=/x ", "export PYTHONPATH=/x\n"] {
+        let report = read(&format!("Slow\n{set}vllm serve a/b"));
+        assert_eq!(report.setup.left_out[0].name, "PYTHONPATH");
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::{Row, Table};
 use crate::names::{metric_named, states_unit, sureness, words};
 use crate::roles::{Role, count_beside_metrics, key, role};
 use crate::structured::quoted;
-use crate::{ReadError, dates};
+use crate::{ReadError, dates, ending};
 
 #[derive(PartialEq)]
 pub(super) enum Column {
@@ -30,7 +30,7 @@ impl Table {
     }
 }
 
-/// A standard metric's own name, such as `tpot.median`, stands for its unit too.
+/// A standard metric's own name, such as `tpot.median`, implies its unit.
 pub(super) fn lacks_unit(heading: &str, metric: &str) -> bool {
     !states_unit(heading, metric) && !heading.eq_ignore_ascii_case(metric)
 }
@@ -72,7 +72,8 @@ fn column(table: &Table, at: usize, has_standard: bool) -> Column {
     };
     let count =
         count_beside_metrics(heading).filter(|_| has_standard && table.cells(at).all(is_whole));
-    match role(heading).or(count) {
+    let ending = ending::role_of(heading, table.cells(at));
+    match count.or(ending).or(role(heading)) {
         // `start_time` and `day` may be durations or counts.
         Some(Role::Date) if numeric && !dated() && !key(heading).contains("date") => {
             Column::Other(Role::Note)

@@ -180,6 +180,8 @@ fn put(result: &mut BenchResult, metric: (&str, f64), heading: &str, value: f64,
         _ if unit.is_empty() => {
             if lacks_unit(heading, name) {
                 result.leave_unconverted(name, heading);
+            } else if heading.eq_ignore_ascii_case(name) && metric_named(heading).is_some() {
+                result.measurement.implied.insert(name.to_owned());
             }
             factor
         }
@@ -249,6 +251,7 @@ fn summary(requests: &[BenchResult]) -> BenchResult {
             .extend_from_slice(&request.measurement.warnings);
         let summed = &mut result.measurement;
         summed.incomplete = (summed.incomplete.take()).or(request.measurement.incomplete.clone());
+        summed.implied.extend(request.measurement.implied.clone());
         for (name, heading) in &request.measurement.unconverted {
             for name in [name.clone(), name.replace(".median", ".mean")] {
                 summed.unconverted.insert(name, heading.clone());

@@ -30,6 +30,13 @@ fn no_result_comes_from_the_text_inside_a_document() {
         format!("<html lang=\"en\">\n<body><pre>\n{PASTED}</pre></body></html>"),
         format!("<report>\n{PASTED}</report>\n"),
         format!("notes = \"\"\"\n{PASTED}\"\"\"\n"),
+        format!("--- # nightly\n$schema: x\nnotes (old): |\n    {indented}"),
+        format!("import x from 'y';\nshow(`\n{PASTED}{saved}`);\n"),
+        format!("(function() {{ show(`\n{PASTED}`) }})();\n"),
+        format!("import os\nNOTES = '''\n{PASTED}'''\n"),
+        format!("[run]\nnotes = \"\"\"\n{PASTED}"),
+        format!("[run]\nnotes =\n    {indented}"),
+        format!("INSERT INTO commits VALUES ('\n{PASTED}');\n"),
         "[format]\nwidth = 100\n".to_owned(),
         format!("commit,message\nabc,\"{PASTED}\"\n"),
         "commit\tmessage\nabc\tOutput token throughput (tok/s): 640.50\n".to_owned(),
@@ -55,6 +62,23 @@ fn a_document_s_own_values_are_read_without_its_text() {
         metrics(&one(&format!("commit,message,size\nabc,\"{PASTED}\",5\n"))),
         "size=5"
     );
+}
+
+#[test]
+fn an_extension_tells_a_document_from_a_log() {
+    let text = format!("an odd line\n{PASTED}");
+    for extension in ["js", "YAML", "toml", "ini", "sql", "py", "html", "ipynb"] {
+        assert!(crate::read_file(&text, extension).is_err(), "{extension}");
+    }
+    for (text, extension) in [
+        (text.as_str(), "log"),
+        (&text, "json"),
+        ("tpot = 5\n", "toml"),
+        ("Median TPOT: 5 ms\nMedian TTFT: 7 ms\n", "yaml"),
+        ("show({\"median_tpot_ms\": 5}, `done`);\n", "js"),
+    ] {
+        assert!(crate::read_file(text, extension).is_ok(), "{text}");
+    }
 }
 
 #[test]

@@ -92,3 +92,69 @@ fn a_run_that_did_not_end_well_is_unusable() {
         assert_eq!(found, expected, "{text}");
     }
 }
+
+#[test]
+fn only_a_known_word_is_a_good_end() {
+    for (heading, good, bad) in [
+        ("status", "COMPLETED", "NODE_FAIL"),
+        ("status", "✅ ok", "running"),
+        ("Status", "0", "137"),
+        ("state", "done", "PREEMPTED"),
+        ("conclusion", "success", "cancelled"),
+        ("was_cancelled", "False", "true"),
+        ("success", "true", "false"),
+        ("success", "1", "0"),
+        ("exit_code", "0", "137"),
+        ("error", "", "OOM"),
+    ] {
+        let line = |end| format!("{{\"median_tpot_ms\": 5, \"{heading}\": \"{end}\"}}\n");
+        for text in [
+            format!("commit,tpot_ms,{heading}\na,5,{good}\nb,4,{bad}\n"),
+            format!("|run|TPOT (ms)|{heading}|\n|---|---|---|\n|a|5|{good}|\n|b|4|{bad}|\n"),
+            line(good) + &line(bad),
+        ] {
+            let is_unusable = |result: &BenchResult| unusable(&result.measurement).is_some();
+            let found: Vec<bool> = all(&text).iter().map(is_unusable).collect();
+            assert_eq!(found, [false, true], "{text}");
+        }
+    }
+    let other = one("commit,tpot_ms,success,state,error\na,5,200,warm,0.3\n");
+    assert_eq!(metrics(&other), "error=0.3 success=200 tpot.median=5");
+    assert_eq!(
+        (settings(&other).as_str(), unusable(&other.measurement)),
+        ("state=warm", None)
+    );
+}
+
+#[test]
+fn a_version_with_no_metric_is_a_run_that_failed() {
+    let table = "date,commit,concurrency,tpot_ms\n2026-03-06,v6,8,5\n2026-03-07,v7";
+    let result = |version| format!("{{\"commit\": \"{version}\", \"median_tpot_ms\": 5}}\n");
+    let record = |more| format!("{}{{\"commit\": \"v7\"{more}}}\n", result("v6"));
+    for text in [
+        format!("{table}\n"),
+        format!("{table},CRASHED\n"),
+        record(""),
+        record(r#", "status": "crashed""#),
+    ] {
+        let [_, failed] = all(&text).try_into().unwrap();
+        assert_eq!(failed.version.as_deref(), Some("v7"), "{text}");
+        assert!(unusable(&failed.measurement).is_some(), "{text}");
+    }
+    let announced = all(&(record(r#", "status": "running""#) + &result("v7")));
+    assert_eq!(
+        announced.iter().map(metrics).collect::<Vec<_>>(),
+        ["tpot.median=5"; 2]
+    );
+}
+
+#[test]
+fn a_unit_that_only_the_name_gives_is_implied() {
+    for (text, count) in [
+        ("tpot=12.5\nsize=3\n", 1),
+        ("commit,tpot.median,Throughput,ttft_ms\na,1,2,3\n", 2),
+        ("commit,tpot.median\na,1 s\n", 0),
+    ] {
+        assert_eq!(one(text).measurement.implied.len(), count, "{text}");
+    }
+}

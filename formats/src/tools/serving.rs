@@ -124,7 +124,7 @@ fn take_metadata(fields: Fields, sglang: bool, result: &mut BenchResult) {
                     || key.starts_with("spec_decode_")
             }
         };
-        if passed_over {
+        if passed_over || value.ending(key).is_some() {
             continue;
         }
         match role(key) {

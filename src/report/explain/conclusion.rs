@@ -121,7 +121,7 @@ impl Explanation {
             );
             (
                 Outcome::NotComparable,
-                format!("The sides did not do the same work: {}.", mismatch.reason),
+                format!("The sides cannot be compared: {}.", mismatch.reason),
             )
         } else if !self.causes.is_empty() {
             let causes: Vec<String> = self.causes.iter().map(Cause::in_words).collect();

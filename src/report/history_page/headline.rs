@@ -47,7 +47,7 @@ impl<'a> HistoryReport<'a> {
         let moved = (self.series.iter()).filter(|series| series.unconfirmed.is_some());
         let others = match moved.count() - 1 {
             0 => String::new(),
-            more => format!(", and {more} more series moved last"),
+            more => format!(" The newest results moved in {more} other series too."),
         };
         let (tone, meaning) = match found.verdict {
             Verdict::Regressed => (Tone::Doubt, ", for the worse,"),
@@ -55,7 +55,7 @@ impl<'a> HistoryReport<'a> {
             Verdict::Improved => (Tone::Neutral, ", for the better,"),
         };
         let sentence = format!(
-            "Not yet confirmed: {} {}{meaning} from {} on{others}.",
+            "Not yet confirmed: {} {}{meaning} from {} on.{others}",
             series.metric,
             words::signed_percent(found.change.estimate),
             series.name_of(found.range[1]),

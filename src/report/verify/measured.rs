@@ -57,8 +57,8 @@ impl Verification {
                 _ => format!(" in {}", mismatch.cell),
             };
             let who = match assessment.ends.is_comparable(&mismatch.cell) {
-                true => "The fix did not do the same work as the bad side",
-                false => "The good and the bad side did not do the same work",
+                true => "The fix cannot be compared with the bad side",
+                false => "The good and the bad side cannot be compared",
             };
             self.refuse(
                 format!("{who}{place}: {}.", mismatch.reason),

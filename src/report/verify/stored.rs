@@ -37,13 +37,15 @@ impl Verification {
             report.no_gap(&format!("no main metric lost {least} or more"));
         }
         let mut pairs = results.fixing.0.pairs.iter();
-        if let Some(cause) = pairs.find_map(|pair| pair.mismatch.as_ref()) {
+        if let Some((cause, hint)) =
+            pairs.find_map(|pair| Some((pair.mismatch.as_ref()?, pair.hint)))
+        {
             report.refuse(
                 format!(
-                    "{} and {} did not do the same work: {cause}.",
+                    "{} and {} cannot be compared: {cause}.",
                     sides[1].name, sides[2].name
                 ),
-                "Make all three sides do the same work before their speed is compared.",
+                hint,
             );
         }
         report.note_what_is_worsened(|row| {

@@ -8,7 +8,6 @@ use crate::pasted::draft::{Draft, Found};
 use crate::pasted::field::{Field, is_change, may_name_a_metric};
 use crate::pasted::grid::{Grid, fill_down};
 use crate::pasted::text::brief;
-use crate::roles::{Role, role};
 
 /// Splits a heading such as `TTFT (main)` or `PR tok/s` into its metric's words and its side.
 fn split_side(heading: &str) -> Option<(String, String)> {
@@ -179,9 +178,11 @@ pub fn read(grid: &Grid, found: &mut Found) -> bool {
             continue;
         }
         let mut blank = Draft::new(TOOL, row.span.clone());
-        let is_status = |at: &usize| role(headings[*at]) == Some(Role::Status);
-        for at in (first..headings.len()).filter(is_status) {
-            blank.result.take_status(row.cells[at]);
+        for (heading, cell) in headings.iter().zip(&row.cells) {
+            let stated = (!["", "-"].contains(cell)).then_some(*cell);
+            if let Some(role) = stated.and(crate::ending::role_of(heading, stated.into_iter())) {
+                blank.result.take_ending(&role, cell);
+            }
         }
         let stated = keys
             .iter()
