@@ -132,7 +132,9 @@ pub(crate) fn diagnose(finished: &Finished, what: &str, stage: Stage) -> Option<
     } else {
         read_output(&finished.tail, finished.ending, stage, &finished.dir)?
     };
-    trouble(cause, line, what, &finished.log)
+    let is_gpu = cause == Cause::Gpu;
+    // A version can also ask too much of a GPU, so that is for the caller to settle.
+    trouble(cause, line, what, &finished.log).filter(|_| !is_gpu)
 }
 
 /// An exception of Python or C++, a panic, or a line that calls itself an error.
@@ -144,17 +146,15 @@ static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is fixed and tested")
 });
 
-/// Searches what a failed trial wrote after its log had this length. The error is trouble with the
-/// machine. Otherwise it gives the first exception, if there is one. `has_ended` says that the command
-/// ended by itself, without which an exception may have been harmless.
-pub fn first_exception(log: &Path, since: u64, has_ended: bool) -> Result<Option<String>, Error> {
+/// Searches what a failed trial wrote after its log had this length. Gives its first exception, and the
+/// trouble with the machine that this speaks of, if any. `has_ended` says that the command ended by
+/// itself, without which an exception may have been harmless.
+pub fn first_exception(log: &Path, since: u64, has_ended: bool) -> (Option<String>, Option<Error>) {
     let (cause, line) = read_whole(&read_log(log, since));
     let line = line.map(|line| crate::log::printable(&line));
     let cause = cause.filter(|cause| has_ended || *cause == Cause::Gpu);
-    match cause.and_then(|cause| trouble(cause, line.as_deref()?, "the trial", log)) {
-        Some(error) => Err(error),
-        None => Ok(line),
-    }
+    let error = cause.and_then(|cause| trouble(cause, line.as_deref()?, "the trial", log));
+    (line, error)
 }
 
 /// The line that blames the GPU, or else the first exception, with what it blames.

@@ -22,12 +22,22 @@ pub struct Fit {
     pub warnings: Vec<String>,
 }
 
-/// A baseline of the first release has a service's token among its conditions.
-fn is_a_token(field: &str, difference: &Difference) -> bool {
-    let is_masked = difference.before.as_deref() == Some(secrets::MASK);
-    is_masked
-        && difference.after.is_none()
-        && field.strip_prefix("env.").is_some_and(is_of_a_service)
+/// Whether a field differs only in what is masked, which a baseline of the first release did by other
+/// rules. Both sides are measured under today's value.
+fn differs_in_masking(difference: &Difference) -> bool {
+    let variable = difference.field.strip_prefix("env.");
+    match (difference.before.as_deref(), difference.after.as_deref()) {
+        (Some(secrets::MASK), None) => variable.is_some_and(is_of_a_service),
+        (Some(secrets::MASK), Some(_)) => variable.is_some(),
+        (Some(before), after) => {
+            let masked = secrets::mask_variable(variable.unwrap_or_default(), before);
+            after.map_or(
+                masked == secrets::MASK && variable.is_some_and(is_of_a_service),
+                |after| after == masked,
+            )
+        }
+        (None, _) => false,
+    }
 }
 
 /// A check may ask for fewer workloads than the baseline has.
@@ -41,7 +51,7 @@ pub fn fit(baseline: &Baseline, today: &[PlannedCell]) -> Fit {
                 portable.is_some() && portable == cell.conditions.get(PORTABLE_RECIPE);
             differences.retain(|difference| match difference.field.as_str() {
                 RECIPE => !has_only_moved,
-                field if is_a_token(field, difference) => false,
+                _ if differs_in_masking(difference) => false,
                 field => field != PORTABLE_RECIPE && !INCIDENTAL.contains(&field),
             });
             differences

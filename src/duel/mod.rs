@@ -265,6 +265,7 @@ pub fn pursue(
         0
     };
     let record = drive(&mut journal, contenders, limits)?;
+    record.require_a_sound_machine()?;
     let measured = record.trials.len() > trials_before;
     Ok((record, measured))
 }
@@ -279,6 +280,14 @@ fn drive(
         let record = Record::load(&journal.store, journal.run.clone())?;
         check_metrics(&record.plan.question, &record.trials)?;
         record.check_thresholds()?;
+        let good = (
+            &contenders[0].version,
+            record.plan.names()[0],
+            &contenders[0].variant,
+        );
+        if journal.check_levels(good, &record.plan.question, &record.trials)? {
+            continue;
+        }
         if let Some(cause) = record.baseline_failure() {
             let mut plan = record.plan;
             plan.stored
@@ -308,13 +317,15 @@ fn drive(
             journal.save_plan(&plan)?;
             return Record::load(&journal.store, journal.run.clone());
         }
+        let is_early = next.side == Side::Good
+            && journal.measures_before_building(&contenders[1].version, &record.trials);
         let mut is_built = |side: Side, index: usize| {
             Ok::<_, Error>(
                 !record.is_measured(side)
                     || journal.pin(&contenders[index].version, names[index])?,
             )
         };
-        if is_built(Side::Good, 0)? && is_built(Side::Bad, 1)? {
+        if is_built(Side::Good, 0)? && (is_early || is_built(Side::Bad, 1)?) {
             journal.take(&step, &mut plan.question, &record.trials)?;
         }
         if record.plan.question.awaits_survey() {

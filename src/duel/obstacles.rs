@@ -1,10 +1,13 @@
 //! What keeps a comparison from passing, however well the numbers that it did get compare.
 
+use baselines::FailureKind;
 use bisect::Side;
 use metrics::WorkloadLabel;
 
 use super::Record;
+use crate::error::{Error, Result};
 use crate::evidence::groups::may_be_one;
+use crate::evidence::round::Trial;
 use crate::evidence::series::gated;
 use crate::evidence::sides::{Failures, Mismatch, Sides};
 use crate::report::words;
@@ -48,8 +51,63 @@ impl Record {
             .collect();
         obstacles.extend(self.crashes(sides));
         obstacles.extend(self.missing_result(sides));
+        obstacles.extend(self.unmeasured_workload(sides));
         obstacles.extend(self.result_of_the_baseline_alone(sides));
         obstacles
+    }
+
+    /// A baseline's version has worked under these conditions. If it fails now, and so does the candidate, neither is to blame.
+    pub(super) fn require_a_sound_machine(&self) -> Result<()> {
+        let has_failed = |trial: &Trial| {
+            trial
+                .failure
+                .as_ref()
+                .is_some_and(|own| own.kind != FailureKind::Untestable)
+        };
+        let first_on = |side| {
+            self.trials
+                .iter()
+                .find(|trial| trial.pairing.side == Some(side))
+        };
+        let baseline = (self.plan.stored.as_ref()).and_then(|stored| stored.baseline.as_ref());
+        match (baseline, first_on(Side::Good), first_on(Side::Bad)) {
+            (Some(baseline), Some(trial), Some(_)) if self.trials.iter().all(has_failed) => {
+                Err(Error::machine(
+                    format!(
+                        "both sides fail, though the version of baseline {} has worked before: {}. No version is blamed. See {}",
+                        baseline.name,
+                        trial.failure.as_ref().map_or("", |own| &own.reason),
+                        trial.log
+                    ),
+                    "mend the machine, as by freeing its GPU, and run the same command again",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A --bench may leave a metric that the user named out of one workload, on both sides.
+    fn unmeasured_workload(&self, sides: &Sides<'_>) -> Option<Obstacle> {
+        let question = &self.plan.question;
+        let named = (question.metrics.iter().map(|metric| metric.name()))
+            .chain(question.thresholds.keys().map(String::as_str));
+        let mut named = named.filter(|name| question.own_bench && *name != "acceptance_length");
+        let readings = || sides.rounds.iter().flat_map(|(_, round)| round.readings());
+        let (metric, cell) = named.find_map(|metric| {
+            let lacks_it = |cell: &String| {
+                let mut own = readings()
+                    .filter(|reading| reading.cell == *cell)
+                    .peekable();
+                own.peek().is_some()
+                    && own.all(|reading| !reading.measurement.metrics.contains_key(metric))
+            };
+            Some((metric, question.cell_names().into_iter().find(lacks_it)?))
+        })?;
+        Some(Obstacle {
+            reason: format!("No trial gave {metric} in {cell}."),
+            hint: MISSING_HINT,
+            log: None,
+        })
     }
 
     /// Whether the failures so far call for more trials (true), for none (false), or say nothing.

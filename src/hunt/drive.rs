@@ -26,15 +26,25 @@ pub fn drive(
     versions: &[Version],
     limits: &DecisionOptions,
 ) -> Result<Record> {
-    if journal.has_workers() {
-        return super::parallel::drive(journal, versions, limits);
-    }
     let (mut narrator, plain) = (Narrator::default(), Variant::default());
     loop {
         // Read afresh each time, so that a mark made meanwhile takes effect.
         let record = Record::load(&journal.store, journal.run.clone())?;
         let plan = &record.plan;
+        let bad = &versions[plan.bad()];
+        let is_early = record.failed_builds().is_empty()
+            && journal.measures_before_building(bad, &record.trials);
+        if journal.has_workers() && !is_early {
+            return super::parallel::drive(journal, versions, limits);
+        }
         check_metrics(&plan.question, &record.trials)?;
+        if journal.check_levels(
+            (&versions[0], plan.name(0), &plain),
+            &plan.question,
+            &record.trials,
+        )? {
+            continue;
+        }
         let assessment = assess(&record, &build_seconds(journal, &record, versions));
         let Some(next) = &assessment.next else {
             drop(assessment);
@@ -48,9 +58,9 @@ pub fn drive(
             journal.save_plan(&plan)?;
             return Record::load(&journal.store, journal.run.clone());
         }
-        // Both ends are built first, so that one that does not build costs no trial.
+        // Both ends are built first, so that one that does not build costs one trial at most.
         if !(journal.pin(&versions[0], plan.name(0))?
-            && journal.pin(&versions[plan.bad()], plan.name(plan.bad()))?)
+            && (is_early || journal.pin(bad, plan.name(plan.bad()))?))
         {
             continue;
         }

@@ -50,6 +50,10 @@ pub fn drive(
     loop {
         let record = Record::load(&journal.store, journal.run.clone())?;
         check_metrics(&record.plan.question, &record.trials)?;
+        let good = (&versions[0], record.plan.name(0), &Variant::default());
+        if journal.check_levels(good, &record.plan.question, &record.trials)? {
+            continue;
+        }
         let mut costs = build_seconds(journal, &record, versions);
         if !journal.lab.compiles(&Variant::default()) {
             costs.fill(0.0);

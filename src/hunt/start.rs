@@ -150,6 +150,12 @@ impl Hunt<'_> {
             0
         };
         let mut record = drive(&mut journal, &versions, &level.limits)?;
+        while let Some(at) = unbuilt_suspect(&record)
+            && journal.retry_build(&versions[at], record.plan.name(at))?
+        {
+            record = drive(&mut journal, &versions, &level.limits)?;
+        }
+        record = Record::load(&journal.store, journal.run.clone())?;
         super::pins::note_pins(&journal, &mut record, &versions)?;
         journal.step_aside();
         let followed = level.depth < DEEPEST && follow_up(self, &journal, &record, &level)?;
@@ -165,6 +171,22 @@ pub(super) struct Level<'a> {
     /// The user's own bad end.
     pub bad: &'a Version,
     pub depth: usize,
+}
+
+/// The first version that a finished search could not clear because it did not build.
+fn unbuilt_suspect(record: &Record) -> Option<usize> {
+    let assessment = assess(record, &[]);
+    let (Standing::Searching { verdict, .. }, None) = (&assessment.standing, &assessment.next)
+    else {
+        return None;
+    };
+    let is_suspect = |at: &usize| {
+        verdict
+            .culprits
+            .iter()
+            .any(|finding| finding.suspects.contains(at))
+    };
+    record.failed_builds().into_keys().find(is_suspect)
 }
 
 /// Returns how many trials the run had. An end that failed gets another chance.

@@ -90,6 +90,31 @@ impl Journal<'_> {
         }
     }
 
+    /// Builds once more a version that has failed once, unless it ran out of time. The machine may have
+    /// been the cause. Returns whether it has built now.
+    pub fn retry_build(&mut self, version: &Version, name: &str) -> Result<bool> {
+        let (id, mut builds) = (
+            Variant::default().build_id(version),
+            self.store.builds(&self.run.id)?,
+        );
+        builds.retain(|build| build.version == id);
+        let is_quick = |build: &BuildRecord| {
+            build
+                .seconds
+                .is_some_and(|seconds| seconds < self.lab.options.build_timeout.as_secs_f64())
+        };
+        if !matches!(&builds[..], [only] if only.failure.is_some() && is_quick(only))
+            || self.lab.options.cluster.on_slurm()
+        {
+            return Ok(false);
+        }
+        self.lab
+            .supply
+            .discard_failure(version, &Variant::default())?;
+        self.orders.settled.remove(&id);
+        Ok(self.build(version, name, &Variant::default())?.is_some())
+    }
+
     /// Like [`Self::pin`], for a command that has no answer without this version.
     pub fn require(&mut self, version: &Version) -> Result<()> {
         if self.pin(version, &version.short)? {
@@ -159,9 +184,15 @@ impl Journal<'_> {
         let (builds, progress) = (self.store.builds(&self.run.id)?, self.lab.progress);
         check_installs(&record, &builds, self.has_workers())?;
         if record.seconds.is_some() {
-            self.check_inputs(Reader::Build)?;
+            self.check_inputs(Reader::Build, record.failure.is_none())?;
+            self.note_second_build()?;
             // Under Slurm, a failed build is tried on another node.
-            if record.failure.is_some() && !is_mixed && !self.lab.options.cluster.on_slurm() {
+            let is_first = builds.iter().all(|build| build.version != record.version);
+            if record.failure.is_some()
+                && is_first
+                && !is_mixed
+                && !self.lab.options.cluster.on_slurm()
+            {
                 self.check_builder(&mut record, &builds)?;
             }
         }

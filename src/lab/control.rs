@@ -89,7 +89,11 @@ impl Watch {
                         spent += starts.iter().sum::<f64>();
                         was_sick = starts.len() > 1;
                     }
-                    None => measured.lacks_a_control = !matches!(control, Control::Passed),
+                    None if matches!(control, Control::Passed) => {}
+                    None => {
+                        measured.outcome.trouble.take().map_or(Ok(()), Err)?;
+                        measured.lacks_a_control = true;
+                    }
                 }
             }
             spent += measured.seconds;

@@ -170,7 +170,7 @@ impl Journal<'_> {
     }
 
     /// Whether a failure that had no control is dropped, so that the trial is asked for again: on this
-    /// machine once another has a version that works, or on another where nothing has worked here.
+    /// machine once some version has worked, or on another where nothing has worked here.
     fn doubts_the_machine(
         &mut self,
         returned: &Returned,
@@ -179,10 +179,7 @@ impl Journal<'_> {
     ) -> Result<bool> {
         let (host, device) = (&returned.host, &returned.device);
         let is_here = |trial: &Trial| (&trial.host, &trial.device) == (host, device);
-        if stored
-            .iter()
-            .any(|trial| has_worked(trial) && !is_here(trial))
-        {
+        if stored.iter().any(has_worked) {
             return Ok(self.doubted.insert([host.clone(), device.clone()]));
         }
         let is_alone = !stored.is_empty()

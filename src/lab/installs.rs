@@ -16,7 +16,8 @@ const NOTE: &str = "installed-outside.json";
 /// How many words that the build and the trials have in common are tried as names of images.
 const MOST_IMAGES: usize = 50;
 
-/// What the trials of every version use. Each has a value that changes when it is written, and a stamp of its content.
+/// What the trials of every version use. Each has a value that changes when it is written, and its
+/// text, or else a stamp of its content.
 pub(super) type Shared = BTreeMap<String, [String; 2]>;
 
 impl Lab<'_> {
@@ -52,8 +53,12 @@ impl Lab<'_> {
         };
         let after = self.shared_by_trials().into_iter().flatten();
         let written: Vec<(String, String)> = after
-            .filter(|(name, state)| before.get(name) != Some(state))
-            .map(|(name, [_, stamp])| (name, stamp))
+            .filter(|(name, state)| {
+                before
+                    .get(name)
+                    .is_none_or(|before| before != state && !has_only_grown(before, state))
+            })
+            .map(|(name, [_, content])| (name, self.inputs.stamper.text(content)))
             .collect();
         if !written.is_empty() {
             std::fs::create_dir_all(own_folder(build))
@@ -62,6 +67,11 @@ impl Lab<'_> {
         }
         Ok(written)
     }
+}
+
+/// A log or a counter, and no install.
+fn has_only_grown([_, before]: &[String; 2], [_, after]: &[String; 2]) -> bool {
+    before.ends_with('\n') && after.len() > before.len() && after.starts_with(before)
 }
 
 fn image_id(tool: &str, tag: &str) -> Option<String> {
@@ -85,16 +95,17 @@ pub(super) fn check_installs(
     let others = earlier
         .iter()
         .filter(|other| other.version != build.version);
-    match others
+    let replaced = others
         .flat_map(|other| &other.origin.installed)
-        .find(is_replaced)
-    {
-        None => Ok(()),
-        Some((name, _)) => Err(Error::usage(
-            format!(
-                "--build writes every version to {name}, so each trial would measure whichever was built last"
-            ),
-            "install inside the version's own folder, $PB_DIR, and run it from there, as with `python -m venv .venv && .venv/bin/pip install .` or PREFIX=$PB_DIR; put $PB_VERSION in an image's tag",
-        )),
-    }
+        .find(is_replaced);
+    replaced.map_or(Ok(()), |(name, _)| Err(shared_install(name)))
+}
+
+pub(super) fn shared_install(place: &str) -> Error {
+    Error::usage(
+        format!(
+            "--build writes every version to {place}, so each trial would measure whichever was built last"
+        ),
+        "install inside the version's own folder, $PB_DIR, and run it from there, as with `python -m venv .venv && .venv/bin/pip install .` or PREFIX=$PB_DIR; put $PB_VERSION in an image's tag",
+    )
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::cells::Cell;
 use super::checks::no_number;
-use super::control::Known;
+use super::control::{Known, has_worked};
 use super::dispatch::Orders;
 use super::errands::Measured;
 use super::inputs::Reader;
@@ -235,8 +235,8 @@ impl<'a> Journal<'a> {
     ) -> Result<()> {
         signals::check()?;
         self.check_flags()?;
-        self.stand_at(step.standing.clone());
         self.know(step.version, step.name, step.variant);
+        self.stand_at(step.standing.clone());
         if self.has_workers() {
             return self.take_by_a_worker(step, question);
         }
@@ -329,7 +329,7 @@ impl<'a> Journal<'a> {
         {
             return Err(no_number(&trial, entry.name));
         }
-        self.check_inputs(Reader::Trial)?;
+        self.check_inputs(Reader::Trial, has_worked(&trial))?;
         self.store.add_trial(&trial)?;
         self.check_flags()?;
         let standing = (self.standing.as_ref()).map(|standing| format!("  [{standing}]"));

@@ -16,6 +16,7 @@ mod held;
 mod inputs;
 mod installs;
 pub mod journal;
+mod levels;
 mod logged;
 mod model;
 mod own_bench;
@@ -312,6 +313,7 @@ impl<'a> Lab<'a> {
         };
         lab.find_inputs(task.versions)?;
         lab.check(&Variant::default())?;
+        lab.require_own_source()?;
         lab.choose_batch()?;
         Ok(lab)
     }

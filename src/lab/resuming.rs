@@ -6,21 +6,22 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use baselines::{Run, Store};
+use baselines::{Run, RunInputs, Store};
 use engine::{Cache, Version};
 use serde::{Deserialize, Serialize};
 
 use super::Lab;
 use super::control::has_worked;
 use super::inputs::Snapshot;
+use super::levels::LevelCheck;
 use crate::error::Result;
 use crate::evidence::round::Trial;
 
 /// The commands that look further into a run's result, and so keep its builds.
 const FOLLOW_UPS: [&str; 2] = [crate::explain::KIND, crate::verify::KIND];
 /// Words in the name of a list's item whose content is replaced from time to time.
-const MOVING: [&str; 7] = [
-    "nightly", "latest", "main", "master", "stable", "head", "trunk",
+const MOVING: [&str; 9] = [
+    "nightly", "latest", "main", "master", "stable", "head", "trunk", "dev", "edge",
 ];
 
 /// The batch that this command has begun or taken up. The searches that it goes on to make share it.
@@ -34,6 +35,8 @@ pub struct Basis {
     known_inputs: Option<String>,
     batch: String,
     pub snapshot: Snapshot,
+    #[serde(default)]
+    pub level_check: LevelCheck,
 }
 
 /// Where a command begins.
@@ -78,20 +81,54 @@ impl Lab<'_> {
             None => OWN_BATCH.get().cloned().unwrap_or_default(),
             Some(known) if self.is_fresh => format!("{known} {}", own_batch()),
             Some(known) => {
-                let earlier = self
-                    .home
-                    .store()?
-                    .runs_with_recipe::<Basis>(&self.recipe(), "")?;
+                let store = self.home.store()?;
+                let earlier = store.runs_with_recipe::<Basis>(&self.recipe(), "")?;
                 let mut alike = earlier
                     .into_iter()
                     .filter(|run| run.inputs.known_inputs.as_ref() == Some(known));
-                alike
-                    .next()
-                    .map_or_else(|| known.clone(), |latest| latest.inputs.batch)
+                match alike.next() {
+                    None => known.clone(),
+                    Some(latest)
+                        if self.has_own_build()
+                            && self.builds_read_a_changed_variable(&store, &latest)? =>
+                    {
+                        format!("{known} {}", own_batch())
+                    }
+                    Some(latest) => latest.inputs.batch,
+                }
             }
         };
         self.supply.set_batch(&batch);
         Ok(())
+    }
+
+    /// The folders of the first two builds of a run, which are its ends.
+    fn folders_of(&self, store: &Store, run: &Run) -> Result<Vec<PathBuf>> {
+        let (cache, builds) = (Cache::new(self.home.root()), store.builds(&run.id)?);
+        let ends = builds
+            .iter()
+            .filter(|build| build.failure.is_none())
+            .take(2);
+        Ok(ends
+            .map(|end| cache.dir_of_log(Path::new(&end.log)))
+            .collect())
+    }
+
+    /// A build may read a variable in a file of its checkout that no command names.
+    fn builds_read_a_changed_variable(
+        &self,
+        store: &Store,
+        earlier: &RunInputs<Basis>,
+    ) -> Result<bool> {
+        let (now, folders) = (
+            Snapshot::take(&self.inputs, ""),
+            self.folders_of(store, &earlier.run)?,
+        );
+        Ok(earlier
+            .inputs
+            .snapshot
+            .variable_read_by_builds(&now, &folders)
+            .is_some())
     }
 
     /// The newest run that asked this question and whose inputs are as they were. Without one, the
@@ -102,17 +139,12 @@ impl Lab<'_> {
         key: &str,
         now: &Snapshot,
     ) -> Result<Result<(Run, Basis), Option<String>>> {
-        let (cache, mut first_change) = (Cache::new(self.home.root()), None);
+        let mut first_change = None;
         let earlier = store
             .runs_with_recipe::<Basis>(&self.recipe(), key)?
             .into_iter();
-        for baselines::RunInputs { run, inputs, .. } in earlier.take_while(|run| run.key == key) {
-            let mut builds = store.builds(&run.id)?;
-            builds.retain(|build| build.failure.is_none());
-            let ends = builds.iter().take(2);
-            let folders: Vec<PathBuf> = ends
-                .map(|end| cache.dir_of_log(Path::new(&end.log)))
-                .collect();
+        for RunInputs { run, inputs, .. } in earlier.take_while(|run| run.key == key) {
+            let folders = self.folders_of(store, &run)?;
             match inputs.snapshot.change(now, &self.inputs, &folders) {
                 None => return Ok(Ok((run, inputs))),
                 Some(change) => first_change.get_or_insert(format!(
@@ -160,6 +192,7 @@ impl Lab<'_> {
                     known_inputs: self.known_inputs.clone(),
                     batch,
                     snapshot: now,
+                    level_check: LevelCheck::Unneeded,
                 }
             }
         };
@@ -205,10 +238,13 @@ impl Lab<'_> {
                 };
                 FOLLOW_UPS.contains(&kind) && self.sides.iter().take(2).all(was_built)
             };
+            let is_its_parent =
+                is_its_parent && !self.builds_read_a_changed_variable(store, &earlier)?;
             let Basis {
                 known_inputs,
                 batch,
                 snapshot,
+                ..
             } = earlier.inputs;
             if is_its_parent
                 && known_inputs.is_none()

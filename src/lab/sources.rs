@@ -1,7 +1,7 @@
 //! Where a lab's inputs are looked for, and what is done when a command changes one.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use engine::{Preset, Script, Version};
 
@@ -16,7 +16,11 @@ const LARGEST_SCRIPT: usize = 16 << 20;
 
 impl Lab<'_> {
     /// Whether the build is a command that the user wrote, of which nothing is known.
-    fn has_own_build(&self) -> bool {
+    pub(super) fn has_own_build(&self) -> bool {
+        !self.inputs.sources.build.texts.is_empty()
+    }
+
+    fn builds_unlike_any_preset(&self) -> bool {
         let built_in = Preset::all(&toml::Table::new()).unwrap_or_default();
         let mut ways = built_in
             .iter()
@@ -29,7 +33,7 @@ impl Lab<'_> {
     /// `versions` are those under test, oldest first.
     pub(super) fn find_inputs(&mut self, versions: &[Version]) -> Result<()> {
         let (options, project) = (&self.options, &self.supply.project);
-        let is_own_build = self.has_own_build();
+        let is_own_build = self.builds_unlike_any_preset();
         if !options.build_inputs.is_empty() && !is_own_build {
             return Err(Error::usage(
                 "--build-inputs says what a --build of your own reads, and there is none",
@@ -78,7 +82,8 @@ impl Lab<'_> {
             [first, _, _, .., last] => vec![first.clone(), last.clone()],
             few => few.to_vec(),
         };
-        let is_known = !is_own_build || !(options.build_inputs.is_empty() || project.unversioned);
+        let is_declared = !options.build_inputs.is_empty() && !project.unversioned;
+        let is_known = !is_own_build || is_declared && !self.has_a_moving_version();
         let compiles = sources.compiles;
         self.inputs = Inputs::new(sources, self.home.root())?;
         let read = self.inputs.of_the_build()?;
@@ -136,14 +141,19 @@ impl Lab<'_> {
         Vec::from_iter(parts).join("\n")
     }
 
-    /// Refuses the last two sides if they differ in a file which --build or --serve takes from the user's own checkout,
-    /// and so is the same for all: a pass would say nothing of that change.
+    /// Refuses the last two sides if they differ in a file that the engine's commands take from the
+    /// user's own checkout, and so is the same for all: a pass would say nothing of that change.
     pub(super) fn require_own_scripts(&self) -> Result<()> {
-        let texts = self
-            .options
+        let options = &self.options;
+        let runs_the_engine = options
+            .bench
+            .iter()
+            .filter(|_| self.commands.serve.is_none());
+        let texts = options
             .build
             .iter()
-            .chain(&self.options.serve)
+            .chain(&options.serve)
+            .chain(runs_the_engine)
             .cloned();
         let (named, history) = (self.inputs.named_by(&Vec::from_iter(texts)), self.history());
         let differs = |inside: &&str| {
@@ -161,14 +171,42 @@ impl Lab<'_> {
             ))
         })
     }
+
+    /// Refuses a --build that names the user's checkout itself and never the version's.
+    pub(super) fn require_own_source(&self) -> Result<()> {
+        let Some(build) = self.options.build.as_ref().filter(|_| self.sides.len() > 1) else {
+            return Ok(());
+        };
+        let checkout = Path::new(self.history().identity());
+        let names_the_version = ["PB_DIR", "PB_VERSION", "PWD", "pwd"]
+            .iter()
+            .any(|word| build.contains(word));
+        let is_used = |tool: &&str| build.split_whitespace().any(|word| word == *tool);
+        let copies_or_builds = ["cd", "cp", "rsync", "-C", "-S", "-e", "install"]
+            .iter()
+            .any(is_used);
+        match self.inputs.folders_named_by(build).contains(checkout)
+            && copies_or_builds
+            && !names_the_version
+        {
+            false => Ok(()),
+            true => Err(Error::usage(
+                format!(
+                    "--build takes its source from your own checkout, {}, which is the same for every version",
+                    checkout.display()
+                ),
+                "it runs in the version's own checkout, $PB_DIR: build that",
+            )),
+        }
+    }
 }
 
 impl Journal<'_> {
     /// Call after a build or a trial, and before it is stored.
-    pub(super) fn check_inputs(&self, reader: Reader) -> Result<()> {
+    pub(super) fn check_inputs(&self, reader: Reader, has_worked: bool) -> Result<()> {
         let mut basis = self.basis.borrow_mut();
         let before = basis.snapshot.clone();
-        basis.snapshot.update(&self.lab.inputs, reader).map_err(|path| {
+        basis.snapshot.update(&self.lab.inputs, reader, has_worked).map_err(|path| {
             Error::usage(
                 format!("{} has changed during the run, so later results would not match the earlier ones", path.display()),
                 "run the same command again: it starts anew, or goes on from here if you first put the file back",

@@ -47,6 +47,8 @@ pub struct Outcome {
     pub timed_out: bool,
     /// The build does not know a flag that cannot be left out.
     pub refused_a_flag: bool,
+    /// What the failure says of the machine. It is believed where there is no control to start.
+    pub trouble: Option<Error>,
 }
 
 impl Outcome {
@@ -107,13 +109,15 @@ impl Lab<'_> {
         if let Some(failure) = &mut outcome.failure {
             signals::check()?;
             let has_ended = !outcome.timed_out && failure.kind != FailureKind::Requests;
-            if failure.kind != FailureKind::Untestable
-                && !failure.reason.starts_with(super::own_bench::NO_NUMBER)
-                && let Some(cause) = engine::first_exception(order.log, logged, has_ended)?
-                && !failure.reason.contains(&cause)
+            let (cause, trouble) = engine::first_exception(order.log, logged, has_ended);
+            let is_explained = failure.kind == FailureKind::Untestable
+                || failure.reason.starts_with(super::own_bench::NO_NUMBER);
+            if let Some(cause) =
+                cause.filter(|cause| !is_explained && !failure.reason.contains(cause))
             {
                 failure.reason = format!("{} ({})", failure.reason, words::shorten(&cause, 300));
             }
+            outcome.trouble = trouble.map(Error::from);
         }
         Ok(outcome)
     }

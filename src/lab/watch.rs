@@ -63,7 +63,7 @@ impl Watch {
             .filter(lacked_memory)
             .filter(|_| before.processes > 0)
         {
-            return Err(Error::machine(
+            outcome.trouble = Some(Error::machine(
                 format!(
                     "other programs hold {} of the GPU, and {}",
                     ByteSize(before.used_bytes),

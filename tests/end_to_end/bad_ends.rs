@@ -29,7 +29,7 @@ fn assert_untestable(report: &Value, end: &str, cause: &[&str], next_step: &[&st
 const CONTROLS: usize = 1;
 
 #[test]
-fn an_end_that_does_not_build_costs_no_trial() {
+fn an_end_that_does_not_build_costs_one_trial_at_most() {
     for (end, side, flag) in [(0, "good end", "--good"), (3, "bad end", "--bad")] {
         let world = World::new();
         let hashes = world.repository(&step(4, 2), &[end]);
@@ -40,7 +40,7 @@ fn an_end_that_does_not_build_costs_no_trial() {
             &[side, "does not build"],
             &["--build", flag],
         );
-        assert!(world.lines("benched").is_empty());
+        assert_eq!(world.lines("benched").len(), usize::from(end > 0));
 
         let complaint = log.lines().find(|line| line.contains("error")).unwrap();
         world

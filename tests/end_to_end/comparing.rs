@@ -69,3 +69,12 @@ fn a_side_that_is_faster_because_it_fails_is_not_improved() {
         assert_mentions(&compare.json().judges("not_comparable")["reason"], &[cause]);
     }
 }
+
+#[test]
+fn a_named_metric_must_be_given_in_every_workload() {
+    let world = World::new();
+    let call = world.perfbisect("compare a b --versions a,b --concurrency 1,8 --metric ttft");
+    let bench = r#"echo tpot=10; [ "$PB_CONCURRENCY" = 8 ] || echo ttft=100"#;
+    let report = call.flag("--bench", bench).json().judges("not_comparable");
+    assert_mentions(&report["reason"], &["ttft.median in c8"]);
+}

@@ -145,7 +145,7 @@ impl Builder {
         batch.clone_into(&mut self.batch.lock().unwrap_or_else(PoisonError::into_inner));
     }
 
-    /// Builds a version once more, beside its own build, and keeps nothing but the log. Returns how that failed.
+    /// Builds a version once more, beside its own build. Returns how that failed.
     pub fn build_again(
         &self,
         history: &History,
@@ -157,11 +157,8 @@ impl Builder {
         control.set_batch(&format!("{} again", self.batch()));
         let log = self.cache.log(&control.key(history, version));
         self.cache.forget(&log)?;
-        let failure = control
-            .obtain_by(history, version, || Ok(Ok(order)), stop)?
-            .err();
-        self.cache.forget(&log)?;
-        Ok(failure)
+        let obtained = control.obtain_by(history, version, || Ok(Ok(order)), stop)?;
+        Ok(obtained.err())
     }
 
     /// What [`Self::obtain`] would find, at the cost of reading one small file.

@@ -22,6 +22,8 @@ use stamp::{Stamper, is_source, length_and_time, small_text};
 const TOOLCHAIN: [&str; 10] = [
     "cc", "c++", "gcc", "g++", "clang", "clang++", "nvcc", "hipcc", "cmake", "rustc",
 ];
+/// The folders from which a trial loads code that it does not name.
+const SEARCH_PATHS: [&str; 3] = ["PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD"];
 /// In a longer list, only the ends are tried in a path that holds `$PB_VERSION`.
 const MOST_VERSIONS: usize = 1000;
 const MOST_SCRIPTS_IN_CHECKOUT: usize = 50;
@@ -138,6 +140,13 @@ impl Inputs {
                 .filter(|_| reader == Reader::Trial)
                 .cloned(),
         );
+        if reader == Reader::Trial && !origins.texts.is_empty() {
+            texts.extend(
+                SEARCH_PATHS
+                    .iter()
+                    .filter_map(|name| std::env::var(name).ok()),
+            );
+        }
         let mut names = self.scope.names(&texts);
         for path in origins.paths.iter().flat_map(|path| files_in(path, depth)) {
             names.add(path, Naming::Declared);
@@ -201,21 +210,28 @@ impl Inputs {
             .filter_map(stamp)
             .collect();
         let mut variables = variables::inherited();
-        variables
-            .retain(|name, value| names.words.contains(name) && variables::may_matter(name, value));
+        variables.retain(|name, value| {
+            variables::steers_builds(name) && !secrets::is_secret(name, value)
+                || names.words.contains(name) && variables::may_matter(name, value)
+        });
         Ok(self
             .stamper
             .text(serde_json::json!([files, variables]).to_string()))
     }
 
-    /// The files that trials read whatever the version, each with its length and time and with its stamp.
+    /// The files that trials read whatever the version, each with its length and time, and with its text or
+    /// else its stamp. A link has its target's path too.
     pub fn files_of_every_trial(&self) -> BTreeMap<String, [String; 2]> {
         let mut files = self.names(Reader::Trial).files;
         files.retain(|_, naming| *naming != Naming::OfVersion);
         let state = |path: PathBuf| {
             let state = [
                 length_and_time(&path.metadata().ok()?),
-                self.stamper.file(&path)?,
+                format!(
+                    "{:?} {}",
+                    path.canonicalize().ok()?,
+                    small_text(&path).or_else(|| self.stamper.file(&path))?
+                ),
             ];
             Some((path.display().to_string(), state))
         };
@@ -239,5 +255,15 @@ impl Inputs {
     /// The files that these commands name outside a version's folder.
     pub fn named_by(&self, texts: &[String]) -> Vec<PathBuf> {
         self.scope.names(texts).files.into_keys().collect()
+    }
+
+    /// The folders that a command itself names, and not through a script.
+    pub fn folders_named_by(&self, text: &str) -> BTreeSet<PathBuf> {
+        let paths = names::words(text)
+            .into_iter()
+            .map(|(word, _)| self.scope.expand(&word, ""));
+        paths
+            .filter(|path| path.is_absolute() && path.is_dir())
+            .collect()
     }
 }

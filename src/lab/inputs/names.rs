@@ -33,15 +33,19 @@ const SYSTEM: [&str; 8] = [
     "/usr/share",
 ];
 const NOT_FILES: [&str; 4] = ["/dev", "/proc", "/sys", "/run"];
-const OUTPUT_ENDINGS: [&str; 4] = ["log", "pid", "lock", "sock"];
+const OUTPUT_ENDINGS: [&str; 3] = ["log", "pid", "sock"];
 
-/// A word, after the `>` that makes it a target if there is one.
-static WORD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(>[ \t]*)?((?:\$\{\w+\}|\$\(\w+\)|[\w$~/.+@\x00-])+)"));
-/// A quoted path with spaces.
-static QUOTED_PATH: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#""[/~$][^"\n;|&<>]* [^"\n;|&<>]*"|'[/~][^'\n;|&<>]* [^'\n;|&<>]*'"#)
+/// What makes the next word a target.
+const WRITES: &str = r"(>[ \t]*|\btee(?: -a)? +)?";
+
+static WORD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        r"{WRITES}((?:\$\{{\w+\}}|\$\(\w+\)|[\w$~/.+@-])+)"
+    ))
 });
+/// In quotes, a path may hold any sign.
+static QUOTED_PATH: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r#"{WRITES}("[/~$][^"\n]*"|'[/~][^'\n]*')"#)));
 static QUOTED_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"["']([A-Z_][A-Z0-9_]*)["']"#));
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$[{(]?(\w+)[})]?|^~"));
 
@@ -67,9 +71,15 @@ pub struct Names {
     pub files: BTreeMap<PathBuf, Naming>,
     /// Every run of letters, digits and underscores, any of which may name a variable.
     pub words: BTreeSet<String>,
+    written: BTreeSet<PathBuf>,
 }
 
 impl Names {
+    /// Whether the commands read or write it.
+    pub fn mentions(&self, path: &Path) -> bool {
+        self.files.contains_key(path) || self.written.contains(path)
+    }
+
     pub fn add(&mut self, path: PathBuf, naming: Naming) {
         let known = self.files.entry(path).or_insert(naming);
         *known = naming.max(*known);
@@ -88,11 +98,13 @@ pub struct Scope {
 
 /// The words of a text, each with whether something is written to it.
 pub fn words(text: &str) -> Vec<(String, bool)> {
-    let joined = QUOTED_PATH.replace_all(text, |path: &Captures<'_>| path[0].replace(' ', "\0"));
-    let plain = [text, &joined].map(|text| text.replace(['"', '\''], ""));
-    let found = plain.iter().flat_map(|text| WORD.captures_iter(text));
+    let unquoted = |text: &str| text.replace(['"', '\''], "");
+    let plain = unquoted(text);
+    let found = WORD
+        .captures_iter(&plain)
+        .chain(QUOTED_PATH.captures_iter(text));
     let distinct: BTreeSet<_> = found
-        .map(|word| (word[2].replace('\0', " "), word.get(1).is_some()))
+        .map(|word| (unquoted(&word[2]), word.get(1).is_some()))
         .collect();
     distinct.into_iter().collect()
 }
@@ -129,15 +141,15 @@ impl Scope {
 
     /// All that these texts name and that exists now, but for what they only write to.
     pub fn names(&self, texts: &[String]) -> Names {
-        let (mut names, mut written) = (Names::default(), BTreeSet::new());
+        let mut names = Names::default();
         let mut read = BTreeSet::new();
         let mut level: Vec<(String, Option<PathBuf>)> =
             texts.iter().map(|text| (text.clone(), None)).collect();
         for _ in 0..=DEEPEST {
             for (text, folder) in level {
-                self.scan(&text, folder, &mut names, &mut written);
+                self.scan(&text, folder, &mut names);
             }
-            names.files.retain(|path, _| !written.contains(path));
+            names.files.retain(|path, _| !names.written.contains(path));
             let scripts = names.files.iter().filter(|(path, naming)| {
                 **naming != Naming::InFolder
                     && !is_of_the_system(path)
@@ -159,20 +171,14 @@ impl Scope {
             .filter(|path| path.is_absolute() && path.is_file())
     }
 
-    fn scan(
-        &self,
-        text: &str,
-        own_folder: Option<PathBuf>,
-        names: &mut Names,
-        written: &mut BTreeSet<PathBuf>,
-    ) {
+    fn scan(&self, text: &str, own_folder: Option<PathBuf>, names: &mut Names) {
         let mut all = words(text);
         let parts = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         names.words.extend(parts.map(str::to_owned));
         // Outside a shell a variable has no `$`, as in `getenv("NAME")`.
         let bare = QUOTED_NAME.captures_iter(text);
         all.extend(bare.map(|name| (format!("${}", &name[1]), false)));
-        let (mut folders, mut relative) = (Vec::from_iter(own_folder), BTreeSet::new());
+        let (mut folders, mut relative) = (Vec::new(), BTreeSet::new());
         for (word, is_written) in &all {
             let (naming, versions) = match word.contains("PB_VERSION") {
                 true => (Naming::OfVersion, self.versions.as_slice()),
@@ -180,9 +186,9 @@ impl Scope {
             };
             for path in versions.iter().map(|version| self.expand(word, version)) {
                 if *is_written {
-                    written.insert(path);
+                    names.written.insert(path);
                 } else if path.is_relative() {
-                    relative.insert((path, naming));
+                    relative.insert((path, naming, word.contains(['/', '.'])));
                 } else if path.is_dir() {
                     self.add_folder(&path, names);
                     folders.extend((naming == Naming::Direct).then_some(path));
@@ -191,21 +197,30 @@ impl Scope {
                 }
             }
         }
-        for (path, naming) in relative {
+        for (path, naming, is_a_path) in relative {
             let word = path.to_string_lossy();
             let program = self.programs(&word).next().filter(|_| !word.contains('/'));
-            let implied = [format!("{word}.py"), word.replace("make", "Makefile")];
-            let spellings = || implied.iter().map(Path::new).chain([path.as_path()]);
-            let beside =
-                (folders.iter()).flat_map(|folder| spellings().map(|name| folder.join(name)));
-            for path in program.into_iter().chain(beside) {
+            let module = format!("{}.py", word.trim_start_matches('.').replace('.', "/"));
+            let implied = [module, word.replace("make", "Makefile")].map(PathBuf::from);
+            let mut found = Vec::from_iter(program);
+            for folder in folders.iter().chain(&own_folder) {
+                found.extend(
+                    implied
+                        .iter()
+                        .filter(|name| **name != path)
+                        .map(|name| folder.join(name)),
+                );
+                // A plain word means a file only in a folder that the text may have changed to.
+                found.extend((is_a_path || folders.contains(folder)).then(|| folder.join(&path)));
+            }
+            for path in found {
                 self.add_file(path, naming, names);
             }
         }
     }
 
     /// A word with its variables filled in. What follows an unknown one is left as a relative path.
-    fn expand(&self, word: &str, version: &str) -> PathBuf {
+    pub fn expand(&self, word: &str, version: &str) -> PathBuf {
         let filled = VARIABLE.replace_all(word, |found: &Captures<'_>| {
             match found.get(1).map_or("HOME", |name| name.as_str()) {
                 "PB_VERSION" => version,
@@ -309,7 +324,7 @@ mod tests {
             ("make -C \"$PB_ROOT\"", "root/Makefile"),
             ("cd \"$PB_ROOT\" && sh b.sh", "root/b.sh"),
             ("x=$(nice tool --fast)", "bin/tool"),
-            ("serve --config='HEREa file.yaml'", "a file.yaml"),
+            ("serve --config='HEREa, file.yaml'", "a, file.yaml"),
             ("cp \"$PB_ROOT/$PB_VERSION\" built", "root/v1"),
             ("cp -r \"$PB_ROOT/patches\" .", "root/patches/a.patch"),
             ("open(os.environ['HOME'] + '/level')", "user/level"),
@@ -324,8 +339,8 @@ mod tests {
         let files = [
             ("bin/tool", ". \"$(dirname \"$0\")/lib.sh\"; tool"),
             ("bin/lib.sh", "run $PB_ROOT/main.py; echo >>$PB_ROOT/count"),
-            ("root/main.py", "import helper"),
-            ("root/helper.py", "pass"),
+            ("root/main.py", "from load.core import count"),
+            ("root/load/core.py", "pass"),
             ("root/count", "1"),
             ("root/a.log", "1"),
             ("home/store", "1"),
@@ -335,7 +350,12 @@ mod tests {
                 &files,
                 "tool $PB_ROOT/count $PB_ROOT/a.log 'HEREhome/store'"
             ),
-            ["bin/lib.sh", "bin/tool", "root/helper.py", "root/main.py"]
+            [
+                "bin/lib.sh",
+                "bin/tool",
+                "root/load/core.py",
+                "root/main.py"
+            ]
         );
     }
 }

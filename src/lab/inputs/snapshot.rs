@@ -28,7 +28,7 @@ struct File {
     reader: Reader,
     naming: Naming,
     stamp: String,
-    /// A whole command of its reader has left it as it was.
+    /// A command of its reader has succeeded and left it as it was.
     is_settled: bool,
 }
 
@@ -55,16 +55,27 @@ impl Snapshot {
 
     /// Takes in what one of the reader's commands has just written. The error is a source that had
     /// stood still and has now changed, after which earlier results no longer match later ones.
-    pub fn update(&mut self, inputs: &Inputs, reader: Reader) -> Result<(), PathBuf> {
+    pub fn update(
+        &mut self,
+        inputs: &Inputs,
+        reader: Reader,
+        has_worked: bool,
+    ) -> Result<(), PathBuf> {
+        // A trial has no reason to write a build's input that it does not name.
+        let is_edited = |file: &File| {
+            (file.reader, reader, file.naming) == (Reader::Build, Reader::Trial, Naming::Direct)
+                && inputs.stamper.file(&file.path).is_some()
+                && !inputs.names(reader).mentions(&file.path)
+        };
         let mut kept = Vec::new();
         for file in &self.files {
             if inputs.stamper.file(&file.path).as_ref() == Some(&file.stamp) {
-                let is_settled = file.is_settled || file.reader == reader;
+                let is_settled = file.is_settled || has_worked && file.reader == reader;
                 kept.push(File {
                     is_settled,
                     ..file.clone()
                 });
-            } else if file.is_settled && file.is_source() {
+            } else if file.is_settled && (file.is_source() || is_edited(file)) {
                 return Err(file.path.clone());
             } else {
                 self.written.insert(file.path.clone());
@@ -88,7 +99,9 @@ impl Snapshot {
     pub fn change_for_builds(&self, now: &Self, inputs: &Inputs) -> Option<String> {
         let words = inputs.names(Reader::Build).words;
         let mut changed = self.changed_variables(now).into_iter();
-        let variable = changed.find(|name| words.contains(*name));
+        let variable = changed.find(|name| {
+            words.contains(*name) || variables::steers_builds(name) && inputs.sources.compiles
+        });
         (self.changed_file(now, inputs, Reader::Build)).or(variable.map(variable_called))
     }
 
@@ -107,20 +120,25 @@ impl Snapshot {
         changed.first()?;
         let names = inputs.names(Reader::Trial);
         let is_named =
-            |name: &&&str| variables::always_matters(name) || names.words.contains(**name);
+            |name: &&&str| variables::steers_trials(name) || names.words.contains(**name);
         if let Some(name) = changed.iter().find(is_named) {
             return Some(variable_called(name));
         }
         let programs = names.files.into_iter().filter(|(path, naming)| {
             *naming == Naming::Direct && path.is_file() && !is_of_the_system(path)
         });
-        let mut places = builds.iter().cloned().chain(programs.map(|(path, _)| path));
-        let name = places.find_map(|path| match path.exists() {
-            true => variables::named_under(&path, &changed),
-            // Without the build, nothing shows that it does not read the variable.
-            false => Some(changed[0].to_owned()),
-        });
-        name.as_deref().map(variable_called)
+        let places = builds.iter().cloned().chain(programs.map(|(path, _)| path));
+        named_in(places, &changed)
+    }
+
+    /// A changed variable whose name stands in these builds, unless it is known to steer only their trials.
+    pub fn variable_read_by_builds(&self, now: &Self, builds: &[PathBuf]) -> Option<String> {
+        let mut changed = Vec::from_iter(self.changed_variables(now));
+        changed.retain(|name| !variables::steers_trials(name));
+        named_in(
+            builds.iter().filter(|folder| folder.exists()).cloned(),
+            &changed,
+        )
     }
 
     fn changed_file(&self, now: &Self, inputs: &Inputs, reader: Reader) -> Option<String> {
@@ -144,6 +162,16 @@ impl Snapshot {
         let changed = self.variables.symmetric_difference(&now.variables);
         changed.map(|(name, _)| name.as_str()).collect()
     }
+}
+
+fn named_in(mut places: impl Iterator<Item = PathBuf>, variables: &[&str]) -> Option<String> {
+    let first = variables.first()?;
+    let name = places.find_map(|path| match path.exists() {
+        true => variables::named_under(&path, variables),
+        // Without the build, nothing shows that it does not read the variable.
+        false => Some((*first).to_owned()),
+    });
+    name.as_deref().map(variable_called)
 }
 
 fn variable_called(name: &str) -> String {

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 /// A larger file is known by its length and its time, so that a model costs nothing to look at.
 const LARGEST_READ: u64 = 1 << 20;
 /// The endings of code, settings and weights: files that commands read, and seldom write.
-const SOURCE_ENDINGS: [&str; 24] = [
+const SOURCE_ENDINGS: [&str; 26] = [
     "sh",
     "bash",
     "py",
@@ -27,6 +27,8 @@ const SOURCE_ENDINGS: [&str; 24] = [
     "yaml",
     "yml",
     "toml",
+    "json",
+    "lock",
     "cfg",
     "conf",
     "ini",

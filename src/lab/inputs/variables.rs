@@ -35,7 +35,30 @@ const STEERING: [&str; 22] = [
     "ROCR_",
 ];
 /// The same for the loader, the allocator and Python, which are not part of a build.
-const OF_THE_RUNTIME: [&str; 6] = ["LD_", "MALLOC_", "GLIBC_", "KMP_", "OPENBLAS_", "PYTHON"];
+const OF_THE_RUNTIME: [&str; 9] = [
+    "LD_",
+    "MALLOC_",
+    "GLIBC_",
+    "KMP_",
+    "OPENBLAS_",
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "PYTHONOPTIMIZE",
+    "PYTHON_",
+];
+/// The same for compilers and build tools, beyond those that are part of a recipe.
+const OF_BUILD_TOOLS: [&str; 10] = [
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "LIBRARY_PATH",
+    "CPPFLAGS",
+    "PKG_CONFIG_PATH",
+    "CMAKE_",
+    "NVCC_",
+    "PIP_CONSTRAINT",
+    "UV_OVERRIDE",
+];
 /// How the names start of services whose tokens open a door and steer nothing.
 const SERVICES: [&str; 12] = [
     "HF_", "HUGGING", "GITHUB_", "GH_", "GITLAB_", "AWS_", "AZURE_", "GOOGLE_", "NGC_", "WANDB_",
@@ -47,7 +70,7 @@ const SCAN_BYTES: u64 = 8 << 20;
 /// the programs that they lead to, and perfbisect's own through its flags.
 static OF_THE_SESSION: LazyLock<Regex> = LazyLock::new(|| {
     let whole = "_|PWD|OLDPWD|SHLVL|SHELL|PATH|MANPATH|HOME|USER|LOGNAME|HOSTNAME|MAIL|LANG|TZ|TMPDIR|DISPLAY|COLUMNS|LINES|STY|WINDOW|WINDOWID|EDITOR|VISUAL|PAGER|BROWSER|CI|PS[0-9]|INVOCATION_ID|JOURNAL_STREAM";
-    let starts = "TERM|TMUX|SSH_|XDG_|DBUS_|LC_|LESS|SUDO_|VSCODE_|GIT_|GITHUB_|ACTIONS_|RUNNER_|BUILDKITE|CI_|JENKINS_|SLURM|CONDA_|VIRTUAL_ENV|PERFBISECT_|PB_PROCESS_";
+    let starts = "TERM|TMUX|SSH_|XDG_|DBUS_|LC_|LESS|SUDO_|VSCODE_|GIT_|GITHUB_|ACTIONS_|RUNNER_|BUILDKITE|CI_(?:JOB|PIPELINE|COMMIT|MERGE|RUNNER|CONCURRENT|PROJECT|NODE)_|JENKINS_|SLURM|CONDA_|VIRTUAL_ENV|PERFBISECT_|PB_PROCESS_";
     Regex::new(&format!("^(?:{whole})$|^(?:{starts})|COLOR|(?i:_proxy)$"))
         .expect("the pattern is fixed and tested")
 });
@@ -85,7 +108,11 @@ pub fn may_matter(name: &str, value: &str) -> bool {
     !OF_THE_SESSION.is_match(name) && !is_service_token(name, value)
 }
 
-pub fn always_matters(name: &str) -> bool {
+pub fn steers_builds(name: &str) -> bool {
+    starts_with_any(name, &OF_BUILD_TOOLS)
+}
+
+pub fn steers_trials(name: &str) -> bool {
     starts_with_any(name, &STEERING) || starts_with_any(name, &OF_THE_RUNTIME)
 }
 

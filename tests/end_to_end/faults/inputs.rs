@@ -257,6 +257,46 @@ fn a_build_that_installs_outside_its_folder_is_refused_every_time() {
 }
 
 #[test]
+fn a_shared_install_that_no_command_names_shows_in_the_levels() {
+    let hidden = r#""$(echo "$WORLD/PLACE" | sed s/PLACE$/place/)""#;
+    for line in ["run", "run --jobs 2", "compare 10 13"] {
+        let world = World::new();
+        let call = (world.perfbisect(line).args("--versions 10,11,13"))
+            .flag("--build", &format!("echo tpot=$PB_VERSION >{hidden}"))
+            .flag("--bench", &format!("cat {hidden}"));
+        for _ in 0..2 {
+            call.json().fails(
+                2,
+                "usage",
+                &["speed changes when another is built"],
+                &["$PB_DIR"],
+            );
+        }
+    }
+}
+
+#[test]
+fn a_lucky_first_trial_and_a_shared_log_are_no_shared_install() {
+    let world = World::new();
+    let bench = r#"if [ -e "$WORLD/begun" ]; then echo tpot=13; else echo tpot=10; fi; : >"$WORLD/begun"; wc "$WORLD/log.txt" >&2"#;
+    let call = compare(&world, bench).flag("--build", r#"echo "$PB_VERSION" >>"$WORLD/log.txt""#);
+    let outcome = call.json();
+    assert_mentions(&outcome.stderr, &["built again to see why"]);
+    outcome.judges("unchanged");
+}
+
+#[test]
+fn a_build_of_the_user_s_own_checkout_is_refused() {
+    let world = World::new();
+    world.repository(&step(4, 2), &[]);
+    let run = world
+        .run_on_repository()
+        .flag("--build", r#"cp -r "$PB_ROOT/engine/." source"#);
+    run.json()
+        .fails(2, "usage", &["your own checkout"], &["$PB_DIR"]);
+}
+
+#[test]
 fn every_version_needs_an_image_of_its_own() {
     let world = World::new();
     let docker = r#"case $1 in

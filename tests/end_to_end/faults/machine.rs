@@ -114,6 +114,44 @@ fn builds_that_fail_for_a_while_are_forgotten() {
 }
 
 #[test]
+fn a_suspect_that_failed_to_build_gets_a_second_try() {
+    let world = World::new();
+    let build = r#"[ "$PB_VERSION" != v9 ] || ! mkdir "$WORLD/failed once""#;
+    let run = world.run_on_list(&step(16, 9)).flag("--build", build);
+    assert_eq!(run.json().blames(&["v9"])["untestable"], json!([]));
+}
+
+#[test]
+fn a_version_that_asks_too_much_of_a_sound_gpu_is_untestable() {
+    let world = World::new();
+    let run = world.run_on_list(&step(3, 2));
+    world.script(
+        "v1",
+        "echo 'ValueError: 70 GiB is less than desired GPU memory utilization'; exit 1",
+    );
+    run.json().blames(&["v1", "v2"]);
+}
+
+#[test]
+fn a_check_on_a_machine_that_fails_from_the_start_blames_neither_side() {
+    let world = World::new();
+    world.run_on_list(&[10.0; 6]);
+    let bench = sick_from(4);
+    on_a_list(&world, "baseline save main v0 --trials 3", &bench)
+        .json()
+        .exits(0);
+    let check = on_a_list(&world, "check v1 --baseline main", &bench);
+    check.json().fails(
+        4,
+        "machine",
+        &["both sides fail", "No version is blamed"],
+        &["mend"],
+    );
+    world.write("mended", "");
+    check.json().judges("unchanged");
+}
+
+#[test]
 fn another_server_on_the_port_is_not_measured() {
     let world = World::new();
     let waits = r#"echo "$PB_PORT" >>"$WORLD/ports"; [ "$(wc -l <"$WORLD/ports")" -gt 1 ] || exec sleep 120"#;
