@@ -17,7 +17,7 @@ SOURCES = {
     "index": ["engine/src/supply/page.rs"],
     "pins": ["formats/src/pins/*.rs"],
     "report": [
-        "formats/src/report/**/*.rs",
+        "triage/src/**/*.rs",
         "formats/src/pasted/tests/*.rs",
         "tests/end_to_end/triage.rs",
     ],

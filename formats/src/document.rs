@@ -8,8 +8,9 @@ use regex::Captures;
 /// Titles may stand above a table's header.
 const MOST_TITLES: usize = 3;
 
+/// A kind of text that holds data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Document {
+pub enum Document {
     /// JSON, JSONL, or the literals of JavaScript or Python.
     Json,
     Markup,
@@ -42,7 +43,7 @@ impl Document {
 
     /// A file of nothing but `name = value` or `name: value` lines holds no text, whatever its name.
     /// `.json` and `.csv` say nothing, since a command's whole output is often saved under them.
-    pub fn by_extension(extension: &str, text: &str) -> Option<Self> {
+    pub(crate) fn by_extension(extension: &str, text: &str) -> Option<Self> {
         let kind = match extension.to_lowercase().as_str() {
             "js" | "mjs" | "cjs" | "jsx" | "ts" | "tsx" | "ipynb" => Self::Json,
             "xml" | "html" | "htm" | "xhtml" | "svg" => Self::Markup,

@@ -213,7 +213,7 @@ fn takes(name: &str) -> Option<Takes> {
 }
 
 /// `words` are one flag and its values.
-pub(crate) fn is_flag(words: &[String]) -> bool {
+pub fn is_flag(words: &[String]) -> bool {
     let Some((first, others)) = words.split_first() else {
         return false;
     };
@@ -247,7 +247,7 @@ pub(crate) fn is_flag(words: &[String]) -> bool {
 }
 
 /// `NAME=VALUE`.
-pub(crate) fn is_variable(variable: &str) -> bool {
+pub fn is_variable(variable: &str) -> bool {
     let Some((name, value)) = variable.split_once('=') else {
         return false;
     };

@@ -21,7 +21,6 @@ mod name_number;
 mod names;
 mod pasted;
 pub mod pins;
-pub mod report;
 mod result;
 mod roles;
 mod structured;
@@ -31,10 +30,11 @@ mod tests;
 mod tools;
 pub mod trace;
 
+pub use document::Document;
 pub use pasted::read_pasted;
+pub use pasted::text::{Text, brief};
 pub use result::{BenchResult, ReadError, Results};
 
-use document::Document;
 use json::Json;
 
 /// Recognises a file by its content. It gives at least one result, or an error.

@@ -23,7 +23,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
-    let largest = formats::report::LARGEST_BYTES as u64;
+    let largest = triage::LARGEST_BYTES as u64;
     let is_address = ["http://", "https://"]
         .iter()
         .any(|scheme| args.report.starts_with(scheme));

@@ -1,10 +1,10 @@
 //! What `triage` says of a report, as JSON and as a page.
 
 use formats::harmless::LeftOut;
-use formats::report::{self, Fact, Reading, Report, Role, Size, Version};
 use metrics::Metric;
 use serde::Serialize;
 use serde_json::{Value, json};
+use triage::{Fact, Reading, Report, Role, Size, Version};
 
 use super::page::{Page, Table, Tone};
 use super::triage_next::{self, Step};
@@ -12,7 +12,7 @@ use super::{Output, words};
 use crate::error::Exit;
 use crate::secrets;
 
-pub use formats::report::Verdict;
+pub use triage::Verdict;
 
 const ROWS_SHOWN: usize = 30;
 const LONGEST_CELL: usize = 100;
@@ -51,9 +51,9 @@ pub struct Triage {
 impl Triage {
     /// The first line is the title.
     pub fn of(text: &str) -> Self {
-        let mut report = report::unreadable(text).unwrap_or_else(|| {
+        let mut report = triage::unreadable(text).unwrap_or_else(|| {
             secrets::remember_from(text);
-            report::read(&secrets::mask(text))
+            triage::read(&secrets::mask(text))
         });
         // Results that play no part, such as those of a linked change, come last.
         report.results.sort_by_key(|it| it.role.is_none());
@@ -71,8 +71,8 @@ impl Triage {
             workload: (load.is_known() && report.verdict != Verdict::NotARegression).then(|| {
                 Workload {
                     concurrency: load.concurrency,
-                    input_len: load.input_len.map(report::Span::mean),
-                    output_len: load.output_len.map(report::Span::mean),
+                    input_len: load.input_len.map(triage::Span::mean),
+                    output_len: load.output_len.map(triage::Span::mean),
                     requests: load.requests,
                     request_rate: load.request_rate,
                     spec: !report.setup.spec.is_empty(),

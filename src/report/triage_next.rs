@@ -1,7 +1,7 @@
 //! The commands that follow from a triaged report. Of the reporter's text they hold only what is
 //! known to be harmless, and only as a flag's value.
 
-use formats::report::{Report, Verdict};
+use triage::{Report, Verdict};
 
 use super::words::shell_line;
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use regex::Captures;
 
+/// A pasted text, cleaned, whose lines keep their numbers in the source.
 pub struct Text {
     pub all: String,
     /// Where each line starts in `all`, and its number in the source, where it may share a line.

@@ -20,16 +20,6 @@ fn a_text_past_the_limit_is_not_searched() {
 }
 
 #[test]
-fn a_command_that_names_a_program_on_and_on_is_not_split_for_each() {
-    let line = "vllm serve m ".repeat(4000) + "\\\n";
-    let text = format!(
-        "Slower\nvllm serve org/m --port 1\n{}--port 2",
-        line.repeat(3)
-    );
-    assert_eq!(crate::report::read(&text).commands.len(), 1);
-}
-
-#[test]
 fn a_table_that_gives_no_result_is_refused() {
     let text = "Metric,0.10,0.)inter_chunk_latency\nmain\t230.1\t4.311,Change\nMean TTFT (ms),10";
     let read = crate::read(text);

@@ -1,0 +1,313 @@
+//! Which version the report's own words call good, which bad, and which changes they blame.
+
+use crate::complaints::{says_worse, speaks_of_a_change};
+use crate::lines::{Document, Kind};
+use crate::phrases::{
+    HINT, LIKELY, SURE, around_its_list, clause, clears, concludes_with, context, is_a_fix,
+    is_acquitted, is_blamed, is_hearsay, lead, range, side_named, tone, weight,
+};
+use crate::versions::{Form, Mention, Version, distinct, on_line, one_of};
+
+#[derive(Default)]
+pub struct Votes {
+    /// Positive for bad, negative for good.
+    tally: Vec<(Version, i32)>,
+    /// Named in a clause that complains, which decides only between later versions.
+    complained_of: Vec<Version>,
+    /// Named only in passing, which is not enough to make an end of it.
+    hearsay: Vec<Version>,
+    /// What the form's field of that name holds.
+    first_bad: Option<Version>,
+    pub suspects: Vec<Version>,
+    pub fixes: Vec<Version>,
+}
+
+impl Votes {
+    pub fn count(document: &Document, mentions: &[Mention]) -> Self {
+        let mut votes = Self::default();
+        for line in mentions.chunk_by(|one, next| one.index == next.index) {
+            let index = line[0].index;
+            let text = &document.lines[index].lower;
+            if document.lines[index].kind != Kind::Prose || line[0].is_installed {
+                continue;
+            }
+            if let Some(version) = first_bad(document, line).filter(|_| votes.first_bad.is_none()) {
+                votes.first_bad = Some(version.clone());
+                if version.is_a_change() {
+                    push_new(&mut votes.suspects, version);
+                }
+                if version.form != Form::PullRequest {
+                    votes.add(version, SURE);
+                }
+                continue;
+            }
+            let mut ranged = false;
+            for (at, Mention { version, span, .. }) in line.iter().enumerate() {
+                let (before, after) = context(document, line, at);
+                let range = line.get(at + 1).and_then(|next| {
+                    let between = &text[span.end..next.span.start];
+                    let is_a_span = ["-", "–", "~"].contains(&between.trim())
+                        && document.heading_above(index) == "first bad commit";
+                    let in_order = range(lead(before), between).or(is_a_span.then_some(true))?;
+                    let next = &next.version;
+                    match version.order(next) {
+                        _ if version.is(next) => None,
+                        Some(order) if order.is_gt() => Some([next, version]),
+                        Some(_) => Some([version, next]),
+                        None => in_order.then_some([version, next]),
+                    }
+                });
+                if let Some([good, bad]) = range {
+                    votes.add(good, -SURE);
+                    votes.add(bad, if clears(before) { -LIKELY } else { SURE });
+                } else if ranged {
+                } else if let Some(weight) = side_named(before)
+                    && version.form != Form::PullRequest
+                {
+                    votes.add(version, weight);
+                } else if version.form != Form::Tip
+                    && (is_a_fix(before, after)
+                        || version.form == Form::PullRequest && lead(before).ends_with("tried"))
+                    && version.is_a_change()
+                {
+                    push_new(&mut votes.fixes, version);
+                } else if version.is_a_change()
+                    && (is_blamed(before, after) || concludes_with(before))
+                    && !is_acquitted(before, after)
+                {
+                    push_new(&mut votes.suspects, version);
+                    if version.form != Form::PullRequest {
+                        votes.add(version, LIKELY);
+                    }
+                } else if version.form != Form::PullRequest && !is_a_fix(before, "") {
+                    let of_its_list = around_its_list(document, line, at)
+                        .map(|(before, after)| weight(before, after));
+                    let mut weights = [weight(before, after), of_its_list.unwrap_or(0)].into_iter();
+                    let weight = weights.find(|weight| *weight != 0);
+                    votes.add(version, weight.unwrap_or_else(|| tone(text, line, at)));
+                    let clause = &text[clause(text, span)];
+                    if is_hearsay(clause) {
+                        push_new(&mut votes.hearsay, version);
+                    } else if says_worse(clause) || re!(r"\b(?:problem|issue)\b").is_match(clause) {
+                        push_new(&mut votes.complained_of, version);
+                    }
+                }
+                ranged = range.is_some();
+            }
+        }
+        let mut suspects = std::mem::take(&mut votes.suspects);
+        suspects.retain(|it| votes.leaning(it) >= 0);
+        votes.suspects = suspects;
+        let points_at_one = re!(r"\b(?:after|since|by|with) this (?:commit|pr|change)\b");
+        if votes.suspects.is_empty()
+            && (document.sentences()).any(|it| points_at_one.is_match(it.0) && says_worse(it.0))
+        {
+            let only = one_of(mentions.iter().map(|it| &it.version));
+            votes
+                .suspects
+                .extend(only.filter(|it| it.is_a_change()).cloned());
+        }
+        votes
+    }
+
+    fn add(&mut self, version: &Version, weight: i32) {
+        match self.tally.iter_mut().find(|it| it.0.is(version)) {
+            Some((_, sum)) => *sum += weight,
+            None => self.tally.push((version.clone(), weight)),
+        }
+    }
+
+    fn weight(&self, version: &Version) -> i32 {
+        let vote = self.tally.iter().find(|it| it.0.is(version));
+        vote.map_or(0, |it| it.1)
+    }
+
+    /// 1 for a version that is called bad, -1 for one called good.
+    pub fn leaning(&self, version: &Version) -> i32 {
+        self.weight(version).signum()
+    }
+
+    /// The one change that is blamed. A pull request and a commit are taken for the same.
+    fn culprit(&self) -> Option<&Version> {
+        let is_alone = |form: bool| {
+            self.suspects
+                .iter()
+                .filter(|it| (it.form == Form::PullRequest) == form)
+                .count()
+                <= 1
+        };
+        let only = one_of(&self.suspects).filter(|_| is_alone(true) && is_alone(false));
+        let is_one_commit = |it: &&Version| it.is_a_change() || matches!(it.form, Form::Build(_));
+        let culprit = self.first_bad.as_ref().filter(is_one_commit).or(only);
+        culprit.filter(|it| self.leaning(it) >= 0)
+    }
+
+    /// The narrowest range that the words support.
+    pub fn said(&self) -> [Option<Version>; 2] {
+        let called = |sign: i32| {
+            let mut called: Vec<_> = self.tally.iter().filter(|it| it.1 * sign > 0).collect();
+            called.sort_by_key(|it| -it.1.abs());
+            called
+        };
+        let (goods, bads) = (called(-1), called(1));
+        // A version that is fast again is no good end.
+        let has_a_later = |good: &&Version| bads.iter().any(|bad| !bad.0.is_before(good));
+        let strongest = || goods.iter().map(|it| &it.0);
+        let mut good = strongest().find(has_a_later).or(strongest().next());
+        let fits = |bad: &Version| good.is_none_or(|good| !bad.is_before(good));
+        let mut bad = bads.iter().map(|it| &it.0).find(|it| fits(it));
+        for (other, _) in bads.iter().filter(|it| it.1 >= LIKELY) {
+            if bad.is_some_and(|bad| other.is_before(bad) || bad.is_the_tip()) && fits(other) {
+                bad = Some(other);
+            }
+        }
+        for (other, _) in goods.iter().filter(|it| it.1 <= -LIKELY) {
+            if good.is_some_and(|good| good.is_before(other))
+                && bad.is_none_or(|bad| other.is_before(bad))
+            {
+                good = Some(other);
+            }
+        }
+        [good.cloned(), bad.cloned()]
+    }
+
+    /// Fills a missing end from the versions that are named with no phrase that calls them good or bad.
+    fn with_what_is_left(
+        &self,
+        [mut good, mut bad]: [Option<Version>; 2],
+        document: &Document,
+        mentions: &[Mention],
+    ) -> [Option<Version>; 2] {
+        let spoken: Vec<Mention> = (0..document.lines.len())
+            .flat_map(|index| on_line(mentions, index))
+            .filter(|it| {
+                !it.is_installed
+                    && !self
+                        .fixes
+                        .iter()
+                        .chain(&self.hearsay)
+                        .any(|other| other.is(&it.version))
+            })
+            .cloned()
+            .collect();
+        // Two dumps are of two sides.
+        let dumped = distinct(&Vec::from_iter(
+            mentions.iter().filter(|it| it.is_installed).cloned(),
+        ));
+        let mut named = distinct(&spoken);
+        if dumped.len() == 2 {
+            dumped.iter().for_each(|it| push_new(&mut named, it));
+        }
+        let only = |fits: &dyn Fn(&Version) -> bool| {
+            let mut fitting = named.iter().filter(|it| fits(it));
+            fitting.next().filter(|_| fitting.next().is_none()).cloned()
+        };
+        if speaks_of_a_change(document) {
+            match (&good, &bad) {
+                (Some(good), None) => {
+                    let is_later = |it: &Version| good.is_before(it) && self.leaning(it) >= 0;
+                    let has_no_rival = self.culprit().is_none() && !named.iter().any(is_later);
+                    let installed = dumped.iter().find(|it| has_no_rival && is_later(it));
+                    let complained_of = self.complained_of.iter().find(|it| is_later(it));
+                    bad = only(&is_later).or(complained_of.or(installed).cloned());
+                }
+                (None, Some(bad)) => good = only(&|it| it.is_before(bad) && self.leaning(it) <= 0),
+                (None, None) if named.len() == 2 => {
+                    good = only(&|it| named.iter().any(|other| it.is_before(other)));
+                    bad = only(&|it| named.iter().any(|other| other.is_before(it)));
+                }
+                _ => {}
+            }
+        }
+        // `v0.9.x` sums up the `v0.9.2` that was run.
+        for end in [&mut good, &mut bad].into_iter().flatten() {
+            let series = format!("{}.", end.version);
+            if series.matches('.').count() == 2
+                && let Some(full) = only(&|it| it.version.starts_with(&series))
+            {
+                *end = full;
+            }
+        }
+        [good, bad]
+    }
+
+    /// The versions of the measured results come first, then the words, then what is left.
+    pub fn ends(
+        &self,
+        measured: [Option<Version>; 2],
+        document: &Document,
+        mentions: &[Mention],
+    ) -> [Option<Version>; 2] {
+        let [said_good, said_bad] = self.said();
+        // A label often shortens the `v0.4.6.post5` that a sentence spells out.
+        let in_full = |measured: Option<Version>, said: &Option<Version>| match (measured, said) {
+            (Some(short), Some(full))
+                if full.version.starts_with(&format!("{}.", short.version))
+                    && self.leaning(&short) == 0 =>
+            {
+                Some(full.clone())
+            }
+            (measured, _) => measured,
+        };
+        let [good, bad] = measured;
+        let is_bad_measured = bad.is_some();
+        let [good, bad] = [in_full(good, &said_good), in_full(bad, &said_bad)];
+        let differs =
+            |one: &Version, other: &Option<Version>| other.as_ref().is_none_or(|it| !it.is(one));
+        let mut bad = bad.or(said_bad.clone().filter(|it| differs(it, &good)));
+        let mut good = good.or(said_good.clone().filter(|it| differs(it, &bad)));
+        // The words may be sure of a version between the two that were measured.
+        let is_inside = |it: &&Version, good: &Option<Version>, bad: &Option<Version>| {
+            let is_a_series = it.version.matches('.').count() == 1;
+            let ends = good.as_ref().zip(bad.as_ref());
+            !is_a_series
+                && self.weight(it).abs() >= SURE
+                && ends.is_some_and(|(good, bad)| good.is_before(it) && it.is_before(bad))
+        };
+        bad = said_bad
+            .as_ref()
+            .filter(|it| is_inside(it, &good, &bad))
+            .cloned()
+            .or(bad);
+        good = said_good
+            .as_ref()
+            .filter(|it| is_inside(it, &good, &bad))
+            .cloned()
+            .or(good);
+        let [mut good, mut bad] = self.with_what_is_left([good, bad], document, mentions);
+        if let Some(suspect) = self.culprit() {
+            // The form's version is only what the reporter runs today.
+            if good.is_none() && suspect.form != Form::PullRequest {
+                bad.take_if(|it| !is_bad_measured && self.weight(it) == HINT);
+            }
+            bad = bad.or(Some(suspect.clone()).filter(|it| differs(it, &good)));
+            good = good.or(Some(suspect.parent()));
+        }
+        match (&good, &bad) {
+            (Some(one), Some(other)) if one.is(other) => [None, bad],
+            (Some(one), Some(other)) if other.is_before(one) => [None, bad],
+            _ => [good, bad],
+        }
+    }
+}
+
+/// The version under llama.cpp's `First Bad Commit`, unless the words there take it back.
+fn first_bad<'a>(document: &Document, line: &'a [Mention]) -> Option<&'a Version> {
+    let index = line[0].index;
+    let unsure = re!(
+        r"\b(?:not|no|unknown|unsure|between|before|after|good|fine|works?|worked|using|somewhere|latest|current)\b|n['’]t"
+    );
+    let is_answer = document.heading_above(index) == "first bad commit"
+        && !document.lines[..=index]
+            .iter()
+            .rev()
+            .take_while(|it| it.heading_level().is_none())
+            .any(|it| unsure.is_match(&it.lower));
+    one_of(line.iter().map(|it| &it.version)).filter(|it| is_answer && !it.is_the_tip())
+}
+
+fn push_new(versions: &mut Vec<Version>, version: &Version) {
+    if !versions.iter().any(|it| it.is(version)) {
+        versions.push(version.clone());
+    }
+}

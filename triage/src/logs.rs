@@ -1,0 +1,34 @@
+//! The rates in an engine's own log.
+
+use crate::readings::Reading;
+
+/// A server prints these every few seconds.
+pub(crate) fn is_periodic(line: &str) -> bool {
+    line.contains("avg generation throughput") || line.contains("gen throughput (token/s)")
+}
+
+pub(crate) fn states_a_rate(line: &str) -> bool {
+    is_periodic(line)
+        || re!(r"eval time|est\. speed|^(?:prefill|decode|total)\. .*throughput:").is_match(line)
+}
+
+/// The middle rate of generation for each side and each number of running requests.
+pub(crate) fn typical(mut logged: Vec<Reading>) -> Vec<Reading> {
+    let rate = |it: &Reading| it.metric("throughput").unwrap_or_default();
+    let place = |it: &Reading| {
+        let version = it.version.as_ref().map(|it| it.version.clone());
+        (
+            version,
+            it.called.map(|it| it as u8),
+            it.result.workload.concurrency,
+        )
+    };
+    logged.retain(|it| rate(it) > 0.0 && it.result.workload.concurrency != Some(0));
+    logged.sort_by(|one, other| {
+        place(one)
+            .cmp(&place(other))
+            .then(rate(one).total_cmp(&rate(other)))
+    });
+    let runs = logged.chunk_by(|one, next| place(one) == place(next));
+    runs.map(|run| run[run.len() / 2].clone()).collect()
+}

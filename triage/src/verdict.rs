@@ -1,0 +1,286 @@
+//! Whether a report can be bisected, and what to ask its author.
+
+use formats::Document::{Json, Markup};
+use serde::Serialize;
+
+use crate::complaints::{
+    compares_speeds, complains, is_about_something_else, is_about_speed, name_a_rival,
+};
+use crate::lines::{Document, Kind};
+use crate::sides::Sides;
+use crate::{LARGEST_BYTES, Report};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Bisectable,
+    #[default]
+    NeedsInfo,
+    NotARegression,
+}
+
+const WHAT_HELPS: &str =
+    "Which version was fast, which is slow, and what does one benchmark print on each?";
+
+/// The answer to a text that is not worth reading.
+pub fn unreadable(text: &str) -> Option<Report> {
+    let is_noise = |it: &char| ['\0', '\u{fffd}'].contains(it);
+    let reason = if text.len() > LARGEST_BYTES {
+        format!(
+            "The text is over {} MiB, and was not read.",
+            LARGEST_BYTES >> 20
+        )
+    } else if text.chars().filter(is_noise).count() * 5 > text.chars().count() {
+        "It is not text: a picture or an archive cannot be read.".to_owned()
+    } else if let Some(kind @ (Json | Markup)) = formats::Document::of(text) {
+        let kind = kind.name();
+        format!("It is {kind}, and the text inside it is not searched.")
+    } else {
+        return None;
+    };
+    Some(Report {
+        reason,
+        missing: vec![WHAT_HELPS.to_owned()],
+        ..Report::default()
+    })
+}
+
+fn is_in_another_language(document: &Document) -> bool {
+    let (mut words, mut english, mut letters, mut foreign) = (0, 0, 0, 0);
+    for line in document.prose() {
+        words += re!(r"[a-z]{2,}").find_iter(&line.lower).count();
+        english += re!(r"\b(?:the|is|and|to|of|with|for|it|this|that|when|not|on|we)\b")
+            .find_iter(&line.lower)
+            .count();
+        for letter in line.lower.chars().filter(|it| it.is_alphabetic()) {
+            letters += 1;
+            foreign += usize::from(!letter.is_ascii());
+        }
+    }
+    let european = re!(r"\b(?:und|ist|nicht|que|muy|est|une|che|non|uma|het|een)\b");
+    let has_a_sign = foreign > 0 || document.says(european).is_some();
+    foreign * 8 > letters || (words >= 6 && english * 50 < words && has_a_sign)
+}
+
+fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'static str) {
+    use Verdict::{Bisectable, NeedsInfo, NotARegression};
+    let title = document.title();
+    let differs_in = |kind: &str| report.differences.iter().any(|it| it.kind == kind);
+    let has_ends = report.good.is_some() && report.bad.is_some();
+    let has_picture = re!(r"!\[|<img |user-attachments/|\.(?:png|jpe?g)\b");
+    let is_measured = sides.pair.is_some();
+    let is_complaint = document
+        .sentences()
+        .any(|(sentence, _)| complains(sentence));
+    let is_a_plan = re!(r"\b(?:track(?:er|ing)|roadmap|rfc|proposal|feature(?: request)?\]|feature request|docs?\]|new model\]|installation\])").is_match(title);
+    let is_a_fault = re!(r"\b(?:crash|error|exception|fail|segfault|oom\b|out of memory|accuracy|gibberish|garbage|garbled|incorrect|wrong|hangs?\b|assert|compil(?:e|ation) bug|cannot|can't|unable|leak|broken|support\b)|error\b").is_match(title);
+    let says_regression = re!(r"regress|degrad|slower|slowdown").is_match(title);
+    let says_a_change = (document.says(re!(r"regress|upgrad|used to|previous|older"))).is_some();
+    let own = report.engine.as_ref().map(|it| it.value.as_str());
+    let has_a_rival = !has_ends && is_about_speed(title) && name_a_rival(title, own)
+        || report.good.is_none()
+            && !says_a_change
+            && (document.sentences()).any(|it| complains(it.0) && name_a_rival(it.0, own));
+    // A bare `regression` is one of speed where a benchmark of speed comes with it.
+    let is_benchmarked = says_regression
+        && (report.size.is_some() || report.commands.iter().any(|it| it.kind == "client"));
+    if document.lines.is_empty() {
+        (NeedsInfo, "The report is empty.")
+    } else if is_a_plan && !says_regression && !(is_measured && has_ends) {
+        (
+            NotARegression,
+            "It plans or asks for work, and reports no slowdown between two versions.",
+        )
+    } else if (is_about_something_else(document) || is_a_fault && !complains(title)) && !is_measured
+    {
+        (NotARegression, "It reports a fault other than speed.")
+    } else if sides.shows_no_drop {
+        match is_complaint {
+            true => (
+                NeedsInfo,
+                "It speaks of a slowdown, but in its results the later side is no slower.",
+            ),
+            false => (
+                NotARegression,
+                "In its results the later side is no slower.",
+            ),
+        }
+    } else if differs_in("machine") {
+        (
+            NeedsInfo,
+            "Its results come from two machines, so they show no change between versions.",
+        )
+    } else if differs_in("engine") && !has_ends || has_a_rival {
+        (
+            NotARegression,
+            "It compares two engines, and not two versions of one.",
+        )
+    } else if has_ends && differs_in("load") && (sides.is_confounded || report.results.len() == 2) {
+        (
+            NeedsInfo,
+            "Its results differ in load or model, so they do not show what the version changed.",
+        )
+    } else if has_ends && differs_in("flags") && sides.is_confounded && !is_measured {
+        (
+            NeedsInfo,
+            "Its results differ in flags, so they do not show what the version changed.",
+        )
+    } else if has_ends
+        && (is_measured || is_complaint || is_benchmarked || compares_speeds(document))
+    {
+        (Bisectable, "It names a fast version and a slow one.")
+    } else if differs_in("flags") {
+        (
+            NeedsInfo,
+            "Its results differ in flags, and it names no two versions.",
+        )
+    } else if report.versions.is_empty()
+        && report.results.is_empty()
+        && report.size.is_none()
+        && document.prose().count() <= 4
+        && document.says(has_picture).is_some()
+    {
+        (
+            NeedsInfo,
+            "It has a picture, which cannot be read, and no numbers as text.",
+        )
+    } else if is_complaint || is_measured || !report.results.is_empty() {
+        let reason = match (&report.good, &report.bad) {
+            (None, Some(_)) => "It names no version that was fast.",
+            (Some(_), None) => "It does not say which version is slow.",
+            _ => "It names neither a fast version nor a slow one.",
+        };
+        (NeedsInfo, reason)
+    } else if is_in_another_language(document) {
+        (
+            NeedsInfo,
+            "It has no benchmark output, and only English prose is understood.",
+        )
+    } else if document
+        .lines
+        .iter()
+        .filter(|it| it.kind == Kind::Log)
+        .count()
+        * 10
+        > document.lines.len() * 9
+    {
+        (
+            NeedsInfo,
+            "It holds logs, and does not say what got slower.",
+        )
+    } else if says_regression && document.prose().count() <= 2 {
+        (NeedsInfo, "It does not say what got worse.")
+    } else {
+        (
+            NotARegression,
+            "Nothing in it says that an engine got slower.",
+        )
+    }
+}
+
+fn questions(report: &Report, sides: &Sides, document: &Document) -> Vec<String> {
+    let mut asked = Vec::new();
+    let mut ask =
+        |is_open: bool, question: &str| asked.extend(is_open.then(|| question.to_owned()));
+    ask(
+        report.good.is_none(),
+        "Which is the last good version: was there one on which this was fast, on the same machine?",
+    );
+    match (&report.bad, &report.installed) {
+        (None, Some(installed)) => ask(
+            true,
+            &format!(
+                "Is the slow version {}, which the environment at line {} shows?",
+                installed.version, installed.line
+            ),
+        ),
+        (None, None) => ask(
+            true,
+            "Which version is slow? A release, a build number or a commit will do.",
+        ),
+        (Some(bad), Some(installed)) if bad == installed => ask(
+            true,
+            &format!(
+                "The slow version was taken to be {}, which the environment at line {} shows. Is that right?",
+                bad.version, bad.line
+            ),
+        ),
+        (Some(bad), _) => ask(
+            bad.is_the_tip(),
+            &format!("Which commit was `{}` when you measured it?", bad.given),
+        ),
+    }
+    for difference in &report.differences {
+        let [one, other] = difference.lines;
+        let (differ, alike) = match difference.kind {
+            "machine" => ("come from different machines", "on one machine"),
+            "engine" => ("come from different engines", "with one engine"),
+            "load" => ("differ in load or model", "under one load"),
+            _ => ("differ in flags", "with the same flags"),
+        };
+        ask(
+            true,
+            &format!(
+                "The results at lines {one} and {other} {differ}. What do a fast and a slow version give {alike}?"
+            ),
+        );
+    }
+    ask(
+        sides.is_unlabelled,
+        "Which version does each result come from?",
+    );
+    ask(
+        sides.shows_no_drop,
+        "Which metric got worse, and are the results labelled the right way round?",
+    );
+    let has_picture = document.says(re!(r"!\[|<img |user-attachments/")).is_some();
+    ask(
+        report.results.iter().all(|it| it.in_prose),
+        match has_picture {
+            true => {
+                "Could you paste the benchmark's output for both versions as text? Pictures cannot be read."
+            }
+            false => "Could you paste the benchmark's output for both versions?",
+        },
+    );
+    ask(
+        report.engine.is_none(),
+        "Which engine is this: vLLM, SGLang, llama.cpp or TensorRT-LLM?",
+    );
+    match &report.model {
+        None => ask(true, "Which model was served?"),
+        Some(model) => ask(
+            !re!(r"^[\w-]+/[\w.:-]+(?:/[\w./-]+\.gguf)?$").is_match(&model.value)
+                || model.value.starts_with("models/"),
+            &format!("Where can the model `{}` be downloaded?", model.value),
+        ),
+    }
+    ask(report.hardware.is_empty(), "On what hardware?");
+    ask(
+        !report.commands.iter().any(|it| it.starts_the_engine()),
+        "Which command started the server?",
+    );
+    ask(
+        !report.load.is_known(),
+        "What load was sent: the client's command, or the concurrency and the input and output lengths?",
+    );
+    asked
+}
+
+pub(crate) fn decide(report: &mut Report, sides: &Sides, document: &Document) {
+    let (verdict, reason) = judge(report, sides, document);
+    (report.verdict, report.reason) = (verdict, reason.to_owned());
+    if verdict == Verdict::NotARegression {
+        (report.good, report.bad, report.size) = (None, None, None);
+        report.suspects.clear();
+        report.fixes.clear();
+        report.patterns.clear();
+    } else if report.engine.is_none() && report.results.is_empty() && report.versions.is_empty() {
+        report.missing = vec![
+            WHAT_HELPS.to_owned(),
+            "Which engine, model and hardware, and which commands?".to_owned(),
+        ];
+    } else {
+        report.missing = questions(report, sides, document);
+    }
+}
