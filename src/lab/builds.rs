@@ -222,7 +222,9 @@ impl Journal<'_> {
 
     /// A flag of the user's that no end knows, under any name, is a slip and not a change between versions.
     pub(super) fn check_flags(&self) -> Result<()> {
-        if self.run.kind == crate::hunt::plan::FOLLOW_UP_KIND {
+        let is_built = |side: &Version| self.pinned.contains_key(&side.id);
+        let awaits_an_end = !self.lab.sides.iter().all(is_built);
+        if awaits_an_end || self.run.kind == crate::hunt::plan::FOLLOW_UP_KIND {
             return Ok(());
         }
         let common = values::flatten(&self.lab.options.server_args);

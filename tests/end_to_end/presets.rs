@@ -175,6 +175,15 @@ fn flags_are_translated_for_each_version_and_the_report_says_so() {
 }
 
 #[test]
+fn a_flag_that_only_the_end_built_second_knows_is_no_slip() {
+    let world = World::new();
+    let bench = r#"[ "$PB_VERSION $@" != "a --new" ] || { echo "error: unrecognized arguments: --new"; exit 2; }; echo tpot=10"#;
+    let run = world.perfbisect("run --versions a,b --build true --server-args --new");
+    let report = run.flag("--bench", bench).json().concludes("no_regression");
+    assert_mentions(&report["warnings"], &["--new was left out"]);
+}
+
+#[test]
 fn the_flag_under_comparison_is_never_left_out() {
     let world = World::new();
     let compare = world

@@ -12,6 +12,9 @@ const STORE: &str = "home/store.sqlite";
 const PAGE: usize = 4096;
 
 fn damaged_forms(world: &World) -> Vec<Vec<u8>> {
+    // A page that is not in use cannot be damaged.
+    let store = Connection::open(world.path(STORE)).unwrap();
+    store.execute("VACUUM", []).unwrap();
     let (whole, mut dice) = (fs::read(world.path(STORE)).unwrap(), Dice::new(4));
     let lengths = [1, 99, PAGE, whole.len() - PAGE, whole.len() - 1];
     let mut forms: Vec<Vec<u8>> = lengths.map(|length| whole[..length].to_vec()).into();
