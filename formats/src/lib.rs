@@ -21,6 +21,7 @@ mod name_number;
 mod names;
 mod pasted;
 pub mod pins;
+pub mod quantity;
 mod result;
 mod roles;
 mod structured;

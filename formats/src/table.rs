@@ -8,7 +8,7 @@ mod llama_tests;
 mod numbers;
 mod wide;
 
-use numbers::Number;
+use numbers::quantity_in;
 
 use crate::ReadError;
 use crate::names::{metric_named, milliseconds_in, statistic, words};
@@ -204,7 +204,7 @@ impl Candidate<'_> {
         for mut row in records.filter(|row| row.cells != repeated) {
             let fits =
                 row.cells.len() >= needed && row.cells.iter().skip(width).all(String::is_empty);
-            let numeric = row.cells.iter().any(|cell| Number::of(cell).is_some());
+            let numeric = row.cells.iter().any(|cell| quantity_in(cell).is_some());
             let filled = row.cells.iter().filter(|cell| !cell.is_empty()).count();
             let cut = !ends_whole && Some(row.lines) == last_line && !row.cells[0].contains(' ');
             let comment = row.cells[0].starts_with('#') && !(fits && numeric);

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use formats::ReadError;
+use formats::quantity::{Marks, Meaning, Quantity, Source};
+
 use crate::lines::Line;
 use crate::versions::Mention;
 
@@ -14,6 +17,7 @@ pub(crate) struct Figure {
     pub value: f64,
     pub metric: Option<&'static str>,
     pub span: Range<usize>,
+    pub doubt: Option<ReadError>,
 }
 
 macro_rules! statistics {
@@ -132,11 +136,17 @@ pub(crate) fn unit_in(words: &str) -> Option<&str> {
     Some(unit.get(1)?.as_str())
 }
 
-/// With a comma for thousands or for decimals.
-pub(crate) fn number(digits: &str) -> Option<f64> {
-    let groups = re!(r"^[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?$").is_match(digits);
-    let value: f64 = (digits.replace(',', if groups { "" } else { "." }).parse()).ok()?;
-    (value > 0.0 && value < 1e9).then_some(value)
+/// The value of a figure that could be a speed. Of two readings it is the likelier, with the doubt.
+pub(crate) fn number(digits: &str, marks: Marks, line: &Line) -> Option<(f64, Option<ReadError>)> {
+    let quantity = Quantity::plain(digits);
+    let (value, doubt) = match quantity.read(marks, false) {
+        Meaning::Plain(value) => (value, None),
+        Meaning::Unclear { likelier, other } => {
+            (likelier, Some(quantity.doubt(line.number, likelier, other)))
+        }
+        Meaning::Malformed => return None,
+    };
+    (value > 0.0 && value < 1e9).then_some((value, doubt))
 }
 
 /// `topics` name the metric where the line does not.
@@ -157,9 +167,16 @@ pub(crate) fn on(line: &Line, named: &[Mention], topics: [&str; 2]) -> Vec<Figur
         r"^(?:(?:/| per )token|[ ‵(]+(?:for |of |in )?(?:prefill|decode|pp\d*|tg\d*|prompt processing|generation|ttft|tpot|itl|latency)\b(?:$|[,.;)]| ?[a-z/|(]))"
     );
     let text = &line.lower;
+    let found: Vec<_> = figure.captures_iter(text).take(200).collect();
+    // A number with no unit may be a version or a list, whose marks prove nothing.
+    let with_unit = found.iter().filter(|parts| parts.get(4).is_some());
+    let marks = Marks::of(
+        with_unit.map(|parts| Quantity::plain(&parts[1])),
+        Source::Pasted,
+    );
     let mut figures = Vec::<Figure>::new();
     let mut last_unit = None;
-    for parts in figure.captures_iter(text).take(200) {
+    for parts in &found {
         let span = parts.get_match().range();
         let before = &text[text.floor_char_boundary(span.start.saturating_sub(200))..span.start];
         let is_inside = before.ends_with(|c: char| c.is_ascii_alphanumeric() || "._#".contains(c));
@@ -167,7 +184,7 @@ pub(crate) fn on(line: &Line, named: &[Mention], topics: [&str; 2]) -> Vec<Figur
             continue;
         }
         // Of a range, the first figure stands: its middle is a number that nobody wrote.
-        let Some(value) = number(&parts[1]) else {
+        let Some((value, doubt)) = number(&parts[1], marks, line) else {
             continue;
         };
         let value = value * parts.get(2).map_or(1.0, |_| 1000.0);
@@ -220,6 +237,7 @@ pub(crate) fn on(line: &Line, named: &[Mention], topics: [&str; 2]) -> Vec<Figur
             value: value * unit.map_or(1.0, |it| it.1),
             metric: unit.map(|it| it.0),
             span,
+            doubt,
         });
     }
     figures

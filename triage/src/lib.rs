@@ -138,6 +138,14 @@ pub fn read(text: &str) -> Report {
         engine,
         ..Report::default()
     };
+    if let Some(doubt) = results
+        .iter()
+        .find_map(|reading| reading.result.guess.as_ref())
+    {
+        let warning =
+            format!("In {doubt}. It was read as the first, and any like it in the likelier way.");
+        report.warnings.push(warning);
+    }
     let pair = sides.pair.map(|pair| pair.map(|at| &results[at]));
     let slow = (pair.map(|[_, bad]| bad)).or_else(|| pairing::likeliest_slow(&results));
     report.load = load::of(&commands, slow, &document, &mut report.warnings);

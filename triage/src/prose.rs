@@ -157,6 +157,7 @@ fn on_one_line(
     let mut readings = Vec::<Reading>::new();
     for (at, figure) in figures.iter().enumerate() {
         let mut reading = Reading::stated(line, figure.metric.unwrap_or_default(), figure.value);
+        reading.result.guess = figure.doubt.clone();
         let peers: Vec<&Figure> = (figures.iter().copied())
             .filter(|it| it.metric == figure.metric)
             .collect();
@@ -333,7 +334,7 @@ fn attempt(line: &Line, fix: &Mention, figures: &[Figure], earlier: &[Reading]) 
             .iter()
             .any(|it| it.metrics().values().any(|it| *it == figure.value))
     };
-    let (metric, value) = figures.iter().rev().filter(is_new).find_map(|figure| {
+    let (metric, figure) = figures.iter().rev().filter(is_new).find_map(|figure| {
         let is_near = |it: &(&String, &f64)| {
             (0.3..1.5).contains(&(figure.value / it.1))
                 && line.lower[figure.span.clone()].contains('.')
@@ -341,11 +342,10 @@ fn attempt(line: &Line, fix: &Mention, figures: &[Figure], earlier: &[Reading]) 
         let metric = figure
             .metric
             .or(last.filter(is_near).map(|it| it.0.as_str()))?;
-        Some((metric, figure.value))
+        Some((metric, figure))
     })?;
-    Some(Reading {
-        version: Some(fix.version.clone()),
-        called: Some(Role::Fix),
-        ..Reading::stated(line, metric, value)
-    })
+    let mut reading = Reading::stated(line, metric, figure.value);
+    (reading.version, reading.called) = (Some(fix.version.clone()), Some(Role::Fix));
+    reading.result.guess = figure.doubt.clone();
+    Some(reading)
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use formats::quantity::{Marks, Quantity, Source};
+
 use crate::conditions;
 use crate::figures::{latency_named, metric_of, number, rate_named, unit_in};
 use crate::lines::{Document, Kind, Line};
@@ -17,13 +19,13 @@ struct Cell<'a> {
     called: Option<Role>,
 }
 
-impl Cell<'_> {
+impl<'a> Cell<'a> {
     fn names_a_side(&self) -> bool {
         self.version.is_some() || self.called.is_some()
     }
 
-    /// Its number, and the words after it.
-    fn figure(&self) -> Option<(f64, &str)> {
+    /// The digits of its number, and the words after them.
+    fn figure(&self) -> Option<(&'a str, &'a str)> {
         let figure = re!(
             r"^[~≈ ‵]*(\d[\d,]*(?:\.\d+)?)(?: ?[-–] ?[\d.]+)?(?: ?± ?[\d.]+)? ?([a-z][a-z/ ]*)?[ ‵]*(?:\(.*\))?[^\w%×]*$"
         );
@@ -31,7 +33,7 @@ impl Cell<'_> {
             .captures(self.text)
             .filter(|_| self.version.is_none())?;
         let unit = parts.get(2).map_or("", |it| it.as_str());
-        (unit.is_empty() || unit_in(unit).is_some()).then_some((number(&parts[1])?, unit))
+        (unit.is_empty() || unit_in(unit).is_some()).then_some((parts.get(1)?.as_str(), unit))
     }
 }
 
@@ -94,10 +96,21 @@ fn in_table(document: &Document, mentions: &[Mention], rows: Range<usize>) -> Ve
     let caption = document.lines[rows.start - 1].lower.as_str();
     let first_side = header.iter().position(Cell::names_a_side);
     let has_side_columns = header.iter().filter(|it| it.names_a_side()).count() > 1;
+    let body: Vec<_> = (rows.clone().skip(1).take(MOST_RESULTS))
+        .map(|index| (index, cells_of(index)))
+        .collect();
+    let figures = body
+        .iter()
+        .flat_map(|(_, row)| row)
+        .filter_map(Cell::figure);
+    let marks = Marks::of(
+        figures.map(|(digits, _)| Quantity::plain(digits)),
+        Source::Pasted,
+    );
     let mut readings = Vec::new();
     let mut above = vec![""; header.len()];
-    for index in rows.clone().skip(1).take(MOST_RESULTS) {
-        let mut row = cells_of(index);
+    for (index, mut row) in body {
+        let line = &document.lines[index];
         for (column, cell) in row.iter_mut().enumerate().take(header.len()) {
             match cell.text {
                 "" if is_a_condition(header[column].text) => cell.text = above[column],
@@ -131,17 +144,18 @@ fn in_table(document: &Document, mentions: &[Mention], rows: Range<usize>) -> Ve
                 true => [name.as_str(), heading.text, caption],
                 false => [heading.text, "", caption],
             };
-            let measured = cell.figure().and_then(|(value, unit)| {
+            let measured = cell.figure().and_then(|(digits, unit)| {
                 let texts = &texts[..if is_covered || !unit.is_empty() { 3 } else { 2 }];
-                Some((value, metric_in(unit, texts)?))
+                Some((number(digits, marks, line)?, metric_in(unit, texts)?))
             });
-            let Some((value, (metric, scale))) = measured else {
+            let Some(((value, doubt), (metric, scale))) = measured else {
                 if !has_side_columns && is_a_condition(heading.text) {
                     conditions.push(format!("{} {}", heading.text, cell.text));
                 }
                 continue;
             };
-            let mut reading = Reading::stated(&document.lines[index], metric, value * scale);
+            let mut reading = Reading::stated(line, metric, value * scale);
+            reading.result.guess = doubt;
             (reading.version, reading.called) = (side.version.clone(), side.called);
             // Cells are compared along a row where the columns are sides, and down a column otherwise.
             let along = if has_side_columns { index } else { column };

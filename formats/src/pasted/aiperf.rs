@@ -2,10 +2,11 @@
 
 use super::draft::{Draft, Found};
 use super::field::{Count, Field};
-use super::figure::{cell_figures, scaled};
+use super::figure::cell_figures;
 use super::grid::Grid;
 use super::text::{Text, brief};
 use crate::names::{metric_named, statistic, words};
+use crate::quantity::scaled;
 use crate::tools::aiperf::{CANCELLED, INCOMPLETE};
 
 pub const FORERUNNER: &str = "GenAI-Perf";

@@ -6,8 +6,9 @@ use std::ops::Range;
 use super::block_rows::{Kind, Mark, Row, follows_prose, marks, own_row};
 use super::draft::{Draft, Found, Place};
 use super::field::{Count, Field};
-use super::figure::{Figures, MAX_SIDES, Marks, figures};
+use super::figure::{Figures, MAX_SIDES, figures};
 use super::text::{Line, Text, brief};
+use crate::quantity::{Marks, Source};
 
 /// The tool of rows in a person's own words.
 pub const LIST: &str = "text";
@@ -340,6 +341,7 @@ fn read_sides(blank: Draft, entries: &[&Entry], found: &mut Found) {
         entries
             .iter()
             .flat_map(|entry| entry.read.values.iter().copied()),
+        Source::Pasted,
     );
     for side in 0..sides {
         let mut draft = blank.clone();

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::field::{Count, Field};
-use super::figure::{Figure, Marks, Reading, cell_figures, scaled};
+use super::figure::cell_figures;
 use super::text::{Text, brief};
 use crate::names::{is_stage_rate, metric_named, states_unit};
-use crate::{BenchResult, ReadError, Results};
+use crate::quantity::{Marks, Meaning, Quantity, scaled};
+use crate::{BenchResult, Results};
 
 const MAX_RESULTS: usize = 100_000;
 /// For one result, and for the text as a whole.
@@ -68,28 +69,22 @@ impl Draft {
         }
     }
 
-    pub fn number(&mut self, figure: Figure, place: Place, is_count: bool) -> Option<f64> {
+    pub fn number(&mut self, figure: Quantity, place: Place, is_count: bool) -> Option<f64> {
         let (value, doubt) = match figure.read(place.marks, is_count) {
-            Reading::Plain(value) if value.is_finite() && value >= 0.0 => return Some(value),
-            Reading::Unclear(value) if value >= 0.0 => (
-                Some(value),
-                format!("may have a decimal or a thousands mark, and was read as {value}"),
-            ),
+            Meaning::Plain(value) if value.is_finite() && value >= 0.0 => return Some(value),
+            Meaning::Unclear { likelier, other } if likelier >= 0.0 => {
+                let guess = &mut self.result.guess;
+                guess.get_or_insert_with(|| figure.doubt(place.line, likelier, other));
+                let doubt =
+                    format!("may have a decimal or a thousands mark, and was read as {likelier}");
+                (Some(likelier), doubt)
+            }
             _ => (
                 None,
                 "is no finite number of 0 or more, and was left out".to_owned(),
             ),
         };
         let (digits, heading) = (brief(figure.digits), brief(place.heading));
-        if value.is_some() {
-            self.result.guess.get_or_insert_with(|| ReadError {
-                place: format!("line {}", place.line),
-                cause: format!(
-                    "`{digits}` for `{heading}` may have a decimal or a thousands mark, and the other numbers do not settle it"
-                ),
-                hint: "write it with a decimal point and no separator of thousands".to_owned(),
-            });
-        }
         self.warn(place.line, &format!("`{digits}` for `{heading}` {doubt}"));
         value
     }
@@ -102,7 +97,7 @@ impl Draft {
         }
     }
 
-    pub fn set(&mut self, field: &Field, figure: Figure, place: Place) {
+    pub fn set(&mut self, field: &Field, figure: Quantity, place: Place) {
         let is_count = matches!(field, Field::Count(_));
         if let Field::Setting(key) = field {
             return self.setting(key, figure.digits);
@@ -127,7 +122,7 @@ impl Draft {
         }
     }
 
-    fn measured(&mut self, name: &str, factor: f64, value: f64, figure: Figure, place: Place) {
+    fn measured(&mut self, name: &str, factor: f64, value: f64, figure: Quantity, place: Place) {
         let is_time = ["ttft.", "tpot.", "itl.", "e2el.", "startup"]
             .iter()
             .any(|it| name.starts_with(it));

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::draft::Place;
 use super::field::may_name_a_metric;
-use super::figure::{Marks, cell_figures};
+use super::figure::cell_figures;
 use super::text::{Line, Text};
+use crate::quantity::{Marks, Source};
 
 const MAX_COLUMNS: usize = 200;
 const MAX_CELL_BYTES: usize = 500;
@@ -76,7 +77,7 @@ impl<'a> Grid<'a> {
         let (header, rows): (_, Vec<Row>) = (rows.next()?, rows.collect());
         let cells = rows.iter().flat_map(|row| &row.cells);
         Some(Grid {
-            marks: Marks::of(cells.flat_map(|cell| cell_figures(cell))),
+            marks: Marks::of(cells.flat_map(|cell| cell_figures(cell)), Source::Pasted),
             header,
             rows,
             faults: Vec::new(),
@@ -116,7 +117,7 @@ impl<'a> Grid<'a> {
             self.all_rows().for_each(|row| _ = row.cells.pop());
         }
         let cells = self.rows.iter().flat_map(|row| &row.cells);
-        self.marks = Marks::of(cells.flat_map(|cell| cell_figures(cell)));
+        self.marks = Marks::of(cells.flat_map(|cell| cell_figures(cell)), Source::Pasted);
         (self.header.cells.len() >= 2).then_some(self)
     }
 

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use super::draft::{Draft, Found};
 use super::field::{Count, Field};
-use super::figure::scaled;
 use super::grid::Grid;
 use super::text::Text;
 use crate::names::{metric_named, words};
+use crate::quantity::scaled;
 
 #[derive(Default)]
 pub struct Tables {

@@ -2,14 +2,15 @@
 
 use super::draft::{Draft, Found, Place};
 use super::field::Field;
-use super::figure::{Figure, Marks, cell_figures, scaled};
+use super::figure::cell_figures;
 use super::grid::Grid;
 use super::text::{Text, brief};
 use crate::names::{milliseconds_in, statistic, words};
+use crate::quantity::{Marks, Quantity, scaled};
 
 const TOOL: &str = "hyperfine";
 
-fn set(draft: &mut Draft, statistic: &str, figure: Figure, line: usize) {
+fn set(draft: &mut Draft, statistic: &str, figure: Quantity, line: usize) {
     let name = format!("e2el.{statistic}");
     let place = Place {
         line,
@@ -19,7 +20,7 @@ fn set(draft: &mut Draft, statistic: &str, figure: Figure, line: usize) {
     draft.set(&Field::Metric(name.clone(), 1.0), figure, place);
 }
 
-fn set_deviation(draft: &mut Draft, figure: Figure) {
+fn set_deviation(draft: &mut Draft, figure: Quantity) {
     if let (Ok(value), Some(factor)) = (figure.digits.parse::<f64>(), figure.milliseconds()) {
         let deviations = &mut draft.result.measurement.deviations;
         let value = Some(scaled(value, factor)).filter(|value| value.is_finite());
@@ -47,9 +48,9 @@ pub fn read_text(text: &Text, found: &mut Found) {
         let span = parts.get_match().range();
         let line = text.number_at(span.start);
         let time = |group: usize| {
-            Some(Figure {
+            Some(Quantity {
                 unit: parts.get(group + 1)?.as_str(),
-                ..Figure::plain(parts.get(group)?.as_str())
+                ..Quantity::plain(parts.get(group)?.as_str())
             })
         };
         let command = heading.captures_iter(&text.all[from..span.start]).last();
@@ -110,12 +111,12 @@ pub fn read_table(grid: &Grid, found: &mut Found) -> bool {
                 continue;
             };
             match cell_figures(cell)[..] {
-                [figure] => set(&mut draft, name, Figure { unit, ..figure }, row.line),
+                [figure] => set(&mut draft, name, Quantity { unit, ..figure }, row.line),
                 _ => draft.unreadable(cell, grid.place(row, name)),
             }
             if let Some((_, spread)) = cell.split_once('±') {
-                let spread = Figure::plain(spread.trim());
-                set_deviation(&mut draft, Figure { unit, ..spread });
+                let spread = Quantity::plain(spread.trim());
+                set_deviation(&mut draft, Quantity { unit, ..spread });
             }
         }
         found.add(draft);

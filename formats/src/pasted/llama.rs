@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use super::draft::{Draft, Found, Place};
 use super::field::{Field, is_change, is_remark};
-use super::figure::{Figure, Marks, cell_figures};
+use super::figure::cell_figures;
 use super::grid::{Grid, Row, fill_down};
 use super::text::{Text, brief};
 use crate::names::{LlamaTest as Test, llama_bench, llama_test, words};
+use crate::quantity::{Marks, Quantity};
 
 const TOOL: &str = "llama-bench";
 
@@ -27,7 +28,7 @@ fn test_named(cell: &str) -> Option<Test> {
     llama_test(split_concurrency(cell).0)
 }
 
-fn measure(draft: &mut Draft, test: Test, rate: Figure, place: Place) {
+fn measure(draft: &mut Draft, test: Test, rate: Quantity, place: Place) {
     if let Some(rate) = draft.number(rate, place, false) {
         let (workload, metrics) = llama_bench(test.0, test.1, test.2, rate);
         (draft.result.workload, draft.result.measurement.metrics) = (workload, metrics);
@@ -276,7 +277,7 @@ pub fn read_sql(text: &Text, found: &mut Found) {
                     marks: Marks::POINT,
                 };
                 let test = (n_prompt, n_gen, count("n_depth").unwrap_or(0));
-                measure(&mut draft, test, Figure::plain(rate), place);
+                measure(&mut draft, test, Quantity::plain(rate), place);
             }
             _ => draft.warn(
                 line,

@@ -2,9 +2,10 @@
 
 use super::draft::{Draft, Found, Place};
 use super::field::{Count, Field};
-use super::figure::{Figure, Marks, figures};
+use super::figure::figures;
 use super::text::Text;
 use crate::names::statistic;
+use crate::quantity::{Marks, Quantity};
 
 /// How far, in bytes, a line may stand from the one before it and still be of the same result.
 const MAX_GAP: usize = 2_000;
@@ -28,7 +29,7 @@ fn throughput(text: &Text, found: &mut Found) {
             heading,
             marks: Marks::POINT,
         };
-        let figure = |group| parts.get(group).map(|it| Figure::plain(it.as_str()));
+        let figure = |group| parts.get(group).map(|it| Quantity::plain(it.as_str()));
         if let Some(total) = figure(7) {
             let is_input = parts[6].eq_ignore_ascii_case("prompt");
             let Some(draft) = open

@@ -8,10 +8,11 @@ use std::ops::Range;
 
 use super::draft::{Draft, Found};
 use super::field::{Count, Field, may_name_a_metric};
-use super::figure::{Figure, cell_figures};
+use super::figure::cell_figures;
 use super::grid::{Grid, Row};
 use super::text::brief;
 use crate::names::is_stage_rate;
+use crate::quantity::{Marks, Quantity};
 use crate::roles::{Role, key, role};
 
 pub const TOOL: &str = "table";
@@ -60,8 +61,8 @@ fn with_shared_unit<'a>(heading: &str, cells: impl Iterator<Item = &'a str>) -> 
     const ALIKE: Range<f64> = 0.05..20.0;
     let figures: Vec<_> = cells.flat_map(cell_figures).collect();
     let stated = figures.iter().find(|figure| !figure.unit.is_empty())?;
-    let size = |figure: &Figure| figure.digits.replace(',', "").parse().unwrap_or(f64::NAN);
-    let is_alike = |figure: &Figure| match figure.unit {
+    let size = |figure: &Quantity| figure.read(Marks::POINT, false).plain().unwrap_or(f64::NAN);
+    let is_alike = |figure: &Quantity| match figure.unit {
         "" => ALIKE.contains(&(size(figure) / size(stated))),
         unit => unit == stated.unit,
     };

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use metrics::Metric;
 
-use super::numbers::{Number, is_missing};
+use super::numbers::{is_missing, quantity_in};
 use super::{Row, Table};
 use crate::names::{metric_named, states_unit, sureness, words};
+use crate::quantity::Quantity;
 use crate::roles::{Role, count_beside_metrics, key, role};
 use crate::structured::quoted;
 use crate::{ReadError, dates, ending};
@@ -50,7 +51,7 @@ fn column(table: &Table, at: usize, has_standard: bool) -> Column {
         let sample = || table.cells(at).take(200);
         2 * sample().filter(|cell| holds(cell)).count() >= sample().count().max(1)
     };
-    let numeric = mostly(&|cell| Number::of(cell).is_some());
+    let numeric = mostly(&|cell| quantity_in(cell).is_some());
     let dated = || mostly(&|cell| dates::read(cell, None) != Err(dates::Unread::NoDate));
     let of_time = words(heading)
         .iter()
@@ -113,8 +114,8 @@ pub(super) fn columns(table: &Table, warnings: &mut Vec<String>) -> Result<Vec<C
         let Column::Metric(name, _) = column else {
             continue;
         };
-        let is_bare = |number: Number| number.unit.is_empty();
-        if lacks_unit(&headings[at], name) && table.cells(at).filter_map(Number::of).any(is_bare) {
+        let is_bare = |number: Quantity| number.unit.is_empty();
+        if lacks_unit(&headings[at], name) && table.cells(at).filter_map(quantity_in).any(is_bare) {
             unitless.push(quoted(&headings[at]));
         }
     }

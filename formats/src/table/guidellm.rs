@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::Row;
 use super::layouts::plain;
-use super::numbers::Marks;
+use super::numbers::marks_of;
+use crate::quantity::Marks;
 use crate::roles::key;
 use crate::tools::{self, Fields};
 use crate::{BenchResult, ReadError};
@@ -76,7 +77,7 @@ pub(super) fn read(
     let columns = (0..first.len()).map(|at| (heading(at), at)).collect();
     let rows: Vec<&Row> = rows.iter().filter(|row| !row.is_summary()).collect();
     let cells = rows.iter().flat_map(|row| &row.cells);
-    let marks = Marks::of(cells.map(String::as_str), delimiter);
+    let marks = marks_of(cells.map(String::as_str), delimiter);
     let result = |row: &Row| {
         if row.cells.len() != first.len() {
             let (found, expected) = (row.cells.len(), first.len());

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::MOST_COLUMNS;
-use super::numbers::Number;
+use super::numbers::quantity_in;
 use crate::names::metric_named;
 use crate::roles::{key, role};
 
@@ -86,7 +86,7 @@ fn split(line: &str, delimiter: char) -> Vec<&str> {
 }
 
 fn is_number(cell: &str) -> bool {
-    Number::of(cell).is_some()
+    quantity_in(cell).is_some()
 }
 
 /// The first line, with those that a quoted cell of it runs on over.

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
-use super::numbers::{Marks, Number, is_missing};
+use super::numbers::{is_missing, marks_of, quantity_in};
 use super::{MOST_COLUMNS, Row, Table, llama_tests, wide};
 use crate::names::{metric_named, milliseconds_in, states_unit, statistic, words};
+use crate::quantity::Marks;
 use crate::roles::{Role, key, role};
 use crate::structured::within_limit;
 use crate::tools::{self, Fields, Reader};
@@ -97,8 +98,8 @@ pub(super) fn read(
 /// A cell as a tool's JSON would hold it.
 pub(super) fn plain(cell: &str, row: &Row, marks: Marks) -> Result<Value, ReadError> {
     Ok(
-        match Number::of(cell).filter(|number| number.unit.is_empty()) {
-            Some(number) => marks.value(number, row, cell)?.to_string().into(),
+        match quantity_in(cell).filter(|number| number.unit.is_empty()) {
+            Some(number) => row.value(number, marks, false)?.to_string().into(),
             None if is_missing(cell) => Value::Null,
             None => cell.into(),
         },
@@ -123,7 +124,7 @@ fn of_a_tool(table: &Table, keys: &[String]) -> Result<Option<Vec<BenchResult>>,
     };
     let textual: Vec<bool> = keys.iter().map(textual).collect();
     let figures = (0..keys.len()).filter(|&at| !textual[at]);
-    let marks = Marks::of(figures.flat_map(|at| table.cells(at)), table.delimiter);
+    let marks = marks_of(figures.flat_map(|at| table.cells(at)), table.delimiter);
     let result = |row: &Row| {
         let cells = row.cells.iter().zip(&textual);
         let cells = cells.map(|(cell, &textual)| {
@@ -183,7 +184,7 @@ pub(super) fn aiperf(records: &[Row], delimiter: char) -> Result<Option<BenchRes
     {
         return Ok(None);
     }
-    let marks = Marks::of(
+    let marks = marks_of(
         records
             .iter()
             .flat_map(|row| &row.cells)
@@ -309,10 +310,10 @@ fn from_long(
                     (metric, row.cells[value].clone())
                 }
                 None if let Some(at) = unit
-                    && Number::of(&row.cells[value]).is_some_and(|own| own.unit.is_empty())
+                    && quantity_in(&row.cells[value]).is_some_and(|own| own.unit.is_empty())
                     && milliseconds_in(&row.cells[at]).is_some()
                     && let cell = format!("{} {}", row.cells[value], row.cells[at])
-                    && Number::of(&cell).is_some() =>
+                    && quantity_in(&cell).is_some() =>
                 {
                     (name, cell)
                 }
@@ -374,7 +375,7 @@ fn transposed(table: &Table, unit: Option<usize>) -> Result<Table, ReadError> {
         let is_change = words(&table.header.cells[at])
             .iter()
             .any(|word| CHANGES.contains(&word.as_str()));
-        let is_figure = |cell| Number::of(cell).is_some_and(|number| number.unit != "%");
+        let is_figure = |cell| quantity_in(cell).is_some_and(|number| number.unit != "%");
         !is_change && table.cells(at).any(is_figure)
     };
     let column = |at: usize| Row {

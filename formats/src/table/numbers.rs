@@ -1,110 +1,53 @@
-//! Numbers in cells, with either decimal mark, separators of thousands and a unit.
-
-use std::sync::LazyLock;
-
-use regex::Regex;
+//! Finds the quantity that a cell of a CSV file holds.
 
 use super::Row;
 use crate::ReadError;
-use crate::structured::quoted;
+use crate::quantity::{Marks, Meaning, Quantity, Source};
 
 pub(super) fn is_missing(cell: &str) -> bool {
     let marks = ["", "-", "--", "–", "—", "na", "n/a", "#n/a", "null"];
     marks.iter().any(|mark| cell.eq_ignore_ascii_case(mark))
 }
 
-/// A cell's value under each decimal mark.
-#[derive(Clone, Copy)]
-pub(super) struct Number<'a> {
-    point: Option<f64>,
-    comma: Option<f64>,
-    pub unit: &'a str,
-}
-
-fn with_mark(digits: &str, mark: char) -> Option<f64> {
-    let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
-    let mut groups = whole
-        .trim_start_matches(['-', '+'])
-        .split(['.', ',', ' ', '\'', '’', '\u{a0}', '\u{202f}']);
-    let first = groups.next()?;
-    let rest: Vec<&str> = groups.collect();
-    let leads = (1..=3).contains(&first.len()) && !first.starts_with('0');
-    if !(rest.is_empty() || leads && rest.iter().all(|group| group.len() == 3)) {
-        return None;
+/// The quantity that fills the cell. `128_128` and `8k` are names of settings, and no quantities.
+pub(super) fn quantity_in(cell: &str) -> Option<Quantity<'_>> {
+    if cell.parse::<f64>().is_ok() {
+        return Some(Quantity::plain(cell));
     }
-    let sign = if whole.starts_with('-') { "-" } else { "" };
-    let point = if digits.contains(mark) { "." } else { "" };
-    format!("{sign}{first}{}{point}{fraction}", rest.concat())
-        .parse()
-        .ok()
+    let with_unit = pattern!(
+        r"(?i)^([0-9+−.-][^_]*?)\s*(?:(?:±|\+/-)\s*[\d.,]+\s*)?",
+        r"([nuµμm]?s|sec|%|(?:t|tok|tokens|req|requests)/s(?:ec)?)?$"
+    );
+    let parts = with_unit.captures(cell)?;
+    let quantity = Quantity {
+        unit: parts.get(2).map_or("", |unit| unit.as_str()),
+        ..Quantity::plain(parts.get(1)?.as_str())
+    };
+    quantity.is_well_formed().then_some(quantity)
 }
 
-impl<'a> Number<'a> {
-    pub fn of(cell: &'a str) -> Option<Self> {
-        static WITH_UNIT: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?i)^(.*?\d)\s*(?:(?:±|\+/-)\s*[\d.,]+\s*)?([nuµμm]?s|sec|%|(?:t|tok|tokens|req|requests)/s(?:ec)?)?$")
-                .expect("a valid pattern")
-        });
-        if !cell.starts_with(|first: char| first.is_ascii_digit() || "+-−.".contains(first)) {
-            let value = cell.parse().ok()?;
-            return Some(Self {
-                point: Some(value),
-                comma: Some(value),
-                unit: "",
-            });
-        }
-        let plain = cell
-            .bytes()
-            .all(|byte| byte.is_ascii_digit() || byte == b'.');
-        let (digits, unit) = match (!plain).then(|| WITH_UNIT.captures(cell)).flatten() {
-            Some(parts) => (
-                parts.get(1)?.as_str(),
-                parts.get(2).map_or("", |unit| unit.as_str()),
-            ),
-            None => (cell, ""),
-        };
-        let digits = digits.replace('−', "-");
-        let (point, comma) = (with_mark(&digits, '.'), with_mark(&digits, ','));
-        point.or(comma).map(|_| Self { point, comma, unit })
-    }
+pub(super) fn marks_of<'a>(cells: impl Iterator<Item = &'a str>, delimiter: char) -> Marks {
+    let source = match delimiter {
+        ';' => Source::Semicolons,
+        _ => Source::Exported,
+    };
+    Marks::of(cells.filter_map(quantity_in), source)
 }
 
-/// Which decimal marks some cells prove.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Marks {
-    point: bool,
-    comma: bool,
-    /// Semicolons between cells come from countries that write a decimal comma.
-    semicolons: bool,
-}
-
-impl Marks {
-    pub fn of<'a>(cells: impl Iterator<Item = &'a str>, delimiter: char) -> Self {
-        let mut marks = Self {
-            semicolons: delimiter == ';',
-            ..Self::default()
-        };
-        for number in cells.filter_map(Number::of) {
-            marks.point |= number.comma.is_none();
-            marks.comma |= number.point.is_none();
-        }
-        marks
-    }
-
-    pub fn value(self, number: Number, row: &Row, cell: &str) -> Result<f64, ReadError> {
-        let (Some(point), Some(comma)) = (number.point, number.comma) else {
-            return Ok(number.point.or(number.comma).unwrap_or(f64::NAN));
-        };
-        match (self.point, self.comma) {
-            _ if point.total_cmp(&comma).is_eq() => Ok(point),
-            (true, false) => Ok(point),
-            (false, true) => Ok(comma),
-            (false, false) if !self.semicolons && !cell.contains(',') => Ok(point),
-            (true, true) if !self.semicolons && !cell.contains(',') => Ok(point),
-            _ => Err(row.refuse(
-                format!("{} could be {point} or {comma}, and the other numbers do not settle it", quoted(cell)),
-                "save the table with commas between cells, a decimal point and no separator of thousands",
-            )),
+impl Row {
+    /// The value of a quantity in this row. One that could be read in two ways is refused.
+    pub(super) fn value(
+        &self,
+        quantity: Quantity,
+        marks: Marks,
+        is_count: bool,
+    ) -> Result<f64, ReadError> {
+        match quantity.read(marks, is_count) {
+            Meaning::Plain(value) => Ok(value),
+            Meaning::Unclear { likelier, other } => {
+                Err(quantity.doubt(self.lines.0, likelier, other))
+            }
+            Meaning::Malformed => Ok(f64::NAN),
         }
     }
 }

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::columns::{Column, columns, lacks_unit};
-use super::numbers::{Marks, Number, is_missing};
+use super::numbers::{is_missing, marks_of, quantity_in};
 use super::{Row, Table, llama_tests};
 use crate::dates::{self, Order, Unread};
 use crate::names::{is_latency, metric_named, milliseconds_in, names_output, words};
+use crate::quantity::Marks;
 use crate::roles::Role;
 use crate::structured::quoted;
 use crate::{BenchResult, ReadError};
@@ -52,7 +53,7 @@ pub(super) fn read(
     let layout = Layout {
         headings: table.header.cells.clone(),
         is_dated: position(Role::Date).is_some_and(is_dated),
-        marks: Marks::of(figures.flat_map(|at| table.cells(at)), table.delimiter),
+        marks: marks_of(figures.flat_map(|at| table.cells(at)), table.delimiter),
         date: position(Role::Date).map(|at| (at, dates::order(table.cells(at)))),
         columns,
     };
@@ -97,9 +98,9 @@ impl Layout {
             .filter(|(_, cell)| !is_missing(cell))
         {
             match column {
-                Column::Metric(name, factor) => match Number::of(cell) {
+                Column::Metric(name, factor) => match quantity_in(cell) {
                     Some(number) => {
-                        let value = self.marks.value(number, row, cell)?;
+                        let value = row.value(number, self.marks, false)?;
                         put(&mut result, (name, *factor), heading, value, number.unit);
                     }
                     None => result.put_unreadable(name, cell),
@@ -129,10 +130,12 @@ impl Layout {
         let (digits, factor) = cell
             .strip_suffix(['k', 'K'])
             .map_or((cell, 1.0), |digits| (digits, 1024.0));
-        let Some(number) = Number::of(digits) else {
+        let Some(number) = quantity_in(digits) else {
             return Ok(None);
         };
-        Ok(Some(self.marks.value(number, row, cell)? * factor))
+        // A size may be a mean, such as 7.998, so only a comma that cannot be a decimal one makes it whole.
+        let is_count = digits.contains(',') && !self.marks.suggest_a_decimal_comma();
+        Ok(Some(row.value(number, self.marks, is_count)? * factor))
     }
 
     fn date(&self, row: &Row, result: &mut BenchResult) -> Result<Option<i64>, ReadError> {

@@ -40,15 +40,50 @@ fn a_cell_in_another_quantity_s_unit_is_left_out() {
     assert_eq!(metrics(&result), "ttft.median=2000");
 }
 
+/// One result with these two latencies, as a list, a drawn table and a CSV file.
+fn in_each_form(ttft: &str, itl: &str) -> [String; 3] {
+    [
+        format!("Mean ITL (ms): {itl}\nMean TTFT (ms): {ttft}\n"),
+        format!("| Mean TTFT (ms) | Mean ITL (ms) |\n| {ttft} | {itl} |\n"),
+        format!("Mean TTFT (ms),Mean ITL (ms)\n\"{ttft}\",\"{itl}\"\n"),
+    ]
+}
+
 #[test]
-fn a_printed_number_with_two_readings_is_refused_unless_its_neighbours_settle_it() {
-    assert!(refusal("Mean TTFT (ms): 1,234\n").starts_with("line 1: `1,234`"));
-    for (neighbour, expected) in [("3.5000", "1234"), ("3,5000", "1.234")] {
-        let text = format!("Mean TTFT (ms): 1,234\nMean ITL (ms): {neighbour}\n");
-        assert_eq!(
-            metrics(&one(&text)),
-            format!("itl.mean=3.5 ttft.mean={expected}")
+fn a_number_with_two_readings_is_refused_in_every_form() {
+    for text in in_each_form("1,234", "3") {
+        let refusal = refusal(&text);
+        assert!(
+            refusal.starts_with("line 2: `1,234` could be 1234 or 1.234"),
+            "{refusal}"
         );
+    }
+}
+
+#[test]
+fn a_number_means_the_same_in_every_form() {
+    for (ttft, itl, expected) in [
+        ("1,234", "3.50", "1234"),
+        ("1,234", "3,50", "1.234"),
+        ("1.234", "3.50", "1.234"),
+        ("1.234,50", "3,50", "1234.5"),
+        ("1'234,567", "3.50", "1234.567"),
+        ("1.2e3", "3,50", "1200"),
+    ] {
+        for text in in_each_form(ttft, itl) {
+            let expected = format!("itl.mean=3.5 ttft.mean={expected}");
+            assert_eq!(metrics(&one(&text)), expected, "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_comma_in_a_count_separates_thousands() {
+    for text in [
+        "Successful requests: 1,234\nMean ITL (ms): 3\nMean TTFT (ms): 5\n",
+        "completed,tpot_ms\n\"1,234\",3\n",
+    ] {
+        assert_eq!(one(text).measurement.completed, Some(1234), "{text}");
     }
 }
 

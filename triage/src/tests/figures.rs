@@ -193,3 +193,25 @@ fn sides_that_differ_in_flags_still_suggest_the_load_that_lost() {
     assert_eq!(report.verdict, Verdict::NeedsInfo);
     assert_eq!(report.load, two_llama_tables([99, 99]).load);
 }
+
+#[test]
+fn a_number_with_two_readings_is_warned_of_unless_its_neighbours_settle_it() {
+    let forms = [
+        "It went from 1,234 tok/s on v0.7.3 to SLOW tok/s on v0.8.1.",
+        "| version | speed |\n|---|---|\n| v0.7.3 | 1,234 |\n| v0.8.1 | SLOW |",
+        "| metric | v0.7.3 | v0.8.1 |\n|---|---|---|\n| Output token throughput (tok/s) | 1,234 | SLOW |",
+    ];
+    for form in forms {
+        for (slow, is_settled) in [("617", false), ("617.0", true), ("0,617", true)] {
+            let body = form.replace("SLOW", slow);
+            let report = read(&format!("vLLM got slower from v0.7.3 to v0.8.1\n{body}"));
+            assert_eq!(percent(&report).map(i32::abs), Some(50), "{body}");
+            let doubts = report.warnings.concat();
+            assert_eq!(
+                doubts.contains("`1,234` could be 1234 or 1.234"),
+                !is_settled,
+                "{body}"
+            );
+        }
+    }
+}

@@ -6,9 +6,10 @@ use super::{TOOL, add_sides, apply_key, is_relative, metric, unit_in, with_share
 use crate::names::{statistic, words};
 use crate::pasted::draft::{Draft, Found};
 use crate::pasted::field::{Field, is_change, is_remark};
-use crate::pasted::figure::{Marks, Reading, cell_figures};
+use crate::pasted::figure::cell_figures;
 use crate::pasted::grid::{Grid, Row, fill_down};
 use crate::pasted::text::brief;
+use crate::quantity::Marks;
 
 /// The rows that make one result in each column.
 #[derive(Default)]
@@ -70,9 +71,11 @@ fn groups<'a>(rows: &[&'a Row<'a>], names: usize, units: Option<usize>) -> Vec<G
 /// Drops a column that in every row is the ratio or difference of two before it, whatever its heading.
 fn without_derived(mut columns: Vec<usize>, rows: &[&Row]) -> Vec<usize> {
     const MAX_COMPARED: usize = 8;
-    let number = |cell: &str| match cell_figures(cell).first()?.read(Marks::POINT, false) {
-        Reading::Plain(value) => Some(value),
-        _ => None,
+    let number = |cell: &str| {
+        cell_figures(cell)
+            .first()?
+            .read(Marks::POINT, false)
+            .plain()
     };
     if !(3..=MAX_COMPARED).contains(&columns.len()) {
         return columns;
