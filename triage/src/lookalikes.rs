@@ -74,24 +74,6 @@ pub(crate) fn is_a_release(
     is_named || is_full || is_early && (is_marked || follows_engine || is_called)
 }
 
-pub(crate) fn release(bare: &str) -> Form {
-    let mut numbers = [0, 0, 0, 2, 0];
-    let core = re!(r"^[\d.]*\d").find(bare).map_or("", |it| it.as_str());
-    // A fourth number counts patches of the final release.
-    for (at, digits) in [0, 1, 2, 4].into_iter().zip(core.split('.')) {
-        numbers[at] = digits.parse().unwrap_or(0);
-    }
-    if let Some(stage) = re!(r"^\.?(dev|rc|a|b|post)(\d+)").captures(&bare[core.len()..]) {
-        numbers[3] = match &stage[1] {
-            "dev" => 0,
-            "post" => 3,
-            _ => 1,
-        };
-        numbers[4] = stage[2].parse().unwrap_or(0);
-    }
-    Form::Release(numbers)
-}
-
 /// Whether a bare number is a build of llama.cpp too, as in `from b4100 to 4150`.
 pub(crate) fn follows_a_build(number: u64, before: &str, after: &str, last: Option<&Form>) -> bool {
     matches!(last, Some(Form::Build(build)) if build.abs_diff(number) < 1000)

@@ -9,15 +9,15 @@ use crate::Fact;
 use crate::facts::engine_named;
 use crate::lines::{Document, Kind, Line};
 use crate::lookalikes::{
-    belongs_to_another, follows_a_build, is_a_package, is_a_release, is_the_tip, release,
+    belongs_to_another, follows_a_build, is_a_package, is_a_release, is_the_tip,
 };
 
 const MOST_MENTIONS: usize = 2000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Form {
-    /// Its numbers, its stage (dev, rc, final, post) and that stage's number.
-    Release([u64; 5]),
+    /// By its public version, where PEP 440 can read that.
+    Release(Option<pep440_rs::Version>),
     Build(u64),
     /// By its date, where it has one.
     Nightly(Option<u64>),
@@ -53,7 +53,7 @@ impl Version {
     /// By age, where the names tell.
     pub(crate) fn order(&self, other: &Self) -> Option<Ordering> {
         match (&self.form, &other.form) {
-            (Form::Release(one), Form::Release(two)) => Some(one.cmp(two)),
+            (Form::Release(Some(one)), Form::Release(Some(two))) => Some(one.cmp(two)),
             (Form::Build(one), Form::Build(two)) => Some(one.cmp(two)),
             (Form::Nightly(Some(one)), Form::Nightly(Some(two))) => Some(one.cmp(two)),
             (Form::Tip, Form::Tip) => Some(Ordering::Equal),
@@ -282,12 +282,11 @@ fn in_line(line: &Line, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
                 let tag = name.replace("-rc", "rc").replace('-', ".");
                 let bare = tag.trim_start_matches('v');
                 let hash = re!(r"\+g([0-9a-f]{7,})").captures(bare);
-                match (hash, bare.split_once('+')) {
-                    (Some(hash), _) => version(bare.to_owned(), release(bare), Some(&hash[1])),
-                    (None, local) => {
-                        let bare = local.map_or(bare, |it| it.0);
-                        version(format!("v{bare}"), release(bare), None)
-                    }
+                let public = bare.split_once('+').map_or(bare, |(public, _)| public);
+                let form = Form::Release(public.parse().ok());
+                match hash {
+                    Some(hash) => version(bare.to_owned(), form, Some(&hash[1])),
+                    None => version(format!("v{public}"), form, None),
                 }
             })
         } else if let Some(number) = part("pr") {

@@ -48,6 +48,8 @@ pub fn included_files(path: &str, text: &str) -> Vec<String> {
     lines(&clean(text)).iter().filter_map(included).collect()
 }
 
+/// One requirement, with its version as written. Old commits hold bounds such as `>=1.0.*` and
+/// `>=2.1+cu118`, which pip took then and a parser of PEP 508 refuses.
 fn pin(line: &str) -> Option<Pin> {
     let line = line.trim();
     let line = ["--editable ", "-e "]

@@ -45,6 +45,8 @@ fn requirements_give_bare_versions_ranges_and_revisions() {
     );
     assert!(included_files("requirements.txt", text).is_empty());
     assert_eq!(read("requirements/test.in", "a==1"), ["a 1 aside"]);
+    let outdated = read("requirements.txt", "a>=1.0.*\nb>=2.1+cu118");
+    assert_eq!(outdated, ["a >=1.0.*", "b >=2.1+cu118"]);
 }
 
 #[test]
