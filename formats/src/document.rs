@@ -26,7 +26,6 @@ pub enum Document {
 impl Document {
     /// `None` for a log or for prose, which may have data among its lines.
     pub fn of(text: &str) -> Option<Self> {
-        let text = text.trim_start_matches('\u{feff}');
         type Test = fn(&str) -> bool;
         let kinds: [(Self, Test); 7] = [
             (Self::Markup, is_markup),

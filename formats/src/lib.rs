@@ -45,7 +45,10 @@ pub fn read(text: &str) -> Result<Results, ReadError> {
 
 /// As [`read`], where the file's extension may say that it is a document and no log.
 pub fn read_file(text: &str, extension: &str) -> Result<Results, ReadError> {
-    let text = text.trim_start_matches('\u{feff}');
+    // Files that were joined have a byte-order mark where each began.
+    if text.contains('\u{feff}') {
+        return read_file(&text.replace('\u{feff}', ""), extension);
+    }
     if text.contains('\r') && !text.trim_end().contains('\n') {
         return read_file(&text.replace('\r', "\n"), extension);
     }

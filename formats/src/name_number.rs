@@ -29,8 +29,6 @@ pub fn read_named_numbers(text: &str) -> NamedNumbers {
             true => Cow::Owned(strip_ansi_escapes::strip_str(line.replace('\t', " "))),
             false => Cow::Borrowed(line),
         };
-        let line = line.trim_start_matches('\u{feff}');
-
         let Some((name, value)) = line.split_once('=') else {
             continue;
         };
@@ -83,7 +81,7 @@ mod tests {
 
     #[test]
     fn values_are_found_among_other_output_however_it_was_saved() {
-        let text = "\u{feff}TPOT = 12.5\r\nloading model=small\r\n 50%\r\x1b[1mthroughput=\t1e3\x1b[0m\nmode=fast\n";
+        let text = "TPOT = 12.5\r\nloading model=small\r\n 50%\r\x1b[1mthroughput=\t1e3\x1b[0m\nmode=fast\n";
         let read = read_named_numbers(text);
         let expected = [
             ("throughput".to_owned(), 1000.0),

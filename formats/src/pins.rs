@@ -119,9 +119,7 @@ pub fn is_aside(name: &str) -> bool {
 }
 
 fn clean(text: &str) -> String {
-    text.trim_start_matches('\u{feff}')
-        .replace("\r\n", "\n")
-        .replace('\r', "\n")
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// `https://host/owner/name.git` is `name`.

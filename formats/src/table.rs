@@ -304,7 +304,7 @@ fn cell(text: &str) -> String {
     if text.contains('\x1b') {
         text = strip_ansi_escapes::strip_str(text);
     }
-    let text = text.trim_matches(|letter: char| letter.is_whitespace() || letter == '\u{feff}');
+    let text = text.trim();
     // Exports put `'` before text that a spreadsheet would run as a formula.
     let guarded = text
         .strip_prefix('\'')

@@ -2,7 +2,7 @@
 //! parsers, so the two cannot drift apart.
 
 use std::collections::BTreeMap;
-use std::io::Read;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ValueHint};
@@ -134,36 +134,21 @@ fn syntax_hint(text: &str) -> &'static str {
 
 /// A user's text file in UTF-8, or in UTF-16 with its byte-order mark. `-` is stdin.
 pub fn read_text(path: &Path, largest_bytes: u64, kind: Kind) -> Result<String> {
-    let failed = |cause: String, hint: &str| {
+    let read = match path == Path::new("-") {
+        true => text::read(std::io::stdin(), largest_bytes),
+        false => text::read_file(path, largest_bytes),
+    };
+    read.map(text::Decoded::lossy).map_err(|cause| {
+        let hint = match cause.kind() {
+            ErrorKind::FileTooLarge => "check that this is the file you meant",
+            _ => "check the path",
+        };
         Error::new(
             kind,
             format!("could not read {}: {cause}", path.display()),
             hint,
         )
-    };
-    let too_large = || {
-        let limit = bytesize::ByteSize(largest_bytes);
-        failed(
-            format!("it is over the limit of {limit}"),
-            "check that this is the file you meant",
-        )
-    };
-    let mut bytes = Vec::new();
-    let read = if path == Path::new("-") {
-        std::io::stdin()
-            .take(largest_bytes + 1)
-            .read_to_end(&mut bytes)
-    } else if path.metadata().is_ok_and(|file| file.len() > largest_bytes) {
-        return Err(too_large());
-    } else {
-        std::fs::File::open(path)
-            .and_then(|file| file.take(largest_bytes + 1).read_to_end(&mut bytes))
-    };
-    read.map_err(|cause| failed(cause.to_string(), "check the path"))?;
-    if bytes.len() as u64 > largest_bytes {
-        return Err(too_large());
-    }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    })
 }
 
 struct Source<'a> {

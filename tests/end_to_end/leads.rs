@@ -27,7 +27,7 @@ fn pins_are_told_between_the_ends_and_across_the_culprit_and_outlive_the_reposit
         "Start",
         &[
             ("requirements.txt", "-r deps/gpu.txt\nsix==1.0"),
-            ("deps/gpu.txt", "flashinfer-python==0.3.0"),
+            ("deps/gpu.txt", "\u{feff}flashinfer-python==0.3.0"),
             ("docs/requirements.txt", "triton==1"),
             ("CMakeLists.txt", &cmake("v4.1")),
         ],

@@ -27,9 +27,9 @@ fn a_huge_file_is_refused_unread() {
         ("workloads --config huge", "4.0 MiB"),
         ("workloads --inferencex huge", "16.0 MiB"),
         ("baseline import huge", "64.0 MiB"),
-        ("run --bench true --versions-file huge", "16 MiB"),
-        ("bench --url URL --prompts huge", "2048 MiB"),
-        ("bench --url URL --tokenizer huge", "256 MiB"),
+        ("run --bench true --versions-file huge", "16.0 MiB"),
+        ("bench --url URL --prompts huge", "2.0 GiB"),
+        ("bench --url URL --tokenizer huge", "256.0 MiB"),
     ] {
         refuses(&world, line, limit);
     }
@@ -42,7 +42,7 @@ fn input_without_end_is_cut_off() {
     refuses(
         &world,
         "run --bench true --versions-file /dev/zero",
-        "16 MiB",
+        "16.0 MiB",
     );
     let mut triage = world.perfbisect("triage -").command();
     let output = triage

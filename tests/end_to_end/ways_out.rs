@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The simulated engine stands in for somebody else's program, so it is not among them.
-const SOURCES: [&str; 9] = [
+const SOURCES: [&str; 10] = [
     "src",
     "baselines/src",
     "bisect/src",
@@ -12,6 +12,7 @@ const SOURCES: [&str; 9] = [
     "formats/src",
     "metrics/src",
     "secrets/src",
+    "text/src",
     "triage/src",
     "workload/src",
 ];

@@ -68,7 +68,7 @@ impl History {
             let blob = (bytes <= most_bytes)
                 .then(|| repository.find_blob(id))?
                 .ok()?;
-            Some(String::from_utf8_lossy(blob.content()).into_owned())
+            Some(text::decode(blob.content()).lossy())
         })
     }
 

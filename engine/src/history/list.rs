@@ -1,8 +1,7 @@
 //! A plain list of versions. Items are any text, and never become paths or shell text.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::Read;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use super::{
@@ -158,22 +157,18 @@ pub(super) fn read_items(path: &Path) -> Result<Vec<String>> {
             hint,
         )
     };
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| {
-            refuse(
-                &error.to_string(),
-                "Check the path given to --versions-file.",
-            )
-        })?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(refuse("the file is larger than 16 MiB", FORMAT_HINT));
+    let text = text::read_file(path, MAX_FILE_BYTES).and_then(text::Decoded::exact);
+    let text = text.map_err(|error| {
+        let hint = match error.kind() {
+            ErrorKind::FileTooLarge => FORMAT_HINT,
+            ErrorKind::InvalidData => "Save it as UTF-8.",
+            _ => "Check the path given to --versions-file.",
+        };
+        refuse(&error.to_string(), hint)
+    })?;
+    if text.contains('\0') {
+        return Err(refuse("it is not UTF-8 text", "Save it as UTF-8."));
     }
-    let text = String::from_utf8(bytes)
-        .ok()
-        .filter(|text| !text.contains('\0'));
-    let text = text.ok_or_else(|| refuse("it is not UTF-8 text", "Save it as UTF-8."))?;
     let lines = text
         .split(['\n', '\r'])
         .map(trim)

@@ -1,8 +1,7 @@
 //! The releases of any Python package, from the indexes that uv would ask.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
@@ -94,23 +93,17 @@ fn published(package: &str, stop: &AtomicBool) -> Result<BTreeSet<Version>> {
 fn files_at(web: &Web, address: &str, stop: &AtomicBool) -> Result<Vec<String>> {
     if address.starts_with("http://") || address.starts_with("https://") {
         let page = web.ask(Method::GET, address, stop)?.unwrap_or_default();
-        return Ok(files_on(&String::from_utf8_lossy(&page)));
+        return Ok(files_on(&text::decode(&page).lossy()));
     }
     let from_url = Url::parse(address)
         .ok()
         .and_then(|url| url.to_file_path().ok());
     let path = from_url.as_deref().unwrap_or(Path::new(address));
     let name = |file: &std::path::PathBuf| Some(file.file_name()?.to_str()?.to_owned());
-    let read = |path: &Path| {
-        let mut page = Vec::new();
-        File::open(path)?
-            .take(MAX_BODY_BYTES + 1)
-            .read_to_end(&mut page)?;
-        io::Result::Ok(page)
-    };
-    match read(&path.join("index.html")).or_else(|_| read(path)) {
-        Ok(page) if page.len() as u64 > MAX_BODY_BYTES => Err(too_large(address)),
-        Ok(page) => Ok(files_on(&String::from_utf8_lossy(&page))),
+    let index = path.join("index.html");
+    match text::read_file(if index.is_file() { &index } else { path }, MAX_BODY_BYTES) {
+        Ok(page) => Ok(files_on(&page.lossy())),
+        Err(error) if error.kind() == ErrorKind::FileTooLarge => Err(too_large(address)),
         Err(_) => Ok(files::children(path).iter().filter_map(name).collect()),
     }
 }

@@ -6,8 +6,7 @@ use crate::package_name;
 
 /// PEP 691's JSON or PEP 503's HTML, without what is yanked.
 pub(super) fn files_on(page: &str) -> Vec<String> {
-    if let Ok(json) = serde_json::from_str::<serde_json::Value>(page.trim_start_matches('\u{feff}'))
-    {
+    if let Ok(json) = serde_json::from_str::<serde_json::Value>(page) {
         return (json["files"].as_array().into_iter().flatten())
             .filter(|file| file["yanked"].is_null() || file["yanked"] == false)
             .filter_map(|file| Some(file["filename"].as_str()?.to_owned()))

@@ -6,10 +6,12 @@ use crate::world::World;
 fn a_file_reads_the_same_however_it_was_saved() {
     let path = World::new();
     let path = path.root.join("versions");
+    let marked = "\u{feff}# title\r\n\r\n a \r\n../b c\r\nd #1\r\n";
     for text in [
-        "a\n../b c\nd #1",
-        "\u{feff}# title\r\n\r\n a \r\n../b c\r\nd #1\r\n",
-        "a\r../b c\rd #1\r",
+        Vec::from("a\n../b c\nd #1"),
+        marked.into(),
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        "a\r../b c\rd #1\r".into(),
     ] {
         std::fs::write(&path, text).unwrap();
         let history = History::list_file(&path).unwrap();

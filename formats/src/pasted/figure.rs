@@ -22,7 +22,7 @@ fn figure(text: &str) -> Option<(Quantity<'_>, &str)> {
         r"^(?:[kK](?-u:\b))? *(?:(?:(?i-u:(?:(?:total|output) )?(?:tokens?|toks?|t|requests?|reqs?) ?/ ?(?:sec|s)|tps|rps",
         r"|(?:ms|s)/tok(?:en)?|(?:milli)?seconds?|secs?|ms|us|ns|s)|[µμ]s)(?-u:\b))?"
     );
-    let spread = pattern!(r"^ *(?:±|\+/?-|Â±|\u{fffd}) *[0-9][0-9.,]*%?");
+    let spread = pattern!(r"^ *(?:±|\+/?-) *[0-9][0-9.,]*%?");
     let text = text.trim_start_matches(['~', '≈', '*', '_']);
     let digits = number.find(text)?.as_str();
     let rest = &text[digits.len()..];
@@ -48,8 +48,9 @@ fn figure(text: &str) -> Option<(Quantity<'_>, &str)> {
 
 /// The values at the start of a text.
 pub fn figures(text: &str) -> Figures<'_> {
+    // The number after a `±` or a damaged character may be a spread, so it starts no other side.
     let between = pattern!(
-        r"^(?:\([^()]{0,80}\)|[+-]?[0-9][0-9.,]* ?(?:%|x(?-u:\b)|×)|[ \t|*_]|[^\x00-\x7f→⇒➜➔⟶])*"
+        r"^(?:\([^()]{0,80}\)|[+-]?[0-9][0-9.,]* ?(?:%|x(?-u:\b)|×)|[ \t|*_]|[^\x00-\x7f→⇒➜➔⟶±\u{fffd}])*"
     );
     let arrow = pattern!(r"^(?:-{1,2}>|={1,2}>|[→⇒➜➔⟶]|vs\.? ) *");
     let mut read = Figures {

@@ -2,10 +2,10 @@ use proptest::prelude::*;
 
 use super::*;
 
-/// Also as Windows saves it.
+/// Also with Windows' line endings.
 fn read(path: &str, text: &str) -> Vec<String> {
     let pins = read_pins(path, text);
-    let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let saved = text.replace('\n', "\r\n");
     assert_eq!(read_pins(path, &saved), pins);
     let line = |pin: &Pin| {
         let kind = match &pin.kind {

@@ -78,6 +78,14 @@ fn a_number_means_the_same_in_every_form() {
 }
 
 #[test]
+fn a_spread_after_a_damaged_sign_is_no_second_result() {
+    for sign in ["\u{fffd}", "Â±"] {
+        let text = format!("Mean ITL (ms): 3.50 {sign} 0.20\nMean TTFT (ms): 12.50 {sign} 1.10\n");
+        assert_eq!(metrics(&one(&text)), "itl.mean=3.5 ttft.mean=12.5");
+    }
+}
+
+#[test]
 fn a_comma_in_a_count_separates_thousands() {
     for text in [
         "Successful requests: 1,234\nMean ITL (ms): 3\nMean TTFT (ms): 5\n",

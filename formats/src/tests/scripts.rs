@@ -78,3 +78,21 @@ fn a_repeated_unit_a_broken_first_row_and_capitals_change_nothing() {
         assert_eq!(settings(&result), "max_num_seqs=4", "{text}");
     }
 }
+
+#[test]
+fn joined_files_may_each_start_with_a_byte_order_mark() {
+    for (text, count) in [
+        ("\u{feff}tpot=5\n\u{feff}tpot=5\n", 1),
+        (
+            "\u{feff}commit,tpot_ms\na,5\n\u{feff}commit,tpot_ms\nb,6\n",
+            2,
+        ),
+    ] {
+        let read = crate::read(text).unwrap();
+        assert_eq!(
+            (read.results.len(), read.warnings),
+            (count, Vec::new()),
+            "{text}"
+        );
+    }
+}

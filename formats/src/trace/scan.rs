@@ -48,13 +48,10 @@ impl Scanner {
             _ => Box::new(file),
         };
         let mut input = BufReader::with_capacity(BUFFER_BYTES, text);
-        match input.fill_buf().map_err(fault)? {
-            [0xef, 0xbb, 0xbf, ..] => input.consume(3),
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-                let cause = "it is in UTF-16, and a trace is in UTF-8";
-                return Err(Fault::NoTrace(cause.to_owned()));
-            }
-            _ => {}
+        // A trace is too large to be decoded whole, so its byte-order mark is skipped here.
+        let mark = "\u{feff}".as_bytes();
+        if input.fill_buf().map_err(fault)?.starts_with(mark) {
+            input.consume(mark.len());
         }
         Ok(Self { input })
     }

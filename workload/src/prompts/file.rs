@@ -1,7 +1,5 @@
 //! A user's own prompts: JSON Lines, or one JSON array as ShareGPT is published.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -58,7 +56,8 @@ impl PromptFile {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let invalid =
             |cause: String| Error::Invalid(format!("prompts {}: {cause}", path.display()));
-        let text = read_text(path, MAX_FILE_BYTES).map_err(|cause| {
+        let text = text::read_file(path, MAX_FILE_BYTES).and_then(text::Decoded::exact);
+        let text = text.map_err(|cause| {
             invalid(format!(
                 "{cause}; give `random`, `text`, `ids`, or a JSONL or ShareGPT file"
             ))
@@ -128,29 +127,6 @@ impl PromptFile {
             }
             prompt => prompt.clone(),
         }
-    }
-}
-
-/// UTF-8, or UTF-16 with its mark, as Windows tools write it.
-pub fn read_text(path: &Path, most_bytes: u64) -> Result<String, String> {
-    let too_large = || format!("the file exceeds {} MiB", most_bytes >> 20);
-    let file = File::open(path).map_err(|error| error.to_string())?;
-    if file
-        .metadata()
-        .is_ok_and(|metadata| metadata.len() > most_bytes)
-    {
-        return Err(too_large());
-    }
-    let mut bytes = Vec::new();
-    file.take(most_bytes + 1)
-        .read_to_end(&mut bytes)
-        .map_err(|error| error.to_string())?;
-    if bytes.len() as u64 > most_bytes {
-        return Err(too_large());
-    }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err("the file is not UTF-8".to_owned()),
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::file::read_text;
 use crate::Error;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -22,7 +21,8 @@ impl LocalTokenizer {
                 file.display()
             ))
         };
-        let text = read_text(&file, MAX_FILE_BYTES).map_err(|cause| invalid(cause.into()))?;
+        let text = text::read_file(&file, MAX_FILE_BYTES).and_then(text::Decoded::exact);
+        let text = text.map_err(|cause| invalid(cause.into()))?;
         let mut tokenizer = tokenizers::Tokenizer::from_bytes(text).map_err(invalid)?;
         // Either setting would make every long prompt count the same.
         tokenizer
