@@ -209,7 +209,7 @@ pub(crate) fn names_output(heading: &str) -> bool {
     let is_output = |word: &String| {
         ["out", "gen", "completion"]
             .iter()
-            .any(|it| word.starts_with(it))
+            .any(|prefix| word.starts_with(prefix))
     };
     words(heading).iter().any(is_output)
 }

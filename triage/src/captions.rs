@@ -32,10 +32,10 @@ fn describe(reading: &mut Reading, text: &str, named: &[Version]) {
         let precedes = re!(
             r"\b(?:before|prior to|pre|without|parent of)\b[ -]*(?:the |this )?(?:commit |pr ?|https?://[^ ]*/)?[#‵]?(b?\d{3,6}|[0-9a-f]{7,})\b"
         );
-        let is_parent = precedes.captures(&lower).is_some_and(|it| {
+        let is_parent = precedes.captures(&lower).is_some_and(|parts| {
             [version.version.trim_start_matches("PR"), &version.given]
                 .iter()
-                .any(|name| name.starts_with(&it[1]))
+                .any(|name| name.starts_with(&parts[1]))
         });
         reading.version = Some(match is_parent && version.is_a_change() {
             true => version.parent(),
@@ -48,11 +48,11 @@ fn describe(reading: &mut Reading, text: &str, named: &[Version]) {
         }
         reading.model = reading.model.take().or(model::family_and_size(text));
         let parallel = re!(r"\btp ?[=:]? ?(\d+)\b").captures(&lower);
-        reading.parallel = (reading.parallel.take()).or(parallel.map(|it| it[1].to_owned()));
+        reading.parallel = (reading.parallel.take()).or(parallel.map(|parts| parts[1].to_owned()));
         let mut engines = lower.split([' ', TICK, '(', ':']).filter_map(engine_named);
         let engine = engines
             .next()
-            .filter(|first| engines.all(|it| it == *first));
+            .filter(|first| engines.all(|other| other == *first));
         reading.engine = reading.engine.or(engine);
         if reading.switches.is_empty() {
             reading.switches = switches(text);
@@ -66,15 +66,18 @@ fn measured(line: &str, mut named: Vec<&Mention>) -> Vec<Version> {
     let is_alone = named.len() == 1;
     let is_presented = named
         .first()
-        .is_some_and(|it| presents.is_match(&line[..it.span.start]));
+        .is_some_and(|mention| presents.is_match(&line[..mention.span.start]));
     let compares = re!(r"\bthan(?: \w+){0,2}[ ‵]+$");
     let leaves = re!(r"\bafter (?:\w+ ){1,3}from[ ‵]+$");
-    named.retain(|it| {
-        let before =
-            &line[line.floor_char_boundary(it.span.start.saturating_sub(80))..it.span.start];
+    named.retain(|mention| {
+        let before = &line
+            [line.floor_char_boundary(mention.span.start.saturating_sub(80))..mention.span.start];
         !(leaves.is_match(before) || (is_alone || is_presented) && compares.is_match(before))
     });
-    named.into_iter().map(|it| it.version.clone()).collect()
+    named
+        .into_iter()
+        .map(|mention| mention.version.clone())
+        .collect()
 }
 
 /// The version in the heading of a section that holds the line at this index.
@@ -82,10 +85,10 @@ fn of_section(document: &Document, mentions: &[Mention], index: usize) -> Option
     let mut level = usize::MAX;
     (1..index).rev().take(400).find_map(|above| {
         let line = &document.lines[above];
-        level = line.heading_level().filter(|it| *it < level)?;
+        level = line.heading_level().filter(|own| *own < level)?;
         let named = versions::on_line(mentions, above).iter();
         let is_a_name = line.text.split_whitespace().count() <= 8 && !says_worse(&line.lower);
-        versions::one_of(named.map(|it| &it.version))
+        versions::one_of(named.map(|mention| &mention.version))
             .filter(|_| is_a_name)
             .cloned()
     })
@@ -97,16 +100,16 @@ pub(crate) fn caption(
     mentions: &[Mention],
     commands: &[Command],
 ) {
-    let installed = mentions.iter().filter(|it| it.is_installed);
+    let installed = mentions.iter().filter(|mention| mention.is_installed);
     let has_two_dumps = versions::distinct(&installed.cloned().collect::<Vec<_>>()).len() > 1;
     let known = |version: Version| {
-        let same = mentions
-            .iter()
-            .find(|it| it.version.is(&version) && it.version.variant == version.variant);
-        same.map_or(version.clone(), |it| Version {
+        let same = mentions.iter().find(|mention| {
+            mention.version.is(&version) && mention.version.variant == version.variant
+        });
+        same.map_or(version.clone(), |mention| Version {
             given: version.given,
             line: version.line,
-            ..it.version.clone()
+            ..mention.version.clone()
         })
     };
     let mut last: Option<Reading> = None;
@@ -123,11 +126,11 @@ pub(crate) fn caption(
         if taken.is_some() || below[at].is_some() {
             (reading.result.label, reading.result.version) = (below[at].map(label_of), None);
         }
-        let starts = |it: &Command| it.starts_the_engine() && it.line <= line;
+        let starts = |command: &Command| command.starts_the_engine() && command.line <= line;
         reading.command = commands.iter().rposition(starts);
         reading.machine = reading.result.settings.get("hardware").cloned();
         let own = reading.result.version.as_ref();
-        let own = own.and_then(|it| versions::in_text(&format!("commit {it}"), line));
+        let own = own.and_then(|commit| versions::in_text(&format!("commit {commit}"), line));
         reading.version = own.map(known);
         let is_labelled_cell = reading.result.label.is_some()
             && ["table", "llama-bench"].contains(&reading.result.tool.as_str());
@@ -140,7 +143,7 @@ pub(crate) fn caption(
         }
         let mut index = document.index_of(line);
         let own_line = document.lines.get(index);
-        if let Some(side) = own_line.and_then(|it| re!(r"^[a-z]+:").find(&it.lower)) {
+        if let Some(side) = own_line.and_then(|line| re!(r"^[a-z]+:").find(&line.lower)) {
             reading.called = reading.called.or(role_claimed(side.as_str()));
         }
         let is_row = |index: usize| document.lines[index].text.contains('|');
@@ -156,8 +159,8 @@ pub(crate) fn caption(
                 break;
             }
             let named = versions::on_line(mentions, above).iter();
-            let named = named.filter(|it| {
-                !it.is_installed || has_two_dumps || seen == 0 && text.kind == Kind::Prose
+            let named = named.filter(|mention| {
+                !mention.is_installed || has_two_dumps || seen == 0 && text.kind == Kind::Prose
             });
             let mut named = measured(&text.lower, named.collect());
             if seen == 0 && text.lower.contains("respectively") && named.len() > 1 {
@@ -166,7 +169,10 @@ pub(crate) fn caption(
             let is_preamble = re!(r"^(?:starting |initial test|traffic request|burstiness|maximum request|warm|#input|#output|[|=-]{3})").is_match(&text.lower);
             if text.kind == Kind::Prose && !is_preamble {
                 // Far above a result, a pull request is more likely talked about than measured.
-                let is_talk = seen > 0 && named.iter().any(|it| it.form == Form::PullRequest);
+                let is_talk = seen > 0
+                    && named
+                        .iter()
+                        .any(|mention| mention.form == Form::PullRequest);
                 describe(reading, &text.text, if is_talk { &[] } else { &named });
                 if seen == 0 && reading.result.label.is_none() && text.text.len() <= 60 {
                     reading.result.label = Some(label_of(above));
@@ -186,38 +192,45 @@ pub(crate) fn caption(
             && matches!(reading.called, Some(Role::Good | Role::Bad))
             && reading.called != last.called
         {
-            let first = document.index_of(last.result.lines.map_or(0, |it| it.1) + 1);
+            let first = document.index_of(last.result.lines.map_or(0, |lines| lines.1) + 1);
             let remark = document.lines[first..]
                 .iter()
-                .find(|it| it.kind != Kind::Form);
+                .find(|line| line.kind != Kind::Form);
             reading.version.take_if(|version| {
-                remark.is_some_and(|it| it.number == version.line)
-                    && last.version.as_ref().is_some_and(|it| it.is(version))
+                remark.is_some_and(|line| line.number == version.line)
+                    && last.version.as_ref().is_some_and(|own| own.is(version))
             });
         }
-        let is_own = |at: &usize| last.as_ref().is_none_or(|it| it.command != Some(*at));
+        let is_own = |at: &usize| {
+            last.as_ref()
+                .is_none_or(|previous| previous.command != Some(*at))
+        };
         let command = reading.command.filter(is_own).map(|at| &commands[at]);
         let served = command.and_then(model::of).and_then(model::family_and_size);
         reading.model = reading.model.take().or(served);
         // Blocks in a row, as in a sweep, share the caption of the first.
         let says_nothing =
             reading.version.is_none() && reading.called.is_none() && reading.machine.is_none();
-        if let Some(last) = last
-            .filter(|it| follows_a_result && says_nothing && it.result.tool == reading.result.tool)
-            && (under_the_caption.iter().all(|it| !is_alike(it, reading))
-                && load_differs(&last, reading)
-                || reading
-                    .result
-                    .label
-                    .as_ref()
-                    .is_some_and(|it| re!(r"^(?i:run|trial|try) ?#?\d").is_match(it)))
+        if let Some(last) = last.filter(|previous| {
+            follows_a_result && says_nothing && previous.result.tool == reading.result.tool
+        }) && (under_the_caption
+            .iter()
+            .all(|earlier| !is_alike(earlier, reading))
+            && load_differs(&last, reading)
+            || reading
+                .result
+                .label
+                .as_ref()
+                .is_some_and(|label| re!(r"^(?i:run|trial|try) ?#?\d").is_match(label)))
         {
             (reading.version, reading.called) = (last.version, last.called);
             (reading.machine, reading.engine) = (last.machine, last.engine);
         } else if reading.version.is_none() && reading.called.is_none() {
             reading.version = of_section(document, mentions, index);
         }
-        under_the_caption.retain(|it| it.version == reading.version && it.called == reading.called);
+        under_the_caption.retain(|earlier| {
+            earlier.version == reading.version && earlier.called == reading.called
+        });
         under_the_caption.push(reading.clone());
         last = Some(reading.clone());
     }
@@ -225,10 +238,13 @@ pub(crate) fn caption(
 
 /// A result marked `Before` is not of the version that a sentence above it blames.
 pub(crate) fn reconcile(readings: &mut [Reading], votes: &Votes) {
-    for reading in readings.iter_mut().filter(|it| it.result.version.is_none()) {
+    for reading in readings
+        .iter_mut()
+        .filter(|reading| reading.result.version.is_none())
+    {
         let line = reading.line();
         let is_misplaced = |version: &mut Version| {
-            let is_suspect = votes.suspects.iter().any(|it| it.is(version));
+            let is_suspect = votes.suspects.iter().any(|suspect| suspect.is(version));
             version.line != line
                 && match reading.called {
                     Some(Role::Good) => is_suspect || votes.leaning(version) > 0,

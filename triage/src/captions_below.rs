@@ -50,5 +50,8 @@ pub(crate) fn find(
         r"|^\(?above:|^[↑^⬆]"
     );
     let is_caption = |index: &usize| are_all_under || points_up.is_match(&lines[*index].lower);
-    under.into_iter().map(|it| it.filter(is_caption)).collect()
+    under
+        .into_iter()
+        .map(|index| index.filter(is_caption))
+        .collect()
 }

@@ -166,7 +166,10 @@ pub(crate) fn find(document: &mut Document) -> Vec<Command> {
             continue;
         }
         for assignment in assignments(&line.text) {
-            if let Some((name, value)) = assignment.split_once('=').filter(|it| it.1.len() < 500) {
+            if let Some((name, value)) = assignment
+                .split_once('=')
+                .filter(|parts| parts.1.len() < 500)
+            {
                 variables.insert(name.to_owned(), value.to_owned());
             }
         }
@@ -214,13 +217,15 @@ fn read(text: &str, line: usize) -> Vec<Command> {
             .captures_iter(before)
             .map(|found| {
                 let value = found.iter().skip(2).flatten().next();
-                format!("{}={}", &found[1], value.map_or("", |it| it.as_str()))
+                format!("{}={}", &found[1], value.map_or("", |word| word.as_str()))
             });
         let names_a_model = matches!(&operands[..], [only] if only.contains('/'));
         let asks_the_version = matches!(&flags[..], [only] if only.name == "v")
-            || flags.first().is_some_and(|it| it.name == "version");
+            || flags.first().is_some_and(|flag| flag.name == "version");
         if names_a_model || (!flags.is_empty() && operands.len() <= 1 && !asks_the_version) {
-            let words = operands.iter().chain(flags.iter().flat_map(|it| &it.words));
+            let words = operands
+                .iter()
+                .chain(flags.iter().flat_map(|flag| &flag.words));
             let words = words.fold(text[start..end].trim().to_owned(), |all, word| {
                 all + " " + word
             });

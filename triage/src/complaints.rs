@@ -44,7 +44,7 @@ pub(crate) fn compares_speeds(document: &Document) -> bool {
     let measure = re!(r"throughput|latency|\b(?:qps|ttft|tpot)\b|t(?:ok(?:en)?s?)?/s");
     document
         .sentences()
-        .any(|it| is_about_speed(it.0) && was_better.is_match(it.0))
+        .any(|sentence| is_about_speed(sentence.0) && was_better.is_match(sentence.0))
         || says_worse(document.title()) && document.says(measure).is_some()
 }
 
@@ -66,8 +66,10 @@ pub(crate) fn is_about_something_else(document: &Document) -> bool {
     let title = document.title();
     let in_the_body = || {
         let mut sentences = document.sentences();
-        sentences.any(|it| other.is_match(it.0) && says_worse(it.0))
-            && !document.sentences().any(|it| is_plainly_about_speed(it.0))
+        sentences.any(|sentence| other.is_match(sentence.0) && says_worse(sentence.0))
+            && !document
+                .sentences()
+                .any(|sentence| is_plainly_about_speed(sentence.0))
     };
     other.is_match(title) && !of_speed(title) && !is_plainly_about_speed(title) || in_the_body()
 }
@@ -81,14 +83,18 @@ pub(crate) fn name_a_rival(words: &str, own: Option<&str>) -> bool {
         None => re!(r"^(?:ollama|lmdeploy|tgi\b|transformers|hf\b|huggingface|exllama|mlx|mlc|ipex|openvino|ktransformers)").is_match(name),
     }
     };
-    let words_of = |text| re!(r"[a-z][\w.-]*").find_iter(text).map(|it| it.as_str());
+    let words_of = |text| {
+        re!(r"[a-z][\w.-]*")
+            .find_iter(text)
+            .map(|word| word.as_str())
+    };
     compares.find_iter(words).take(20).any(|marker| {
         let object =
             re!(r"^ +(?:that of |with |on |in )?‵?([a-z][\w.-]*)").captures(&words[marker.end()..]);
         // The engine's own name may be the one after `than`.
-        object.is_some_and(|it| {
-            is_rival(&it[1])
-                || engine_named(&it[1]).is_some()
+        object.is_some_and(|parts| {
+            is_rival(&parts[1])
+                || engine_named(&parts[1]).is_some()
                     && words_of(&words[..marker.start()]).any(is_rival)
         })
     })

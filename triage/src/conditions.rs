@@ -13,13 +13,13 @@ pub(crate) fn note(reading: &mut Reading, words: &str) {
     let mut batches = batch.captures_iter(words);
     if let (Some(only), None) = (batches.next(), batches.next()) {
         let count = only.iter().flatten().last();
-        reading.result.workload.concurrency = count.and_then(|it| it.as_str().parse().ok());
+        reading.result.workload.concurrency = count.and_then(|digits| digits.as_str().parse().ok());
     }
     if let [machine] = &machines(words)[..] {
         reading.machine = Some(machine.clone());
     }
     let parallel = re!(r"\btp ?[=:]? ?(\d+)\b").captures(words);
-    reading.parallel = parallel.map(|it| it[1].to_owned());
+    reading.parallel = parallel.map(|parts| parts[1].to_owned());
     reading.model = model::family_and_size(words);
 }
 
@@ -31,7 +31,7 @@ pub(crate) fn note_row(reading: &mut Reading, name: &str) {
     let name = counter.replace_all(name, " ");
     let numbers: Vec<&str> = re!(r"\d+k?")
         .find_iter(&name)
-        .map(|it| it.as_str())
+        .map(|digits| digits.as_str())
         .collect();
     if !numbers.is_empty() && reading.version.is_none() && reading.called.is_none() {
         let settings = &mut reading.result.settings;

@@ -96,30 +96,31 @@ impl Votes {
             }
         }
         let mut suspects = std::mem::take(&mut votes.suspects);
-        suspects.retain(|it| votes.leaning(it) >= 0);
+        suspects.retain(|suspect| votes.leaning(suspect) >= 0);
         votes.suspects = suspects;
         let points_at_one = re!(r"\b(?:after|since|by|with) this (?:commit|pr|change)\b");
         if votes.suspects.is_empty()
-            && (document.sentences()).any(|it| points_at_one.is_match(it.0) && says_worse(it.0))
+            && (document.sentences())
+                .any(|sentence| points_at_one.is_match(sentence.0) && says_worse(sentence.0))
         {
-            let only = one_of(mentions.iter().map(|it| &it.version));
+            let only = one_of(mentions.iter().map(|mention| &mention.version));
             votes
                 .suspects
-                .extend(only.filter(|it| it.is_a_change()).cloned());
+                .extend(only.filter(|version| version.is_a_change()).cloned());
         }
         votes
     }
 
     fn add(&mut self, version: &Version, weight: i32) {
-        match self.tally.iter_mut().find(|it| it.0.is(version)) {
+        match self.tally.iter_mut().find(|vote| vote.0.is(version)) {
             Some((_, sum)) => *sum += weight,
             None => self.tally.push((version.clone(), weight)),
         }
     }
 
     fn weight(&self, version: &Version) -> i32 {
-        let vote = self.tally.iter().find(|it| it.0.is(version));
-        vote.map_or(0, |it| it.1)
+        let vote = self.tally.iter().find(|vote| vote.0.is(version));
+        vote.map_or(0, |vote| vote.1)
     }
 
     /// 1 for a version that is called bad, -1 for one called good.
@@ -132,36 +133,37 @@ impl Votes {
         let is_alone = |form: bool| {
             self.suspects
                 .iter()
-                .filter(|it| (it.form == Form::PullRequest) == form)
+                .filter(|suspect| (suspect.form == Form::PullRequest) == form)
                 .count()
                 <= 1
         };
         let only = one_of(&self.suspects).filter(|_| is_alone(true) && is_alone(false));
-        let is_one_commit = |it: &&Version| it.is_a_change() || matches!(it.form, Form::Build(_));
+        let is_one_commit =
+            |version: &&Version| version.is_a_change() || matches!(version.form, Form::Build(_));
         let culprit = self.first_bad.as_ref().filter(is_one_commit).or(only);
-        culprit.filter(|it| self.leaning(it) >= 0)
+        culprit.filter(|version| self.leaning(version) >= 0)
     }
 
     /// The narrowest range that the words support.
     pub fn said(&self) -> [Option<Version>; 2] {
         let called = |sign: i32| {
-            let mut called: Vec<_> = self.tally.iter().filter(|it| it.1 * sign > 0).collect();
-            called.sort_by_key(|it| -it.1.abs());
+            let mut called: Vec<_> = self.tally.iter().filter(|vote| vote.1 * sign > 0).collect();
+            called.sort_by_key(|vote| -vote.1.abs());
             called
         };
         let (goods, bads) = (called(-1), called(1));
         // A version that is fast again is no good end.
         let has_a_later = |good: &&Version| bads.iter().any(|bad| !bad.0.is_before(good));
-        let strongest = || goods.iter().map(|it| &it.0);
+        let strongest = || goods.iter().map(|vote| &vote.0);
         let mut good = strongest().find(has_a_later).or(strongest().next());
         let fits = |bad: &Version| good.is_none_or(|good| !bad.is_before(good));
-        let mut bad = bads.iter().map(|it| &it.0).find(|it| fits(it));
-        for (other, _) in bads.iter().filter(|it| it.1 >= LIKELY) {
+        let mut bad = bads.iter().map(|vote| &vote.0).find(|bad| fits(bad));
+        for (other, _) in bads.iter().filter(|vote| vote.1 >= LIKELY) {
             if bad.is_some_and(|bad| other.is_before(bad) || bad.is_the_tip()) && fits(other) {
                 bad = Some(other);
             }
         }
-        for (other, _) in goods.iter().filter(|it| it.1 <= -LIKELY) {
+        for (other, _) in goods.iter().filter(|vote| vote.1 <= -LIKELY) {
             if good.is_some_and(|good| good.is_before(other))
                 && bad.is_none_or(|bad| other.is_before(bad))
             {
@@ -180,35 +182,43 @@ impl Votes {
     ) -> [Option<Version>; 2] {
         let spoken: Vec<Mention> = (0..document.lines.len())
             .flat_map(|index| on_line(mentions, index))
-            .filter(|it| {
-                !it.is_installed
+            .filter(|mention| {
+                !mention.is_installed
                     && !self
                         .fixes
                         .iter()
                         .chain(&self.hearsay)
-                        .any(|other| other.is(&it.version))
+                        .any(|other| other.is(&mention.version))
             })
             .cloned()
             .collect();
         // Two dumps are of two sides.
         let dumped = distinct(&Vec::from_iter(
-            mentions.iter().filter(|it| it.is_installed).cloned(),
+            mentions
+                .iter()
+                .filter(|mention| mention.is_installed)
+                .cloned(),
         ));
         let mut named = distinct(&spoken);
         if dumped.len() == 2 {
-            dumped.iter().for_each(|it| push_new(&mut named, it));
+            dumped
+                .iter()
+                .for_each(|version| push_new(&mut named, version));
         }
         let only = |fits: &dyn Fn(&Version) -> bool| {
-            let mut fitting = named.iter().filter(|it| fits(it));
+            let mut fitting = named.iter().filter(|version| fits(version));
             fitting.next().filter(|_| fitting.next().is_none()).cloned()
         };
         if speaks_of_a_change(document) {
             match (&good, &bad) {
                 (Some(good), None) => {
-                    let is_later = |it: &Version| good.is_before(it) && self.leaning(it) >= 0;
+                    let is_later =
+                        |version: &Version| good.is_before(version) && self.leaning(version) >= 0;
                     let has_no_rival = self.culprit().is_none() && !named.iter().any(is_later);
-                    let installed = dumped.iter().find(|it| has_no_rival && is_later(it));
-                    let complained_of = self.complained_of.iter().find(|it| is_later(it));
+                    let installed = dumped
+                        .iter()
+                        .find(|version| has_no_rival && is_later(version));
+                    let complained_of = self.complained_of.iter().find(|version| is_later(version));
                     bad = only(&is_later).or(complained_of.or(installed).cloned());
                 }
                 (None, Some(bad)) => good = only(&|it| it.is_before(bad) && self.leaning(it) <= 0),
@@ -252,35 +262,36 @@ impl Votes {
         let [good, bad] = measured;
         let is_bad_measured = bad.is_some();
         let [good, bad] = [in_full(good, &said_good), in_full(bad, &said_bad)];
-        let differs =
-            |one: &Version, other: &Option<Version>| other.as_ref().is_none_or(|it| !it.is(one));
-        let mut bad = bad.or(said_bad.clone().filter(|it| differs(it, &good)));
-        let mut good = good.or(said_good.clone().filter(|it| differs(it, &bad)));
+        let differs = |one: &Version, other: &Option<Version>| {
+            other.as_ref().is_none_or(|other| !other.is(one))
+        };
+        let mut bad = bad.or(said_bad.clone().filter(|said| differs(said, &good)));
+        let mut good = good.or(said_good.clone().filter(|said| differs(said, &bad)));
         // The words may be sure of a version between the two that were measured.
-        let is_inside = |it: &&Version, good: &Option<Version>, bad: &Option<Version>| {
-            let is_a_series = it.version.matches('.').count() == 1;
+        let is_inside = |said: &&Version, good: &Option<Version>, bad: &Option<Version>| {
+            let is_a_series = said.version.matches('.').count() == 1;
             let ends = good.as_ref().zip(bad.as_ref());
             !is_a_series
-                && self.weight(it).abs() >= SURE
-                && ends.is_some_and(|(good, bad)| good.is_before(it) && it.is_before(bad))
+                && self.weight(said).abs() >= SURE
+                && ends.is_some_and(|(good, bad)| good.is_before(said) && said.is_before(bad))
         };
         bad = said_bad
             .as_ref()
-            .filter(|it| is_inside(it, &good, &bad))
+            .filter(|said| is_inside(said, &good, &bad))
             .cloned()
             .or(bad);
         good = said_good
             .as_ref()
-            .filter(|it| is_inside(it, &good, &bad))
+            .filter(|said| is_inside(said, &good, &bad))
             .cloned()
             .or(good);
         let [mut good, mut bad] = self.with_what_is_left([good, bad], document, mentions);
         if let Some(suspect) = self.culprit() {
             // The form's version is only what the reporter runs today.
             if good.is_none() && suspect.form != Form::PullRequest {
-                bad.take_if(|it| !is_bad_measured && self.weight(it) == HINT);
+                bad.take_if(|version| !is_bad_measured && self.weight(version) == HINT);
             }
-            bad = bad.or(Some(suspect.clone()).filter(|it| differs(it, &good)));
+            bad = bad.or(Some(suspect.clone()).filter(|version| differs(version, &good)));
             good = good.or(Some(suspect.parent()));
         }
         match (&good, &bad) {
@@ -301,13 +312,14 @@ fn first_bad<'a>(document: &Document, line: &'a [Mention]) -> Option<&'a Version
         && !document.lines[..=index]
             .iter()
             .rev()
-            .take_while(|it| it.heading_level().is_none())
-            .any(|it| unsure.is_match(&it.lower));
-    one_of(line.iter().map(|it| &it.version)).filter(|it| is_answer && !it.is_the_tip())
+            .take_while(|line| line.heading_level().is_none())
+            .any(|line| unsure.is_match(&line.lower));
+    one_of(line.iter().map(|mention| &mention.version))
+        .filter(|version| is_answer && !version.is_the_tip())
 }
 
 fn push_new(versions: &mut Vec<Version>, version: &Version) {
-    if !versions.iter().any(|it| it.is(version)) {
+    if !versions.iter().any(|known| known.is(version)) {
         versions.push(version.clone());
     }
 }

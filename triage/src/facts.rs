@@ -18,7 +18,7 @@ pub(crate) fn engine(document: &Document, commands: &[Command]) -> Option<Fact> 
     let mut tally = Vec::<(Fact, usize)>::new();
     let mut add = |engine: &str, line: usize, weight: usize| match tally
         .iter_mut()
-        .find(|it| it.0.value == engine)
+        .find(|vote| vote.0.value == engine)
     {
         Some((_, sum)) => *sum += weight,
         None => tally.push((
@@ -54,7 +54,7 @@ pub(crate) fn engine(document: &Document, commands: &[Command]) -> Option<Fact> 
             Kind::Prose => engine_named(&line.lower).or(re!(r"\bb\d{4,5}\b|\.gguf\b")
                 .is_match(&line.lower)
                 .then_some("llama.cpp")),
-            Kind::Dump | Kind::Form => engine_named(&line.lower).filter(|it| *it != "vllm"),
+            Kind::Dump | Kind::Form => engine_named(&line.lower).filter(|engine| *engine != "vllm"),
             Kind::Log | Kind::Result => re!(r"^(?:ggml|llama)_\w+ ?:|\b(?:pp|tg) ?\d+\b.*±")
                 .is_match(&line.lower)
                 .then_some("llama.cpp"),
@@ -64,7 +64,7 @@ pub(crate) fn engine(document: &Document, commands: &[Command]) -> Option<Fact> 
             .iter()
             .for_each(|engine| add(engine, line.number, if index == 0 { 3 } else { 1 }));
     }
-    Some(tally.into_iter().rev().max_by_key(|it| it.1)?.0)
+    Some(tally.into_iter().rev().max_by_key(|vote| vote.1)?.0)
 }
 
 /// Each kind of accelerator in the text, under one spelling.
@@ -95,7 +95,7 @@ pub(crate) fn hardware(document: &Document) -> Vec<Fact> {
         let lists_one = re!(r"^gpu [\d,]+:|device \d").is_match(&line.lower);
         if lists_one || line.kind == Kind::Prose {
             for value in machines(&line.text) {
-                if facts.len() < MOST_FACTS && facts.iter().all(|it| it.value != value) {
+                if facts.len() < MOST_FACTS && facts.iter().all(|fact| fact.value != value) {
                     facts.push(Fact {
                         value,
                         line: line.number,
@@ -128,13 +128,16 @@ pub(crate) fn environment(document: &Document, commands: &[Command]) -> Vec<Fact
     });
     // In prose, a name of one word is mostly a script's own, such as `TP`.
     let lines = lines.filter(|(value, _)| re!(r"^(?:\w*_|PYTHON|\w*PATH=)").is_match(value));
-    let servers = commands.iter().filter(|it| it.starts_the_engine());
-    let prefixes = servers.flat_map(|it| it.env.iter().map(|value| (value.clone(), it.line)));
+    let servers = commands
+        .iter()
+        .filter(|command| command.starts_the_engine());
+    let prefixes =
+        servers.flat_map(|server| server.env.iter().map(|value| (value.clone(), server.line)));
     let mut facts = Vec::<Fact>::new();
     for (value, line) in lines.chain(prefixes) {
         let value = value.replace(crate::lines::MASKED, "***");
         let is_variable = re!(r"^[A-Z][A-Z0-9_]*=").is_match(&value);
-        if is_variable && facts.len() < MOST_FACTS && facts.iter().all(|it| it.value != value) {
+        if is_variable && facts.len() < MOST_FACTS && facts.iter().all(|fact| fact.value != value) {
             facts.push(Fact { value, line });
         }
     }

@@ -42,7 +42,7 @@ pub(crate) const LATENCIES: [[&str; 6]; 4] = [
 ];
 
 fn last(pattern: &regex::Regex, words: &str) -> Option<usize> {
-    pattern.find_iter(words).last().map(|it| it.start())
+    pattern.find_iter(words).last().map(|found| found.start())
 }
 
 /// The rate of tokens that these words name last: of the prompt, or of the reply.
@@ -71,7 +71,7 @@ pub(crate) fn latency_named(words: &str) -> Option<&'static str> {
         r"latenc|\b(?:takes?|took|time cost)\b|\b(?:cost|response|inference|request|generation|total|execution|run) ?time|^[^a-z]*time\b|耗时|延迟"
     );
     let family = match families
-        .map(|it| last(it, words))
+        .map(|family| last(family, words))
         .iter()
         .zip(LATENCIES)
         .max()
@@ -93,7 +93,11 @@ pub(crate) fn latency_named(words: &str) -> Option<&'static str> {
     let statistics = re!(
         r"\b(?:p\d{2,3}\b|mean\b|average|avg|median|std|(?:max|min)(?:imum)? (?:ttft|tpot|itl|lat|resp))"
     );
-    let statistic = match statistics.find_iter(words).last().map(|it| it.as_str()) {
+    let statistic = match statistics
+        .find_iter(words)
+        .last()
+        .map(|found| found.as_str())
+    {
         None | Some("median" | "p50") => 0,
         Some("mean" | "average" | "avg") => 1,
         Some("p99") => 2,
@@ -111,7 +115,7 @@ pub(crate) fn metric_of(unit: &str, texts: &[&str]) -> Option<(&'static str, f64
         return Some(("request_throughput", 1.0));
     }
     if unit.starts_with(['t', 'i']) {
-        let named = texts.iter().find_map(|it| rate_named(it));
+        let named = texts.iter().find_map(|words| rate_named(words));
         return Some((named.unwrap_or("throughput"), 1.0));
     }
     let scale = match unit {
@@ -119,7 +123,7 @@ pub(crate) fn metric_of(unit: &str, texts: &[&str]) -> Option<(&'static str, f64
         _ if unit.starts_with('m') => 1.0,
         _ => 1000.0,
     };
-    let metric = texts.iter().find_map(|it| latency_named(it))?;
+    let metric = texts.iter().find_map(|words| latency_named(words))?;
     Some((
         metric,
         if metric == DURATION {
@@ -180,7 +184,11 @@ pub(crate) fn on(line: &Line, named: &[Mention], topics: [&str; 2]) -> Vec<Figur
         let span = parts.get_match().range();
         let before = &text[text.floor_char_boundary(span.start.saturating_sub(200))..span.start];
         let is_inside = before.ends_with(|c: char| c.is_ascii_alphanumeric() || "._#".contains(c));
-        if is_inside || named.iter().any(|it| it.span.contains(&span.start)) {
+        if is_inside
+            || named
+                .iter()
+                .any(|mention| mention.span.contains(&span.start))
+        {
             continue;
         }
         // Of a range, the first figure stands: its middle is a number that nobody wrote.
@@ -190,7 +198,9 @@ pub(crate) fn on(line: &Line, named: &[Mention], topics: [&str; 2]) -> Vec<Figur
         let value = value * parts.get(2).map_or(1.0, |_| 1000.0);
         let after = &text[span.end..];
         let unit = parts.get(4).or_else(|| {
-            let is_free = figures.last().is_none_or(|it| it.span.end + 4 < span.start);
+            let is_free = figures
+                .last()
+                .is_none_or(|last| last.span.end + 4 < span.start);
             let is_bare = !re!(r"^(?:%|x\b|×|[gm]i?b)").is_match(after);
             let stated = unit_before
                 .captures(before)
@@ -199,9 +209,9 @@ pub(crate) fn on(line: &Line, named: &[Mention], topics: [&str; 2]) -> Vec<Figur
         });
         let named_after = name_after
             .find(after)
-            .map(|it| it.as_str().replace('/', " per "));
+            .map(|name| name.as_str().replace('/', " per "));
         let texts = [
-            parts.get(3).map_or("", |it| it.as_str()),
+            parts.get(3).map_or("", |words| words.as_str()),
             named_after.as_deref().unwrap_or_default(),
             before,
             topics[0],
@@ -214,15 +224,17 @@ pub(crate) fn on(line: &Line, named: &[Mention], topics: [&str; 2]) -> Vec<Figur
                     .is_match(after)
                 || re!(r"\bby (?:about |around )?[~≈]?$").is_match(before)
         };
-        let unit = unit.map(|it| it.as_str()).filter(|it| !is_no_result(it));
+        let unit = unit
+            .map(|unit| unit.as_str())
+            .filter(|unit| !is_no_result(unit));
         let unit = unit.and_then(|unit| metric_of(unit, &texts));
         // `50 t/s on v1, but 40 on v2`.
         let is_of_a_version = re!(r"^(?:on|with|in|for) (?:[a-z.]+ )?‵?")
             .find(after)
-            .is_some_and(|it| {
+            .is_some_and(|lead| {
                 named
                     .iter()
-                    .any(|version| version.span.start == span.end + it.end())
+                    .any(|version| version.span.start == span.end + lead.end())
             });
         let unit = unit.or(last_unit.filter(|_| is_of_a_version && parts.get(4).is_none()));
         last_unit = unit.or(last_unit);
@@ -234,8 +246,8 @@ pub(crate) fn on(line: &Line, named: &[Mention], topics: [&str; 2]) -> Vec<Figur
             (last.metric, last.value) = (Some(metric), last.value * scale);
         }
         figures.push(Figure {
-            value: value * unit.map_or(1.0, |it| it.1),
-            metric: unit.map(|it| it.0),
+            value: value * unit.map_or(1.0, |measure| measure.1),
+            metric: unit.map(|measure| measure.0),
             span,
             doubt,
         });

@@ -109,7 +109,10 @@ pub fn read(text: &str) -> Report {
     let commands = commands::find(&mut document);
     let mut results = readings::printed(pasted.results, &mut document);
     let engine = facts::engine(&document, &commands);
-    let mentions = versions::find(&document, engine.as_ref().map(|it| it.value.as_str()));
+    let mentions = versions::find(
+        &document,
+        engine.as_ref().map(|engine| engine.value.as_str()),
+    );
     let votes = ends::Votes::count(&document, &mentions);
     captions::caption(&mut results, &document, &mentions, &commands);
     rows::tidy(&mut results, &document, &mentions);
@@ -118,7 +121,7 @@ pub fn read(text: &str) -> Report {
     results.extend(prose::readings(&document, &mentions, &votes, &tabled));
     results.extend(cells);
     let focus = focus::of(document.title());
-    results.iter_mut().for_each(|it| it.focus = focus);
+    results.iter_mut().for_each(|reading| reading.focus = focus);
     captions::reconcile(&mut results, &votes);
     let sides = sides::settle(&mut results, &votes, &document, &commands);
     let [good, bad] = votes.ends(sides.versions(&results), &document, &mentions);

@@ -46,7 +46,7 @@ impl Line {
     /// Without the addresses behind its Markdown links.
     pub fn shown_length(&self) -> usize {
         let hidden = re!(r"\]\(https?://[^ )]*\)").find_iter(&self.text);
-        self.text.len() - hidden.map(|it| it.len()).sum::<usize>()
+        self.text.len() - hidden.map(|link| link.len()).sum::<usize>()
     }
 
     /// Whether it is a heading of one of the engines' issue forms.
@@ -131,14 +131,14 @@ impl Document {
     /// The heading that the line at this index stands under, if it is near.
     pub fn heading_above(&self, index: usize) -> &str {
         let mut above = self.lines[..index].iter().rev().take(6);
-        let heading = above.find(|it| it.heading_level().is_some());
-        heading.map_or("", |it| it.lower.trim_matches(['#', ' ', ':']))
+        let heading = above.find(|line| line.heading_level().is_some());
+        heading.map_or("", |line| line.lower.trim_matches(['#', ' ', ':']))
     }
 
     /// Whether the line at this index is a table's header.
     pub fn has_a_rule_under(&self, index: usize) -> bool {
         let under = self.lines.get(index + 1);
-        under.is_some_and(|it| re!(r"^\|? *:?-+:? *[|+][-|+: ]*$").is_match(&it.text))
+        under.is_some_and(|line| re!(r"^\|? *:?-+:? *[|+][-|+: ]*$").is_match(&line.text))
     }
 
     /// The index of the first line with this number or a later one.

@@ -67,8 +67,8 @@ fn rate(text: &str) -> Option<f64> {
 fn spread(length: u32, client: &Command, document: &Document, warnings: &mut Vec<String>) -> Span {
     let ratio = client
         .value("random-range-ratio")
-        .and_then(|it| it.parse::<f64>().ok());
-    let ratio = ratio.filter(|it| (0.0..=1.0).contains(it));
+        .and_then(|ratio| ratio.parse::<f64>().ok());
+    let ratio = ratio.filter(|ratio| (0.0..=1.0).contains(ratio));
     let full = f64::from(length);
     let below = |ratio: f64| Span(((full * ratio) as u32).max(1), length);
     let around = |ratio: f64| {
@@ -109,9 +109,11 @@ fn of_client(client: &Command, document: &Document, warnings: &mut Vec<String>) 
         shared_prefix: number("random-prefix-len prefix-prompt-length"),
         chat_template: client.has("use-chat-template")
             || client.has("apply-chat-template")
-            || ["backend", "endpoint", "endpoint-type"]
-                .iter()
-                .any(|it| client.value(it).is_some_and(|it| it.contains("chat"))),
+            || ["backend", "endpoint", "endpoint-type"].iter().any(|flag| {
+                client
+                    .value(flag)
+                    .is_some_and(|value| value.contains("chat"))
+            }),
         ..Load::default()
     };
     match client.tool {
@@ -151,11 +153,11 @@ fn of_client(client: &Command, document: &Document, warnings: &mut Vec<String>) 
             let dataset = client.value("dataset-name");
             let is_random = dataset.map_or(
                 client.tool != Tool::SglangBench && !client.has("dataset-path"),
-                |it| it.starts_with("random"),
+                |dataset| dataset.starts_with("random"),
             );
             if is_random {
-                load.input_len = input.map(|it| spread(it, client, document, warnings));
-                load.output_len = output.map(|it| spread(it, client, document, warnings));
+                load.input_len = input.map(|length| spread(length, client, document, warnings));
+                load.output_len = output.map(|length| spread(length, client, document, warnings));
                 load.prompts = Some(
                     if client.tool == Tool::SglangBench && dataset == Some("random") {
                         "text"
@@ -189,16 +191,22 @@ pub(crate) fn of(
     document: &Document,
     warnings: &mut Vec<String>,
 ) -> Load {
-    let clients = || commands.iter().filter(|it| it.tool != Tool::Server);
-    let above = clients().rfind(|it| slow.is_some_and(|slow| it.line <= slow.line()));
+    let clients = || {
+        commands
+            .iter()
+            .filter(|command| command.tool != Tool::Server)
+    };
+    let above = clients().rfind(|command| slow.is_some_and(|slow| command.line <= slow.line()));
     let client = above.or(clients().next());
-    let mut load = client.map_or_else(Load::default, |it| of_client(it, document, warnings));
+    let mut load = client.map_or_else(Load::default, |client| {
+        of_client(client, document, warnings)
+    });
     if let Some(slow) = slow {
         let (stated, measured) = (&slow.result.workload, &slow.result.measurement);
-        let usable = |it: &u32| (1..=10_000_000).contains(it);
+        let usable = |count: &u32| (1..=10_000_000).contains(count);
         let completed = measured
             .completed
-            .and_then(|it| u32::try_from(it).ok())
+            .and_then(|count| u32::try_from(count).ok())
             .filter(usable);
         let length = |stated: Option<u32>, total: Option<u64>| {
             let mean = total
@@ -223,13 +231,13 @@ pub(crate) fn of(
             .result
             .settings
             .get("request_rate")
-            .and_then(|it| rate(it)))
+            .and_then(|stated| rate(stated)))
         .or(load.request_rate);
     }
     if load.concurrency.is_none() {
         // With no limit, these clients send every request that is due.
-        let sends_all = client.is_none_or(|it| {
-            !matches!(it.tool, Tool::Guidellm | Tool::Aiperf) && !it.has("max-concurrency")
+        let sends_all = client.is_none_or(|client| {
+            !matches!(client.tool, Tool::Guidellm | Tool::Aiperf) && !client.has("max-concurrency")
         });
         let spoken = document.prose().find_map(|line| {
             let said = re!(
@@ -245,8 +253,11 @@ pub(crate) fn of(
             )
         });
         load.concurrency = match client {
-            Some(_) if sends_all => load.requests.map(|it| it.min(2048)),
-            _ => spoken.or(load.requests.filter(|_| sends_all).map(|it| it.min(2048))),
+            Some(_) if sends_all => load.requests.map(|requests| requests.min(2048)),
+            _ => spoken.or(load
+                .requests
+                .filter(|_| sends_all)
+                .map(|requests| requests.min(2048))),
         };
     }
     let said = |pattern: &regex::Regex| {

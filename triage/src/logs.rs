@@ -14,16 +14,19 @@ pub(crate) fn states_a_rate(line: &str) -> bool {
 
 /// The middle rate of generation for each side and each number of running requests.
 pub(crate) fn typical(mut logged: Vec<Reading>) -> Vec<Reading> {
-    let rate = |it: &Reading| it.metric("throughput").unwrap_or_default();
-    let place = |it: &Reading| {
-        let version = it.version.as_ref().map(|it| it.version.clone());
+    let rate = |reading: &Reading| reading.metric("throughput").unwrap_or_default();
+    let place = |reading: &Reading| {
+        let version = reading
+            .version
+            .as_ref()
+            .map(|version| version.version.clone());
         (
             version,
-            it.called.map(|it| it as u8),
-            it.result.workload.concurrency,
+            reading.called.map(|role| role as u8),
+            reading.result.workload.concurrency,
         )
     };
-    logged.retain(|it| rate(it) > 0.0 && it.result.workload.concurrency != Some(0));
+    logged.retain(|reading| rate(reading) > 0.0 && reading.result.workload.concurrency != Some(0));
     logged.sort_by(|one, other| {
         place(one)
             .cmp(&place(other))

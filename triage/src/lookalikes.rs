@@ -19,7 +19,7 @@ pub(crate) fn belongs_to_another(before: &str, after: &str, engine: Option<&str>
     }
     // `vLLM ROCm v0.18.0` is the engine's build for that platform.
     let built_for = re!(r"([\w.-]+) (?:rocm|cuda)[ ‵]+$").captures(before);
-    if let Some(named) = built_for.and_then(|it| engine_named(&it[1])) {
+    if let Some(named) = built_for.and_then(|parts| engine_named(&parts[1])) {
         return engine.is_some_and(|own| own != named);
     }
     if let Some(named) = engine_named(name) {

@@ -13,8 +13,8 @@ const FAMILY: &str = r"(?i:llama|qwen|qwq|gpt-oss|deepseek|mi[sx]tral|gemma|phi|
 const SIZE: &str = r"[AE]?\d+(?:\.\d)?[bBmM]";
 
 pub(crate) fn of(command: &Command) -> Option<&str> {
-    let operand =
-        (command.operands.first()).filter(|it| command.tool == Tool::Server && !is_placeholder(it));
+    let operand = (command.operands.first())
+        .filter(|operand| command.tool == Tool::Server && !is_placeholder(operand));
     let value = command.value("model model-path m hf hf-repo");
     value.or(operand.map(String::as_str))
 }
@@ -31,8 +31,12 @@ pub(crate) fn family_and_size(text: &str) -> Option<String> {
 }
 
 fn in_commands(commands: &[Command], slow: Option<&Reading>) -> Option<Fact> {
-    let own = slow.and_then(|it| it.command).map(|at| &commands[at]);
-    let servers = commands.iter().filter(|it| it.starts_the_engine());
+    let own = slow
+        .and_then(|reading| reading.command)
+        .map(|at| &commands[at]);
+    let servers = commands
+        .iter()
+        .filter(|command| command.starts_the_engine());
     let mut commands = own.into_iter().chain(servers).chain(commands);
     commands.find_map(|command| {
         Some(Fact {
@@ -49,8 +53,8 @@ fn spoken<'a>(document: &'a Document, pattern: &'a Regex) -> impl Iterator<Item 
             line: line.number,
         })
     });
-    found.filter(|it| {
-        let name = it.value.rsplit('/').next().unwrap_or_default();
+    found.filter(|fact| {
+        let name = fact.value.rsplit('/').next().unwrap_or_default();
         engine_named(&name.to_ascii_lowercase()).is_none() && !re!(r"^llama-b\d{4}").is_match(name)
     })
 }
@@ -63,9 +67,9 @@ fn on_the_hub(document: &Document) -> impl Iterator<Item = Fact> {
         SIZE,
         r"\b(?:[\w.-]*\w)?))"
     );
-    let is_served = |it: &Fact| {
+    let is_served = |fact: &Fact| {
         !re!(r"(?i)^(?:models?|data|examples|src)/|eagle|draft|\.(?:py|cpp|h|md|ya?ml)$")
-            .is_match(&it.value)
+            .is_match(&fact.value)
     };
     spoken(document, name).filter(is_served)
 }
@@ -93,9 +97,10 @@ fn is_anonymous(path: &str) -> bool {
 fn downloadable(folder: Fact, document: &Document) -> Fact {
     let family = |name: &str| Some(re!(FAMILY).find(name)?.as_str().to_ascii_lowercase());
     let is_folder = folder.value.starts_with(['/', '.', '~']) && !folder.value.ends_with(".gguf");
-    let mut named = on_the_hub(document).filter(|it| family(&it.value) == family(&folder.value));
+    let mut named =
+        on_the_hub(document).filter(|fact| family(&fact.value) == family(&folder.value));
     let only = named.next();
-    let only = only.filter(|first| is_folder && named.all(|it| it.value == first.value));
+    let only = only.filter(|first| is_folder && named.all(|fact| fact.value == first.value));
     only.unwrap_or_else(|| folder.clone())
 }
 
@@ -104,14 +109,15 @@ pub(crate) fn find(
     commands: &[Command],
     slow: Option<&Reading>,
 ) -> Option<Fact> {
-    let printed = slow.and_then(|it| {
+    let printed = slow.and_then(|reading| {
         Some(Fact {
-            value: it.result.settings.get("model")?.clone(),
-            line: it.line(),
+            value: reading.result.settings.get("model")?.clone(),
+            line: reading.line(),
         })
     });
     // A table made by hand has a column for the model only where it compares several.
-    let is_one_of_several = slow.is_some_and(|it| it.result.tool == "table" && it.role.is_none());
+    let is_one_of_several =
+        slow.is_some_and(|reading| reading.result.tool == "table" && reading.role.is_none());
     let assigned = re!(
         r#"(?:--model(?:[-_]path)?[ =]|(?:^|[ (])(?i:model(?:[_ ](?:id|name|path))?|llm) ?[=:] ?)["'‵]?([\w./-]*[A-Za-z][\w.]*[/-][\w./-]*\w(?: \d+[bB]\b)?)(?:$|["'‵,) ]|\.$)"#
     );
@@ -128,15 +134,15 @@ pub(crate) fn find(
     let linked = re!(r"huggingface\.co/([\w-]+/[\w.-]*\w)");
     let by_size = re!(r"(?:^|[\s(‵/])([A-Za-z][\w.-]*\w-[AE]?\d+(?:\.\d)?[bB]\b(?:[\w.-]*\w)?)");
     let file = re!(r"([\w.-]+\.gguf)\b");
-    let is_a_model = |it: &Fact| {
-        !is_a_draft(&it.value)
+    let is_a_model = |fact: &Fact| {
+        !is_a_draft(&fact.value)
             && !re!(r"^(?:datasets|docs|blog|spaces|papers|collections)/|mmproj")
-                .is_match(&it.value)
+                .is_match(&fact.value)
     };
     let first = |patterns: &[&Regex]| {
         patterns
             .iter()
-            .find_map(|it| spoken(document, it).find(is_a_model))
+            .find_map(|pattern| spoken(document, pattern).find(is_a_model))
     };
     let served_as = commands.iter().find_map(|command| {
         let name = command.value("served-model-name alias")?;
@@ -145,18 +151,18 @@ pub(crate) fn find(
             line: command.line,
         })
     });
-    let in_command = in_commands(commands, slow).map(|it| downloadable(it, document));
-    (in_command.clone().filter(|it| !is_anonymous(&it.value)))
+    let in_command = in_commands(commands, slow).map(|fact| downloadable(fact, document));
+    (in_command.clone().filter(|fact| !is_anonymous(&fact.value)))
         .or_else(|| on_the_hub(document).next())
         .or(served_as)
         .or(printed
             .clone()
-            .filter(|it| !is_one_of_several && !is_anonymous(&it.value)))
+            .filter(|fact| !is_one_of_several && !is_anonymous(&fact.value)))
         .or_else(|| first(&[linked, assigned, by_name]))
         .or_else(|| in_the_form(document))
         .or_else(|| first(&[file, by_size]))
         .or(printed)
         .or_else(|| first(&[by_generation]))
         .or(in_command)
-        .filter(|it| !it.value.starts_with('-') && !it.value.is_empty())
+        .filter(|fact| !fact.value.starts_with('-') && !fact.value.is_empty())
 }

@@ -43,10 +43,11 @@ fn may_be_compared(one: &Reading, other: &Reading) -> bool {
 
 /// Each on a line that names its version, one right under the other.
 fn are_neighbours(one: &Reading, other: &Reading) -> bool {
-    let is_named = |it: &Reading| {
-        it.version
+    let is_named = |reading: &Reading| {
+        reading
+            .version
             .as_ref()
-            .is_some_and(|version| version.line == it.line())
+            .is_some_and(|version| version.line == reading.line())
     };
     one.in_prose
         && other.in_prose
@@ -57,14 +58,14 @@ fn are_neighbours(one: &Reading, other: &Reading) -> bool {
 
 pub(crate) fn best_pair(readings: &[Reading], votes: &Votes) -> Option<[usize; 2]> {
     let has_ends = votes.said().iter().all(Option::is_some);
-    let printed = readings.iter().filter(|it| !it.in_prose).count();
+    let printed = readings.iter().filter(|reading| !reading.in_prose).count();
     // A sentence that repeats a printed figure speaks of that result, and so of its load.
     let sources: Vec<Option<&Reading>> = (readings.iter())
         .map(|said| {
             let value = said.metrics().values().next().filter(|_| said.in_prose)?;
-            readings
-                .iter()
-                .find(|it| !it.in_prose && it.metrics().values().any(|it| it == value))
+            readings.iter().find(|reading| {
+                !reading.in_prose && reading.metrics().values().any(|own| own == value)
+            })
         })
         .collect();
     let mut best = None;
@@ -73,7 +74,7 @@ pub(crate) fn best_pair(readings: &[Reading], votes: &Votes) -> Option<[usize; 2
             if !may_be_compared(good, bad) {
                 continue;
             }
-            let Some((metric, lost)) = loss(good, bad).filter(|it| it.1 >= LEAST_CHANGE) else {
+            let Some((metric, lost)) = loss(good, bad).filter(|loss| loss.1 >= LEAST_CHANGE) else {
                 continue;
             };
             let Some(support) = support(good, bad, votes).filter(|_| is_alike(good, bad)) else {
@@ -83,8 +84,9 @@ pub(crate) fn best_pair(readings: &[Reading], votes: &Votes) -> Option<[usize; 2
                 continue;
             }
             let in_prose = i32::from(good.in_prose) + i32::from(bad.in_prose);
-            let is_said =
-                |it: &Reading| !it.in_prose || it.version.is_some() || it.called.is_some();
+            let is_said = |reading: &Reading| {
+                !reading.in_prose || reading.version.is_some() || reading.called.is_some()
+            };
             let is_the_only_pair = has_ends && printed == 2 && in_prose == 0;
             let is_one_line = good.line() == bad.line();
             let needed = if is_the_only_pair {
@@ -97,8 +99,12 @@ pub(crate) fn best_pair(readings: &[Reading], votes: &Votes) -> Option<[usize; 2
             if support < needed || !(is_said(good) && is_said(bad) || is_one_line) {
                 continue;
             }
-            let is_plain = |it: &Reading| {
-                it.version.as_ref().is_none_or(|it| it.variant.is_empty()) && it.switches.is_empty()
+            let is_plain = |reading: &Reading| {
+                reading
+                    .version
+                    .as_ref()
+                    .is_none_or(|version| version.variant.is_empty())
+                    && reading.switches.is_empty()
             };
             // Of several rows or repeats, the nearest belong together.
             let is_twin =
@@ -106,7 +112,7 @@ pub(crate) fn best_pair(readings: &[Reading], votes: &Votes) -> Option<[usize; 2
             let is_clear = lost >= CLEAR_CHANGE;
             // The title's metric outweighs being in prose.
             let is_in_focus = is_clear && bad.focus.contains(&metric);
-            let steadiness = METRICS.iter().position(|it| *it == metric);
+            let steadiness = METRICS.iter().position(|known| *known == metric);
             let rank = (
                 support - 3 * in_prose + if is_in_focus { 7 } else { 0 },
                 is_plain(good) && is_plain(bad),
@@ -142,14 +148,16 @@ pub(crate) fn likeliest_slow(readings: &[Reading]) -> Option<&Reading> {
         let good = readings.iter().find(is_earlier)?;
         Some(loss(good, bad)?.1).filter(|lost| *lost >= CLEAR_CHANGE)
     };
-    let losses = readings.iter().filter_map(|it| Some((it, lost(it)?)));
+    let losses = readings
+        .iter()
+        .filter_map(|reading| Some((reading, lost(reading)?)));
     let worst = losses.max_by(|a, b| a.1.total_cmp(&b.1));
-    worst.map(|it| it.0).or(readings.first())
+    worst.map(|worst| worst.0).or(readings.first())
 }
 
 /// Where versions between the two were measured too, the last fast one and the first slow one.
 fn narrowed(readings: &[Reading], [mut good, mut bad]: [usize; 2]) -> [usize; 2] {
-    let whole = loss(&readings[good], &readings[bad]).map_or(0.0, |it| it.1);
+    let whole = loss(&readings[good], &readings[bad]).map_or(0.0, |loss| loss.1);
     let first = &readings[good];
     for (at, reading) in readings.iter().enumerate() {
         let is_inside = versions(&readings[good], reading)
@@ -161,7 +169,7 @@ fn narrowed(readings: &[Reading], [mut good, mut bad]: [usize; 2]) -> [usize; 2]
                 && is_alike(first, reading)
                 && reading.in_prose == first.in_prose
         });
-        match lost.map(|it| it.1 / whole) {
+        match lost.map(|loss| loss.1 / whole) {
             Some(..0.25) => good = at,
             Some(0.75..) => bad = at,
             _ => {}

@@ -24,7 +24,7 @@ fn fits_one_slow_wave(reading: &Reading) -> Option<u32> {
     let wave = reading.result.workload.concurrency?;
     let share = f64::from(wave) / reading.result.measurement.completed? as f64;
     let [mean, median, tail] =
-        ["ttft.mean", "ttft.median", "ttft.p99"].map(|it| reading.metric(it));
+        ["ttft.mean", "ttft.median", "ttft.p99"].map(|name| reading.metric(name));
     let fit = (mean? - median?) / (share * (tail? - median?));
     ((0.7..1.3).contains(&fit) && share < 0.5).then_some(wave)
 }
@@ -40,8 +40,8 @@ pub(crate) fn find(
     let pair = sides.pair.map(|pair| pair.map(|at| &results[at]));
 
     let mut sweep = sides.sweep(results);
-    sweep.retain(|it| it.0.result.workload.concurrency.is_some());
-    sweep.sort_by_key(|it| it.0.result.workload.concurrency);
+    sweep.retain(|step| step.0.result.workload.concurrency.is_some());
+    sweep.sort_by_key(|step| step.0.result.workload.concurrency);
     let only_at = |low: bool| {
         let (first, last) = (sweep.first()?, sweep.last()?);
         let (hit, spared) = if low { (first, last) } else { (last, first) };
@@ -66,11 +66,11 @@ pub(crate) fn find(
             if let (Some(..1.05), Some(tail @ 1.3..)) = (
                 rise(&format!("{family}.median")),
                 rise(&format!("{family}.p99")),
-            ) && report
-                .size
-                .as_ref()
-                .is_some_and(|it| it.metric.as_ref().is_some_and(|it| it.ends_with("p99")))
-            {
+            ) && report.size.as_ref().is_some_and(|size| {
+                size.metric
+                    .as_ref()
+                    .is_some_and(|metric| metric.ends_with("p99"))
+            }) {
                 add(
                     "tail",
                     bad.line(),
@@ -104,22 +104,34 @@ pub(crate) fn find(
                 ),
             );
         }
-        let tokens = |it: &Reading| it.result.measurement.work.output_tokens.map(|it| it as f64);
+        let tokens = |reading: &Reading| {
+            reading
+                .result
+                .measurement
+                .work
+                .output_tokens
+                .map(|count| count as f64)
+        };
         if tokens(good)
             .zip(tokens(bad))
             .is_some_and(|(one, other)| (other / one - 1.0).abs() > 0.1)
         {
             add("other_work", bad.line(), "The two sides generated different numbers of tokens, so the measurement itself may have changed.".into());
         }
-        let fix = results.iter().find(|it| it.role == Some(Role::Fix));
+        let fix = results
+            .iter()
+            .find(|reading| reading.role == Some(Role::Fix));
         if let Some((fix, size)) = fix.zip(report.size.as_ref())
             && let (Some(value), Some(before), Some(after)) = (
-                size.metric.as_ref().and_then(|it| fix.metric(it)),
+                size.metric.as_ref().and_then(|metric| fix.metric(metric)),
                 size.good,
                 size.bad,
             )
         {
-            let name = fix.version.as_ref().map_or("The fix", |it| &it.version);
+            let name = fix
+                .version
+                .as_ref()
+                .map_or("The fix", |version| &version.version);
             add(
                 "fix",
                 fix.line(),

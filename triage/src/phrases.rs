@@ -20,7 +20,7 @@ pub(crate) fn context<'a>(
     let mention = &line[at];
     let text = &document.lines[mention.index].lower;
     let from = at.checked_sub(1).map_or(0, |at| line[at].span.end);
-    let to = line.get(at + 1).map_or(text.len(), |it| it.span.start);
+    let to = line.get(at + 1).map_or(text.len(), |next| next.span.start);
     let stop = re!(r"[.?!;] +|。");
     let before = stop.split(&text[from..mention.span.start]).last();
     let after = stop.split(&text[mention.span.end..to]).next();
@@ -47,7 +47,7 @@ pub(crate) fn lead(before: &str) -> &str {
     let before = &before[start..];
     filler
         .find(before)
-        .map_or(before, |it| &before[..it.start()])
+        .map_or(before, |found| &before[..found.start()])
 }
 
 pub(crate) fn weight(before: &str, after: &str) -> i32 {
@@ -208,7 +208,7 @@ pub(crate) fn around_its_list<'a>(
         re!(r"^[ ‵,(]*(?:and |but )?(?:are |were )?(?:both|all)\b(?: of them| versions)?")
             .find(after);
     let is_a_list = of_each.is_some() || last - first > 1 || before.trim_end().ends_with(':');
-    (first < last && is_a_list).then(|| (before, &after[of_each.map_or(0, |it| it.end())..]))
+    (first < last && is_a_list).then(|| (before, &after[of_each.map_or(0, |found| found.end())..]))
 }
 
 /// The clause that a span stands in.
@@ -219,10 +219,10 @@ pub(crate) fn clause(text: &str, span: &Range<usize>) -> Range<usize> {
     let start = stop
         .find_iter(&text[near..span.start])
         .last()
-        .map_or(0, |it| it.end());
+        .map_or(0, |found| found.end());
     let end = stop
         .find(&text[span.end..far])
-        .map_or(far, |it| span.end + it.start());
+        .map_or(far, |found| span.end + found.start());
     near + start..end
 }
 
@@ -233,7 +233,7 @@ pub(crate) fn tone(text: &str, line: &[Mention], at: usize) -> i32 {
     let (before, after) = (&text[clause.start..span.start], &text[span.end..clause.end]);
     let others = line
         .iter()
-        .filter(|it| clause.contains(&it.span.start))
+        .filter(|mention| clause.contains(&mention.span.start))
         .count()
         - 1;
     let marker = re!(
@@ -265,11 +265,11 @@ pub(crate) fn tone(text: &str, line: &[Mention], at: usize) -> i32 {
     let is_denied = re!(r"\b(?:not|never|should|expected to)\b|n['’]t|不正常").is_match(words);
     // In `on v1 this is fine, but that is slow`, the version is slow too.
     let contrast = re!(r"^(?:but|while|whereas) (?:[^.]|\.\w)*").find(&text[end..]);
-    let is_slow_too = contrast.is_some_and(|it| {
-        says_worse(it.as_str())
+    let is_slow_too = contrast.is_some_and(|clause| {
+        says_worse(clause.as_str())
             && line.len() == 1
             && !re!(r"\b(?:new|late|current|now|up[gd]|after|main|master|nightly)")
-                .is_match(it.as_str())
+                .is_match(clause.as_str())
     });
     match () {
         _ if others > 0 || is_denied || is_slow_too => 0,

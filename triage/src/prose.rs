@@ -75,16 +75,16 @@ fn owner(line: &Line, named: &[&Mention], peers: &[&Figure], at: usize) -> Optio
     let within = |part: &Range<usize>| {
         let inside = |span: &Range<usize>| part.contains(&span.start);
         let versions: Vec<usize> = (0..named.len())
-            .filter(|&it| inside(&named[it].span))
+            .filter(|&index| inside(&named[index].span))
             .collect();
         let figures: Vec<usize> = (0..peers.len())
-            .filter(|&it| inside(&peers[it].span))
+            .filter(|&index| inside(&peers[index].span))
             .collect();
         (versions, figures)
     };
     let in_order = |part: Range<usize>| {
         let (versions, figures) = within(&part);
-        let place = figures.iter().position(|&it| it == at)?;
+        let place = figures.iter().position(|&index| index == at)?;
         (versions.len() == figures.len()).then(|| versions[place])
     };
     // `v1, v2: 50 t/s` and `v1: 50 t/s, 300 t/s`.
@@ -92,7 +92,7 @@ fn owner(line: &Line, named: &[&Mention], peers: &[&Figure], at: usize) -> Optio
         let label = &text[..peers[0].span.start];
         let is_label = re!(r"^[^a-z]*(?:[\w.-]+ )?[‵(]*$")
             .is_match(&text[..named.first()?.span.start])
-            && named.iter().all(|it| it.span.end <= label.len())
+            && named.iter().all(|mention| mention.span.end <= label.len())
             && label.contains([':', '|']);
         let is_a_list = named.windows(2).all(|pair| {
             re!(r"^[ ‵]*(?:/|,|and|, and)[ ‵]*$")
@@ -101,7 +101,8 @@ fn owner(line: &Line, named: &[&Mention], peers: &[&Figure], at: usize) -> Optio
         (is_label && is_a_list && (named.len() == 1 || peers.len() == 1)).then_some(0)
     };
     let take_turns = peers.windows(2).all(|pair| {
-        (named.iter()).any(|it| (pair[0].span.end..pair[1].span.start).contains(&it.span.start))
+        (named.iter())
+            .any(|mention| (pair[0].span.end..pair[1].span.start).contains(&mention.span.start))
     });
     (in_order(sentence(text, peers[at])).or_else(by_label))
         .or_else(|| in_order(0..text.len()).filter(|_| take_turns))
@@ -115,18 +116,24 @@ fn candidates<'a>(
     figures: &[&Figure],
     votes: &Votes,
 ) -> Vec<&'a Mention> {
-    let has_a_commit = named.iter().any(|it| it.version.form == Form::Commit);
-    let is_measured = |it: &&Mention| {
+    let has_a_commit = named
+        .iter()
+        .any(|mention| mention.version.form == Form::Commit);
+    let is_measured = |mention: &&Mention| {
         let start = line
             .lower
-            .floor_char_boundary(it.span.start.saturating_sub(80));
-        let before = lead(&line.lower[start..it.span.start]);
+            .floor_char_boundary(mention.span.start.saturating_sub(80));
+        let before = lead(&line.lower[start..mention.span.start]);
         let is_only_compared = re!(r"\b(?:than|compared (?:to|with))$").is_match(before)
             && figures
                 .iter()
-                .all(|figure| figure.span.start < it.span.start);
-        let is_only_cited = it.version.form == Form::PullRequest
-            && (has_a_commit || !votes.suspects.iter().any(|suspect| suspect.is(&it.version)));
+                .all(|figure| figure.span.start < mention.span.start);
+        let is_only_cited = mention.version.form == Form::PullRequest
+            && (has_a_commit
+                || !votes
+                    .suspects
+                    .iter()
+                    .any(|suspect| suspect.is(&mention.version)));
         !is_only_compared && !is_only_cited
     };
     named.iter().filter(is_measured).collect()
@@ -143,7 +150,7 @@ fn on_one_line(
     let text = &line.lower;
     let candidates = candidates(line, named, figures, votes);
     let version_of = |mention: &Mention| {
-        let at = named.iter().position(|it| it.span == mention.span)?;
+        let at = named.iter().position(|other| other.span == mention.span)?;
         let is_parent = re!(r"\b(?:before|prior to|without|parent of|preceding)$")
             .is_match(lead(context(document, named, at).0));
         let version = &mention.version;
@@ -159,13 +166,13 @@ fn on_one_line(
         let mut reading = Reading::stated(line, figure.metric.unwrap_or_default(), figure.value);
         reading.result.guess = figure.doubt.clone();
         let peers: Vec<&Figure> = (figures.iter().copied())
-            .filter(|it| it.metric == figure.metric)
+            .filter(|other| other.metric == figure.metric)
             .collect();
-        let place = peers.partition_point(|it| it.span.start < figure.span.start);
+        let place = peers.partition_point(|peer| peer.span.start < figure.span.start);
         let clause = clause(text, figure);
         let is_alone = peers
             .iter()
-            .filter(|it| clause.contains(&it.span.start))
+            .filter(|peer| clause.contains(&peer.span.start))
             .count()
             == 1;
         reading.called =
@@ -211,7 +218,9 @@ fn join(
     named: &[&Mention],
     sentence: &Range<usize>,
 ) {
-    let versions = named.iter().filter(|it| sentence.contains(&it.span.start));
+    let versions = named
+        .iter()
+        .filter(|mention| sentence.contains(&mention.span.start));
     // In `from v1 to v2 we get 40 instead of 50`, the order of the versions is not that of the figures.
     let is_ordered = pair[0]
         .version
@@ -248,14 +257,16 @@ pub(crate) fn readings(
         let named = on_line(mentions, index);
         let is_read =
             line.kind == Kind::Prose || is_log || line.kind == Kind::Command && !named.is_empty();
-        if !is_read || readings.len() >= MOST_RESULTS || tabled.iter().any(|it| it.contains(&index))
+        if !is_read
+            || readings.len() >= MOST_RESULTS
+            || tabled.iter().any(|rows| rows.contains(&index))
         {
             continue;
         }
         let is_terse = !named.is_empty() || line.text.split_whitespace().count() <= 4;
         let mut above = document.lines[..index].iter().rev().take(3);
-        let latency = above.find(|it| is_terse && figures::latency_named(&it.lower).is_some());
-        let topics = [latency.map_or("", |it| &it.lower), document.title()];
+        let latency = above.find(|line| is_terse && figures::latency_named(&line.lower).is_some());
+        let topics = [latency.map_or("", |line| &line.lower), document.title()];
         let all = figures::on(
             line,
             named,
@@ -266,13 +277,14 @@ pub(crate) fn readings(
             },
         );
         let with_unit: Vec<&Figure> = (all.iter())
-            .filter(|it| {
-                it.metric
+            .filter(|figure| {
+                figure
+                    .metric
                     .is_some_and(|name| !is_log || name.ends_with("throughput"))
             })
             .filter(|_| line.kind != Kind::Command)
             .collect();
-        let is_fix = |it: &&Mention| votes.fixes.iter().any(|fix| fix.is(&it.version));
+        let is_fix = |mention: &&Mention| votes.fixes.iter().any(|fix| fix.is(&mention.version));
         if let Some(fix) = named.iter().find(is_fix) {
             readings.extend(attempt(line, fix, &all, &readings));
             continue;
@@ -285,9 +297,9 @@ pub(crate) fn readings(
         };
         if let Some(heading) = heading
             .as_mut()
-            .filter(|it| named.is_empty() && index - it.index <= reach)
+            .filter(|heading| named.is_empty() && index - heading.index <= reach)
         {
-            for reading in found.iter_mut().filter(|it| it.group.is_none()) {
+            for reading in found.iter_mut().filter(|reading| reading.group.is_none()) {
                 let agrees =
                     (reading.called.zip(heading.called)).is_none_or(|(own, above)| own == above);
                 reading.version = heading.version.clone().filter(|_| agrees);
@@ -305,7 +317,7 @@ pub(crate) fn readings(
             false => line.text.ends_with(':') || !named.is_empty(),
         };
         if index > 0 && leads_on && !is_log {
-            let version = one_of(named.iter().map(|it| &it.version)).cloned();
+            let version = one_of(named.iter().map(|mention| &mention.version)).cloned();
             heading = Some(Heading {
                 index,
                 version,
@@ -328,20 +340,25 @@ pub(crate) fn readings(
 
 /// What a fix reached. The unit is often left out by then, so a new number near the last one counts.
 fn attempt(line: &Line, fix: &Mention, figures: &[Figure], earlier: &[Reading]) -> Option<Reading> {
-    let last = earlier.last().and_then(|it| it.metrics().iter().next());
+    let last = earlier
+        .last()
+        .and_then(|reading| reading.metrics().iter().next());
     let is_new = |figure: &&Figure| {
-        !earlier
-            .iter()
-            .any(|it| it.metrics().values().any(|it| *it == figure.value))
+        !earlier.iter().any(|reading| {
+            reading
+                .metrics()
+                .values()
+                .any(|value| *value == figure.value)
+        })
     };
     let (metric, figure) = figures.iter().rev().filter(is_new).find_map(|figure| {
-        let is_near = |it: &(&String, &f64)| {
-            (0.3..1.5).contains(&(figure.value / it.1))
+        let is_near = |earlier: &(&String, &f64)| {
+            (0.3..1.5).contains(&(figure.value / earlier.1))
                 && line.lower[figure.span.clone()].contains('.')
         };
         let metric = figure
             .metric
-            .or(last.filter(is_near).map(|it| it.0.as_str()))?;
+            .or(last.filter(is_near).map(|earlier| earlier.0.as_str()))?;
         Some((metric, figure))
     })?;
     let mut reading = Reading::stated(line, metric, figure.value);

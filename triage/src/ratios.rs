@@ -23,9 +23,13 @@ fn subject(before: &str, after: &str) -> Option<Subject> {
     );
     let next = re!(r"^ ?(?:[\w-]+[ -]){0,2}[\w/]*").find(after)?.as_str();
     let next = re!(r"\b(?:and|but|while|with|when)\b").split(next).next()?;
-    let (found, words) = (noun.captures(next).map(|it| (it, next)))
-        .or_else(|| noun.captures_iter(before).last().map(|it| (it, before)))
-        .or_else(|| noun.captures(after).map(|it| (it, after)))?;
+    let (found, words) = (noun.captures(next).map(|found| (found, next)))
+        .or_else(|| {
+            noun.captures_iter(before)
+                .last()
+                .map(|found| (found, before))
+        })
+        .or_else(|| noun.captures(after).map(|found| (found, after)))?;
     Some(match (found.name("time"), found.name("rate")) {
         (Some(_), _) => Subject::Time(latency_named(words)),
         (_, Some(_)) => Subject::Rate(rate_named(words).or(Some("throughput"))),
@@ -37,9 +41,11 @@ fn subject(before: &str, after: &str) -> Option<Subject> {
 fn change(amount: Match, is_time: bool, is_reversed: bool) -> Option<f64> {
     let words = amount.as_str();
     let number = re!(r"^\d+(?:\.\d+)?").find(words);
-    let number = number.map_or(Some(2.0), |it| it.as_str().parse().ok())?;
+    let number = number.map_or(Some(2.0), |digits| digits.as_str().parse().ok())?;
     let times = match re!(r"%|percent").is_match(words) {
-        true if !is_time && !is_reversed => return Some(-number / 100.0).filter(|it| *it > -1.0),
+        true if !is_time && !is_reversed => {
+            return Some(-number / 100.0).filter(|change| *change > -1.0);
+        }
         true => 1.0 + number / 100.0,
         false => number,
     };
@@ -72,7 +78,7 @@ pub(crate) fn size(document: &Document, good: Option<&Version>) -> Option<Size> 
     let is_of_speed = document
         .lines
         .iter()
-        .any(|it| it.kind != Kind::Form && is_about_speed(&it.lower));
+        .any(|line| line.kind != Kind::Form && is_about_speed(&line.lower));
     let in_sentence = |(sentence, line): (&str, usize)| {
         amount.find_iter(sentence).take(20).find_map(|found| {
             let (before, after) = (&sentence[..found.start()], &sentence[found.end()..]);
@@ -82,14 +88,14 @@ pub(crate) fn size(document: &Document, good: Option<&Version>) -> Option<Size> 
                 && !re!(r"^ ?(?:[\w()=-]+ ){0,3}(?:slow|regress|drop|degrad|decreas|worse|lower|higher|increas|longer|faster)").is_match(after)
                 && !re!(r"(?:slow|regress|drop|degrad|decreas|increas)\w* (?:down )?(?:by |of )?(?:about |nearly |almost |over )?~?$").is_match(before);
             let is_reversed = re!(r"^ ?(?:faster|better)\b").is_match(after);
-            let is_of_the_good = good.is_some_and(|it| before.contains(it.given.to_ascii_lowercase().trim_start_matches('v')));
+            let is_of_the_good = good.is_some_and(|version| before.contains(version.given.to_ascii_lowercase().trim_start_matches('v')));
             let is_what_is_left = found.as_str().ends_with('%')
                 && after.starts_with(" of ")
                 && re!(r"\b(?:only|to) (?:about )?~?$").is_match(before);
             if is_what_is_left {
                 let Some(Subject::Rate(metric)) = subject(before, "") else { return None };
                 let left: f64 = found.as_str().trim_end_matches(['%', ' ']).parse().ok()?;
-                return (1.0..100.0).contains(&left).then(|| stated(metric, left / 100.0 - 1.0, found.as_str().to_owned() + re!(r"^ of(?: [^ ,]{1,30}){0,3}").find(after).map_or("", |it| it.as_str()), line));
+                return (1.0..100.0).contains(&left).then(|| stated(metric, left / 100.0 - 1.0, found.as_str().to_owned() + re!(r"^ of(?: [^ ,]{1,30}){0,3}").find(after).map_or("", |words| words.as_str()), line));
             }
             if is_a_count
                 || is_reversed && !is_of_the_good
@@ -112,7 +118,7 @@ pub(crate) fn size(document: &Document, good: Option<&Version>) -> Option<Size> 
             if !(worse.is_match(sentence) || is_signed_worse || is_time && has_risen || is_reversed) {
                 return None;
             }
-            let change = change(found, is_time, is_reversed).filter(|it| *it != 0.0 && it.is_finite())?;
+            let change = change(found, is_time, is_reversed).filter(|change| *change != 0.0 && change.is_finite())?;
             Some(stated(metric, change, found.as_str().to_owned(), line))
         })
     };

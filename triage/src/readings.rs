@@ -85,28 +85,28 @@ impl Reading {
 /// Marks their lines. Of a result that is quoted twice, the copy with a label stays.
 pub(crate) fn printed(mut results: Vec<BenchResult>, document: &mut Document) -> Vec<Reading> {
     let mut readings = Vec::<Reading>::new();
-    results.retain(|it| it.tool != "NAME=NUMBER");
+    results.retain(|result| result.tool != "NAME=NUMBER");
     results.truncate(MOST_RESULTS);
     // The words around `TPOT: 20 ms vs 25 ms` tell its sides, so it is read as a sentence.
     let is_a_sentence = |pair: &[BenchResult]| {
         pair[0].tool == "text"
             && pair[0].lines == pair[1].lines
-            && pair[0].lines.is_some_and(|it| it.0 == it.1)
+            && pair[0].lines.is_some_and(|lines| lines.0 == lines.1)
     };
-    let sentences: Vec<_> = (results.windows(2).filter(|it| is_a_sentence(it)))
-        .map(|it| it[0].lines)
+    let sentences: Vec<_> = (results.windows(2).filter(|pair| is_a_sentence(pair)))
+        .map(|pair| pair[0].lines)
         .collect();
     for result in results
         .into_iter()
-        .filter(|it| !sentences.contains(&it.lines))
+        .filter(|result| !sentences.contains(&result.lines))
     {
         let (first, last) = result.lines.unwrap_or_default();
         let span = document.index_of(first)..document.index_of(last + 1);
         for line in &mut document.lines[span] {
             line.kind = Kind::Result;
         }
-        let is_copy = |it: &Reading| {
-            let (own, other) = (&it.result, &result);
+        let is_copy = |reading: &Reading| {
+            let (own, other) = (&reading.result, &result);
             own.measurement.metrics == other.measurement.metrics
                 && own.measurement.metrics.len() > 2
                 && own.lines != other.lines
@@ -157,9 +157,11 @@ pub(crate) fn switches(text: &str) -> Vec<String> {
     let set = re!(
         r"(?i:(without|w/o|\bno)[ ‵]+)?(?:(--[a-z][\w.-]*\w)(?:[= ](\d[\w.]*|[A-Z_]{3,}\b|[a-z]+\d\w*|true|false|on\b|off\b))?|\b([A-Z][A-Z0-9]*_[A-Z0-9_]+=[\w.]+))"
     );
-    let found = set.captures_iter(text).filter(|it| it.get(1).is_none());
-    let words = |it: regex::Captures| -> Vec<String> {
-        let parts = it.iter().skip(2).flatten();
+    let found = set
+        .captures_iter(text)
+        .filter(|parts| parts.get(1).is_none());
+    let words = |captures: regex::Captures| -> Vec<String> {
+        let parts = captures.iter().skip(2).flatten();
         parts.map(|part| part.as_str().to_owned()).collect()
     };
     found.flat_map(words).collect()

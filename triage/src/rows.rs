@@ -9,11 +9,12 @@ use crate::versions::{Mention, on_line, one_of};
 /// Gives a result of one row the version that the row names, and takes off the settings
 /// that are no choice of the reporter's: that version, its libraries and other figures.
 pub(crate) fn tidy(readings: &mut [Reading], document: &Document, mentions: &[Mention]) {
-    let is_unsized = |it: &Reading| {
-        it.result
+    let is_unsized = |reading: &Reading| {
+        reading
+            .result
             .settings
             .get("model")
-            .is_some_and(|it| it.contains(" ?B"))
+            .is_some_and(|model| model.contains(" ?B"))
     };
     // llama-bench has changed how it spells models and backends.
     let spelling = match readings.iter().any(is_unsized) {
@@ -21,10 +22,10 @@ pub(crate) fn tidy(readings: &mut [Reading], document: &Document, mentions: &[Me
         false => re!(r"mostly |,RPC|RPC,"),
     };
     for row in readings.chunk_by_mut(|one, next| one.result.lines == next.result.lines) {
-        let is_one_line = row[0].result.lines.is_some_and(|it| it.0 == it.1);
+        let is_one_line = row[0].result.lines.is_some_and(|lines| lines.0 == lines.1);
         let index = document.index_of(row[0].line());
         let compares = (document.lines.get(index))
-            .is_some_and(|it| re!(r"\b(?:than|compared|vs|versus)\b").is_match(&it.lower));
+            .is_some_and(|line| re!(r"\b(?:than|compared|vs|versus)\b").is_match(&line.lower));
         let is_a_table = ["table", "llama-bench"].contains(&row[0].result.tool.as_str());
         let named = if is_one_line && (is_a_table || !compares) {
             on_line(mentions, index)
@@ -33,11 +34,14 @@ pub(crate) fn tidy(readings: &mut [Reading], document: &Document, mentions: &[Me
         };
         let has_one_each = named.len() == row.len();
         for (at, reading) in row.iter_mut().enumerate() {
-            let version = (one_of(named.iter().map(|it| &it.version)))
-                .or(named.get(at).filter(|_| has_one_each).map(|it| &it.version));
+            let version = (one_of(named.iter().map(|mention| &mention.version))).or(named
+                .get(at)
+                .filter(|_| has_one_each)
+                .map(|mention| &mention.version));
             reading.result.settings.retain(|name, value| {
                 *value = spelling.replace_all(value, "").into_owned();
-                is_a_choice(name, value) && version.is_none_or(|it| !value.contains(&it.given))
+                is_a_choice(name, value)
+                    && version.is_none_or(|version| !value.contains(&version.given))
             });
             let is_labelled =
                 is_a_table && reading.result.label.is_some() && reading.version.is_some();

@@ -80,7 +80,7 @@ pub(crate) fn launch_of(
         let near = (index.saturating_sub(3).max(1)..=index).rev();
         let named = near
             .map(|index| on_line(mentions, index))
-            .find(|it| !it.is_empty());
+            .find(|named| !named.is_empty());
         command.starts_the_engine() && matches!(named, Some([only]) if only.version.is(version))
     };
     let at = commands.iter().position(is_its_own)?;
@@ -135,10 +135,10 @@ type Switches = (Vec<Flag>, Vec<String>);
 
 /// The flags and variables that each of two results has and the other lacks.
 pub(crate) fn own_switches(commands: &[Command], pair: [&Reading; 2]) -> [Switches; 2] {
-    let both_have_one = pair.iter().all(|it| it.command.is_some());
+    let both_have_one = pair.iter().all(|reading| reading.command.is_some());
     let all = pair.map(|reading| {
-        let (env, words): (Vec<String>, Vec<String>) =
-            (reading.switches.iter().cloned()).partition(|it| re!(r"^[A-Z]\w*=").is_match(it));
+        let (env, words): (Vec<String>, Vec<String>) = (reading.switches.iter().cloned())
+            .partition(|switch| re!(r"^[A-Z]\w*=").is_match(switch));
         let (mut flags, mut env) = (shell::flags(&words).1, env);
         if let Some(command) = reading
             .command
@@ -148,8 +148,10 @@ pub(crate) fn own_switches(commands: &[Command], pair: [&Reading; 2]) -> [Switch
             flags.extend(engine_flags(command).cloned());
             env.extend(command.env.iter().cloned());
         }
-        flags.retain(|it| !is_local(&it.name) && !it.values.iter().any(|it| is_placeholder(it)));
-        env.retain(|it| steers(it));
+        flags.retain(|flag| {
+            !is_local(&flag.name) && !flag.values.iter().any(|value| is_placeholder(value))
+        });
+        env.retain(|variable| steers(variable));
         (flags, env)
     });
     [(0, 1), (1, 0)].map(|(own, other)| {
@@ -158,9 +160,9 @@ pub(crate) fn own_switches(commands: &[Command], pair: [&Reading; 2]) -> [Switch
             !all[other]
                 .0
                 .iter()
-                .any(|it| it.name == flag.name && it.values == flag.values)
+                .any(|theirs| theirs.name == flag.name && theirs.values == flag.values)
         });
-        env.retain(|it| !all[other].1.contains(it));
+        env.retain(|variable| !all[other].1.contains(variable));
         flags.dedup();
         (flags, env)
     })
@@ -207,7 +209,8 @@ pub(crate) fn setup(
     let of_the_bad = pair
         .and_then(|[_, bad]| bad.command)
         .map(|at| &commands[at]);
-    let Some(command) = of_the_bad.or(commands.iter().find(|it| it.starts_the_engine())) else {
+    let Some(command) = of_the_bad.or(commands.iter().find(|command| command.starts_the_engine()))
+    else {
         return setup;
     };
     for flag in engine_flags(command).filter(|flag| !own[1].0.contains(flag)) {

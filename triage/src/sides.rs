@@ -88,8 +88,8 @@ pub(crate) fn loss(good: &Reading, bad: &Reading) -> Option<(&'static str, f64)>
         })
         .collect();
     let first = *losses.first()?;
-    let in_focus = (bad.focus.iter()).find_map(|name| losses.iter().find(|it| it.0 == *name));
-    if let Some(&found) = in_focus.filter(|it| it.1 >= CLEAR_CHANGE) {
+    let in_focus = (bad.focus.iter()).find_map(|name| losses.iter().find(|loss| loss.0 == *name));
+    if let Some(&found) = in_focus.filter(|loss| loss.1 >= CLEAR_CHANGE) {
         return Some(found);
     }
     if first.1.abs() >= 0.03 {
@@ -137,7 +137,11 @@ pub(crate) fn load_differs(one: &Reading, other: &Reading) -> bool {
 
 fn settings_differ(one: &Reading, other: &Reading) -> bool {
     // llama-bench's default for "every layer" was 99, and is -1.
-    let is_every_layer = |value: &str| value.parse::<i32>().is_ok_and(|it| !(0..99).contains(&it));
+    let is_every_layer = |value: &str| {
+        value
+            .parse::<i32>()
+            .is_ok_and(|layers| !(0..99).contains(&layers))
+    };
     let mut settings = one.result.settings.iter();
     both_differ(one.parallel.as_ref(), other.parallel.as_ref())
         || settings.any(|(name, value)| {
@@ -171,7 +175,7 @@ pub(crate) fn versions<'a>(
 
 fn role_of(reading: &Reading, [good, bad]: [&Reading; 2], votes: &Votes) -> Option<Role> {
     let is_fix = reading.called == Some(Role::Fix)
-        || (reading.version.iter()).any(|it| votes.fixes.iter().any(|fix| fix.is(it)));
+        || (reading.version.iter()).any(|version| votes.fixes.iter().any(|fix| fix.is(version)));
     if is_fix {
         let in_any_case = Reading {
             case: None,
@@ -192,7 +196,7 @@ fn role_of(reading: &Reading, [good, bad]: [&Reading; 2], votes: &Votes) -> Opti
         };
         let is_other_case = (reading.case != side.case || reading.turn != side.turn)
             && !load_differs(reading, side)
-            && loss(side, reading).is_some_and(|it| it.1.abs() >= REPEATS_DIFFER_BY);
+            && loss(side, reading).is_some_and(|loss| loss.1.abs() >= REPEATS_DIFFER_BY);
         is_same
             && !is_other_case
             && reading.switches == side.switches
@@ -218,7 +222,7 @@ fn differences(
     let names_one = one.machine.is_some() != other.machine.is_some()
         && [one, other]
             .iter()
-            .all(|it| it.version.is_none() && it.called.is_none())
+            .all(|reading| reading.version.is_none() && reading.called.is_none())
         && facts::hardware(document).len() > 1;
     let is_other_load = load_differs(one, other);
     let [first, second] = server::own_switches(commands, [one, other]);
@@ -235,7 +239,7 @@ fn differences(
         ),
     ]
     .into_iter()
-    .filter(|it| it.1)
+    .filter(|kind| kind.1)
     .map(|(kind, _)| Difference {
         kind,
         lines: [one.line(), other.line()],
@@ -256,7 +260,7 @@ pub(crate) fn settle(
         .collect();
     let mut pair = best_pair(readings, votes);
     // Where nothing else was fast, the run without the blamed change is the good side.
-    if pair.is_none() && readings.iter().any(|it| it.reverts.is_some()) {
+    if pair.is_none() && readings.iter().any(|reading| reading.reverts.is_some()) {
         for reading in readings.iter_mut() {
             if let Some(change) = &reading.reverts {
                 (reading.version, reading.called) = (Some(change.parent()), Some(Role::Good));
@@ -284,8 +288,12 @@ pub(crate) fn settle(
         .or(first_two)
     {
         sides.differences = differences(&readings[one], &readings[other], document, commands);
-        let kinds: Vec<_> = sides.differences.iter().map(|it| it.kind).collect();
-        let lost = loss(&readings[one], &readings[other]).map_or(0.0, |it| it.1);
+        let kinds: Vec<_> = sides
+            .differences
+            .iter()
+            .map(|difference| difference.kind)
+            .collect();
+        let lost = loss(&readings[one], &readings[other]).map_or(0.0, |loss| loss.1);
         sides.is_confounded = pair.is_none()
             && !is_alike(&readings[one], &readings[other])
             && (other_version.is_some() || readings.len() == 2);
@@ -318,9 +326,15 @@ pub(crate) fn settle(
         }
         (readings[good].role, readings[bad].role) = (Some(Role::Good), Some(Role::Bad));
     }
-    let stays = |it: &Reading| !it.in_prose || it.role.is_some();
-    sides.pair =
-        pair.map(|pair| pair.map(|at| readings[..at].iter().filter(|it| stays(it)).count()));
+    let stays = |reading: &Reading| !reading.in_prose || reading.role.is_some();
+    sides.pair = pair.map(|pair| {
+        pair.map(|at| {
+            readings[..at]
+                .iter()
+                .filter(|reading| stays(reading))
+                .count()
+        })
+    });
     readings.retain(stays);
     sides
 }
@@ -330,8 +344,9 @@ impl Sides {
         // One side alone still gives its end, where the tool printed the version.
         let alone = |role: Role| {
             let first = readings.first()?;
-            let is_its =
-                |it: &Reading| it.called == Some(role) && it.result.version == first.result.version;
+            let is_its = |reading: &Reading| {
+                reading.called == Some(role) && reading.result.version == first.result.version
+            };
             (first.version.clone())
                 .filter(|_| first.result.version.is_some() && readings.iter().all(is_its))
         };
@@ -358,7 +373,11 @@ impl Sides {
 
     /// The loss in each load that both sides were measured in, with that load's bad result.
     pub fn sweep<'a>(&self, readings: &'a [Reading]) -> Vec<(&'a Reading, f64)> {
-        let with = |role| readings.iter().filter(move |it| it.role == Some(role));
+        let with = |role| {
+            readings
+                .iter()
+                .filter(move |reading| reading.role == Some(role))
+        };
         let lost = |bad: &'a Reading| {
             let good = with(Role::Good).find(|good| is_alike(good, bad))?;
             Some((bad, loss(good, bad)?.1))

@@ -32,7 +32,7 @@ impl<'a> Cell<'a> {
         let parts = figure
             .captures(self.text)
             .filter(|_| self.version.is_none())?;
-        let unit = parts.get(2).map_or("", |it| it.as_str());
+        let unit = parts.get(2).map_or("", |words| words.as_str());
         (unit.is_empty() || unit_in(unit).is_some()).then_some((parts.get(1)?.as_str(), unit))
     }
 }
@@ -42,15 +42,18 @@ fn cells<'a>(line: &'a Line, named: &[Mention]) -> Vec<Cell<'a>> {
     let cell = |text: &'a str| {
         let span = start..start + text.len();
         start = span.end + 1;
-        let inside = named.iter().filter(|it| span.contains(&it.span.start));
+        let inside = named
+            .iter()
+            .filter(|mention| span.contains(&mention.span.start));
         let called = role_claimed(text);
         let is_parent =
             re!(r"^ *(?:before|pre|without)[ -]*(?:pr ?)?[\[‵]?[#\w]+[‵ ]*(?:$|\])").is_match(text);
-        let version =
-            one_of(inside.map(|it| &it.version)).map(|it| match is_parent && it.is_a_change() {
-                true => it.parent(),
-                false => it.clone(),
-            });
+        let version = one_of(inside.map(|mention| &mention.version)).map(|version| {
+            match is_parent && version.is_a_change() {
+                true => version.parent(),
+                false => version.clone(),
+            }
+        });
         Cell {
             text: text.trim(),
             version,
@@ -68,7 +71,7 @@ fn metric_in(unit: &str, texts: &[&str]) -> Option<(&'static str, f64)> {
     if is_no_speed.is_match(texts.first()?) && unit.is_empty() {
         return None;
     }
-    let unit = unit_in(unit).or_else(|| texts.iter().find_map(|it| unit_in(it)));
+    let unit = unit_in(unit).or_else(|| texts.iter().find_map(|words| unit_in(words)));
     let by_name = |words: &&str| match latency_named(words) {
         Some(_) => Some("latency"),
         None => re!(r"throughput|speed\b|吞吐")
@@ -95,7 +98,7 @@ fn in_table(document: &Document, mentions: &[Mention], rows: Range<usize>) -> Ve
     let header = cells_of(rows.start);
     let caption = document.lines[rows.start - 1].lower.as_str();
     let first_side = header.iter().position(Cell::names_a_side);
-    let has_side_columns = header.iter().filter(|it| it.names_a_side()).count() > 1;
+    let has_side_columns = header.iter().filter(|cell| cell.names_a_side()).count() > 1;
     let body: Vec<_> = (rows.clone().skip(1).take(MOST_RESULTS))
         .map(|index| (index, cells_of(index)))
         .collect();
@@ -121,18 +124,24 @@ fn in_table(document: &Document, mentions: &[Mention], rows: Range<usize>) -> Ve
             .filter(|_| has_side_columns)
             .unwrap_or(0)
             .min(row.len())];
-        let name = keys.iter().map(|it| it.text).collect::<Vec<_>>().join(" ");
+        let name = keys
+            .iter()
+            .map(|key| key.text)
+            .collect::<Vec<_>>()
+            .join(" ");
         let names_metrics = header
             .iter()
-            .any(|it| re!(r"^(?:metric|measure)").is_match(it.text));
-        let row_side = (row.iter().position(|it| it.version.is_some()))
+            .any(|heading| re!(r"^(?:metric|measure)").is_match(heading.text));
+        let row_side = (row.iter().position(|cell| cell.version.is_some()))
             .or_else(|| row.iter().take(2).position(Cell::names_a_side));
         let mut found = Vec::new();
         let mut conditions = Vec::new();
         for (column, (heading, cell)) in header.iter().zip(&row).enumerate() {
             let side = match has_side_columns {
-                true => Some(heading).filter(|it| it.names_a_side()),
-                false => row_side.filter(|it| *it != column).map(|it| &row[it]),
+                true => Some(heading).filter(|heading| heading.names_a_side()),
+                false => row_side
+                    .filter(|side| *side != column)
+                    .map(|side| &row[side]),
             };
             let Some(side) = side else { continue };
             // A row or a column that names something other than speed is not covered by the caption.

@@ -24,7 +24,7 @@ const WHAT_HELPS: &str =
 
 /// The answer to a text that is not worth reading.
 pub fn unreadable(text: &str) -> Option<Report> {
-    let is_noise = |it: &char| ['\0', '\u{fffd}'].contains(it);
+    let is_noise = |letter: &char| ['\0', '\u{fffd}'].contains(letter);
     let reason = if text.len() > LARGEST_BYTES {
         format!(
             "The text is over {} MiB, and was not read.",
@@ -52,7 +52,7 @@ fn is_in_another_language(document: &Document) -> bool {
         english += re!(r"\b(?:the|is|and|to|of|with|for|it|this|that|when|not|on|we)\b")
             .find_iter(&line.lower)
             .count();
-        for letter in line.lower.chars().filter(|it| it.is_alphabetic()) {
+        for letter in line.lower.chars().filter(|letter| letter.is_alphabetic()) {
             letters += 1;
             foreign += usize::from(!letter.is_ascii());
         }
@@ -65,7 +65,12 @@ fn is_in_another_language(document: &Document) -> bool {
 fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'static str) {
     use Verdict::{Bisectable, NeedsInfo, NotARegression};
     let title = document.title();
-    let differs_in = |kind: &str| report.differences.iter().any(|it| it.kind == kind);
+    let differs_in = |kind: &str| {
+        report
+            .differences
+            .iter()
+            .any(|difference| difference.kind == kind)
+    };
     let has_ends = report.good.is_some() && report.bad.is_some();
     let has_picture = re!(r"!\[|<img |user-attachments/|\.(?:png|jpe?g)\b");
     let is_measured = sides.pair.is_some();
@@ -76,14 +81,19 @@ fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'sta
     let is_a_fault = re!(r"\b(?:crash|error|exception|fail|segfault|oom\b|out of memory|accuracy|gibberish|garbage|garbled|incorrect|wrong|hangs?\b|assert|compil(?:e|ation) bug|cannot|can't|unable|leak|broken|support\b)|error\b").is_match(title);
     let says_regression = re!(r"regress|degrad|slower|slowdown").is_match(title);
     let says_a_change = (document.says(re!(r"regress|upgrad|used to|previous|older"))).is_some();
-    let own = report.engine.as_ref().map(|it| it.value.as_str());
+    let own = report.engine.as_ref().map(|engine| engine.value.as_str());
     let has_a_rival = !has_ends && is_about_speed(title) && name_a_rival(title, own)
         || report.good.is_none()
             && !says_a_change
-            && (document.sentences()).any(|it| complains(it.0) && name_a_rival(it.0, own));
+            && (document.sentences())
+                .any(|sentence| complains(sentence.0) && name_a_rival(sentence.0, own));
     // A bare `regression` is one of speed where a benchmark of speed comes with it.
     let is_benchmarked = says_regression
-        && (report.size.is_some() || report.commands.iter().any(|it| it.kind == "client"));
+        && (report.size.is_some()
+            || report
+                .commands
+                .iter()
+                .any(|command| command.kind == "client"));
     if document.lines.is_empty() {
         (NeedsInfo, "The report is empty.")
     } else if is_a_plan && !says_regression && !(is_measured && has_ends) {
@@ -159,7 +169,7 @@ fn judge(report: &Report, sides: &Sides, document: &Document) -> (Verdict, &'sta
     } else if document
         .lines
         .iter()
-        .filter(|it| it.kind == Kind::Log)
+        .filter(|line| line.kind == Kind::Log)
         .count()
         * 10
         > document.lines.len() * 9
@@ -235,7 +245,7 @@ fn questions(report: &Report, sides: &Sides, document: &Document) -> Vec<String>
     );
     let has_picture = document.says(re!(r"!\[|<img |user-attachments/")).is_some();
     ask(
-        report.results.iter().all(|it| it.in_prose),
+        report.results.iter().all(|reading| reading.in_prose),
         match has_picture {
             true => {
                 "Could you paste the benchmark's output for both versions as text? Pictures cannot be read."
@@ -257,7 +267,10 @@ fn questions(report: &Report, sides: &Sides, document: &Document) -> Vec<String>
     }
     ask(report.hardware.is_empty(), "On what hardware?");
     ask(
-        !report.commands.iter().any(|it| it.starts_the_engine()),
+        !report
+            .commands
+            .iter()
+            .any(|command| command.starts_the_engine()),
         "Which command started the server?",
     );
     ask(

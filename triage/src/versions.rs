@@ -106,29 +106,29 @@ pub(crate) struct Mention {
 }
 
 pub(crate) fn on_line(mentions: &[Mention], index: usize) -> &[Mention] {
-    let start = mentions.partition_point(|it| it.index < index);
-    &mentions[start..mentions.partition_point(|it| it.index <= index)]
+    let start = mentions.partition_point(|mention| mention.index < index);
+    &mentions[start..mentions.partition_point(|mention| mention.index <= index)]
 }
 
 /// The one version that these name. A commit says more than the pull request beside it.
 pub(crate) fn one_of<'a>(named: impl IntoIterator<Item = &'a Version>) -> Option<&'a Version> {
     let mut named: Vec<&Version> = named.into_iter().collect();
-    if named.iter().any(|it| it.form == Form::Commit) {
-        named.retain(|it| it.form != Form::PullRequest);
+    if named.iter().any(|version| version.form == Form::Commit) {
+        named.retain(|version| version.form != Form::PullRequest);
     }
     let last = *named.last()?;
-    named.iter().all(|it| it.is(last)).then_some(last)
+    named.iter().all(|version| version.is(last)).then_some(last)
 }
 
 pub(crate) fn installed(mentions: &[Mention]) -> Option<Version> {
-    let mention = mentions.iter().find(|it| it.is_installed)?;
+    let mention = mentions.iter().find(|mention| mention.is_installed)?;
     Some(mention.version.clone())
 }
 
 pub(crate) fn distinct(mentions: &[Mention]) -> Vec<Version> {
     let mut versions = Vec::<Version>::new();
     for Mention { version, .. } in mentions {
-        if version.form != Form::PullRequest && !versions.iter().any(|it| it.is(version)) {
+        if version.form != Form::PullRequest && !versions.iter().any(|known| known.is(version)) {
             versions.push(version.clone());
         }
     }
@@ -145,7 +145,9 @@ pub(crate) fn find(document: &Document, engine: Option<&str>) -> Vec<Mention> {
         let is_in_a_library_s_column = |span: &Range<usize>| {
             let column = || line.lower[..span.start].matches('|').count();
             let heading = (!header.is_empty()).then(|| header.split('|').nth(column()));
-            heading.flatten().is_some_and(|it| is_a_package(it.trim()))
+            heading
+                .flatten()
+                .is_some_and(|heading| is_a_package(heading.trim()))
         };
         let states_installed = re!(
             r"^(?:[-*] +)?(?:\[pip3\] )?(?:vllm|sglang|tensorrt.llm)(?: version\s*:|:|==|\s\s)\s*v?\d[^ ]*(?: \(git sha.*)?$",
@@ -185,15 +187,17 @@ pub(crate) fn find(document: &Document, engine: Option<&str>) -> Vec<Mention> {
 /// count of commits, which a shallow clone gets wrong, so it stands only where it is written as a tag.
 fn join_builds_and_hashes(mentions: &mut [Mention]) {
     let builds = |has_hash: bool| -> Vec<Version> {
-        let versions = mentions.iter().map(|it| it.version.clone());
+        let versions = mentions.iter().map(|mention| mention.version.clone());
         versions
-            .filter(|it| matches!(it.form, Form::Build(_)) && it.hash.is_some() == has_hash)
+            .filter(|version| {
+                matches!(version.form, Form::Build(_)) && version.hash.is_some() == has_hash
+            })
             .collect()
     };
     let (printed, tags) = (builds(true), builds(false));
     for Mention { version, .. } in mentions {
-        if let Some(build) = printed.iter().find(|it| it.is(version)).cloned() {
-            let tag = tags.iter().find(|it| it.is(&build));
+        if let Some(build) = printed.iter().find(|build| build.is(version)).cloned() {
+            let tag = tags.iter().find(|tag| tag.is(&build));
             version.version = tag.unwrap_or(&build).version.clone();
             (version.form, version.hash) = (build.form, build.hash);
         }
@@ -232,7 +236,7 @@ fn in_line(line: &Line, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
             .lower
             .floor_char_boundary(span.start.saturating_sub(80));
         let (before, after) = (&line.lower[near..span.start], &line.lower[span.end..]);
-        let part = |name: &str| parts.name(name).map(|it| it.as_str());
+        let part = |name: &str| parts.name(name).map(|group| group.as_str());
         let version = |version: String, form: Form, hash: Option<&str>| Version {
             given: line.text[span.clone()].trim_start_matches('_').to_owned(),
             version,
@@ -246,7 +250,9 @@ fn in_line(line: &Line, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
                 .is_match(&line.lower[end..span.start])
         });
         let is_foreign = match part("image") {
-            Some(image) => engine_named(image).is_none_or(|it| engine.is_some_and(|own| own != it)),
+            Some(image) => {
+                engine_named(image).is_none_or(|named| engine.is_some_and(|own| own != named))
+            }
             None => goes_on || belongs_to_another(before, after, engine),
         };
         if let Some(url) = part("url") {
@@ -265,7 +271,7 @@ fn in_line(line: &Line, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
         let number = ["number", "build", "tag", "bare"]
             .into_iter()
             .find_map(part);
-        let read = if let Some(number) = number.and_then(|it| it.parse().ok()) {
+        let read = if let Some(number) = number.and_then(|digits| digits.parse().ok()) {
             let hash = ["of_number", "of_build", "of_bare"]
                 .into_iter()
                 .find_map(part);
@@ -274,7 +280,7 @@ fn in_line(line: &Line, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
             (is_llama && !is_year).then(|| version(name, Form::Build(number), hash))
         } else if let Some(name) = part("nightly") {
             let date = re!(r"\b20\d{6}\b").find(name);
-            let form = Form::Nightly(date.and_then(|it| it.as_str().parse().ok()));
+            let form = Form::Nightly(date.and_then(|digits| digits.as_str().parse().ok()));
             Some(version(name.to_owned(), form, None))
         } else if let Some(name) = part("release") {
             let is_named = part("image").is_some() || !parts[0].starts_with(name);
@@ -303,13 +309,13 @@ fn in_line(line: &Line, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
             let is_a_date = re!(r"^d20\d{6}$").is_match(hash);
             ((is_mixed || is_called) && !is_a_date && !is_inside && has_length)
                 .then(|| version(hash.to_owned(), Form::Commit, Some(hash)))
-        } else if let Some(number) = part("loose").and_then(|it| it.parse().ok()) {
+        } else if let Some(number) = part("loose").and_then(|digits| digits.parse().ok()) {
             let is_a_build = is_llama
                 && follows_a_build(
                     number,
                     before,
                     after,
-                    found.last().map(|it: &(_, Version)| &it.1.form),
+                    found.last().map(|last: &(_, Version)| &last.1.form),
                 );
             is_a_build.then(|| version(format!("b{number}"), Form::Build(number), None))
         } else {
@@ -353,7 +359,7 @@ fn in_address(url: &str, engine: Option<&str>) -> Vec<(Range<usize>, Version)> {
     let Some(parts) = link.captures(url) else {
         return Vec::new();
     };
-    if engine_named(&parts[1]).is_none_or(|it| engine.is_some_and(|own| own != it)) {
+    if engine_named(&parts[1]).is_none_or(|named| engine.is_some_and(|own| own != named)) {
         return Vec::new();
     }
     // A fork numbers its own pull requests, while a commit is the same in any copy.

@@ -20,7 +20,7 @@ pub(crate) fn llama_test(text: &str) -> Option<LlamaTest> {
     let part = |group| {
         parts
             .get(group)
-            .map_or(Some(0), |it| it.as_str().parse().ok())
+            .map_or(Some(0), |digits| digits.as_str().parse().ok())
     };
     let depth = u32::checked_mul(part(3)?, parts.get(4).map_or(1, |_| 1024))?;
     Some((part(1)?, part(2)?, depth)).filter(|test| test.0 > 0 || test.1 > 0)

@@ -31,7 +31,7 @@ pub fn read(text: &Text, grid: &Grid, found: &mut Found) -> bool {
         .header
         .cells
         .iter()
-        .map(|it| it.to_lowercase())
+        .map(|heading| heading.to_lowercase())
         .collect();
     let index = text.index_at(grid.header.span.start);
     let above = || (index.saturating_sub(3)..index).map(|index| text.line(index).text);
@@ -96,7 +96,8 @@ pub fn read(text: &Text, grid: &Grid, found: &mut Found) -> bool {
                         draft.set_cell(&field, cell, place);
                     } else if let ("std", &[spread]) = (heading.as_str(), &cell_figures(cell)[..]) {
                         let spread = draft.number(spread, place, false);
-                        let spread = spread.map(|it| (family.to_owned(), scaled(it, factor)));
+                        let spread =
+                            spread.map(|deviation| (family.to_owned(), scaled(deviation, factor)));
                         draft.result.measurement.deviations.extend(spread);
                     }
                 }
@@ -119,10 +120,12 @@ pub fn read(text: &Text, grid: &Grid, found: &mut Found) -> bool {
         .take(4)
         .map(|index| text.line(index))
     {
-        if let Some((parts, field)) = below
-            .captures(line.body())
-            .and_then(|it| Some((it.extract::<2>().1, Field::named(it.get(1)?.as_str())?)))
-        {
+        if let Some((parts, field)) = below.captures(line.body()).and_then(|captures| {
+            Some((
+                captures.extract::<2>().1,
+                Field::named(captures.get(1)?.as_str())?,
+            ))
+        }) {
             draft.set_cell(&field, parts[1], grid.place(end, parts[0]));
             draft.span.end = line.span().end;
         }

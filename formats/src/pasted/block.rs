@@ -72,16 +72,16 @@ fn read_line<'a>(
     found: &mut Found,
 ) {
     let has_word_prefix =
-        (marks.first()).is_some_and(|it| follows_prose(&line.text[..it.at.start]));
+        (marks.first()).is_some_and(|mark| follows_prose(&line.text[..mark.at.start]));
     let has_title = marks.iter().any(|mark| matches!(mark.kind, Kind::Title));
-    if has_word_prefix && !has_title && !open.as_ref().is_some_and(|it| it.has_word_prefix) {
+    if has_word_prefix && !has_title && !open.as_ref().is_some_and(|block| block.has_word_prefix) {
         marks.clear();
     }
     let same = |one: &Mark, other: &Mark| one.words.eq_ignore_ascii_case(other.words);
     let start = |index: usize| {
         let twins = marks[index..]
             .iter()
-            .take_while(|it| same(it, &marks[index]));
+            .take_while(|twin| same(twin, &marks[index]));
         let first = marks[index].at.start;
         let columns = twins.take(MAX_SIDES).map(|twin| twin.at.start);
         Block {
@@ -128,7 +128,8 @@ fn read_line<'a>(
                     row.field,
                     Field::Setting(_) | Field::Count(Count::Concurrency)
                 );
-                if opens && block.is_some_and(|it| it.has_metric && it.columns.len() == 1) {
+                if opens && block.is_some_and(|block| block.has_metric && block.columns.len() == 1)
+                {
                     close(open, found);
                 }
                 let block = open.get_or_insert_with(|| start(index));
@@ -202,7 +203,7 @@ impl<'a> Block<'a> {
             let label = entry.row.label.to_ascii_lowercase();
             ["backend", "max req", "e2e lat", "accept length"]
                 .iter()
-                .any(|it| label.contains(it))
+                .any(|words| label.contains(words))
         };
         let is_offline = |title: &str| title.to_ascii_lowercase().contains("offline");
         if !self.entries.iter().any(|entry| entry.row.is_exact) {
@@ -218,7 +219,7 @@ impl<'a> Block<'a> {
     fn is_result(&self) -> bool {
         let metrics = || {
             (self.entries.iter())
-                .filter(|it| it.row.field.is_metric() && !it.read.values.is_empty())
+                .filter(|entry| entry.row.field.is_metric() && !entry.read.values.is_empty())
         };
         let stands_alone = |entry: &Entry| {
             entry.read.has_arrow
@@ -334,8 +335,11 @@ fn read_sides(blank: Draft, entries: &[&Entry], found: &mut Found) {
         let metrics = entries.iter().filter(|entry| entry.row.field.is_metric());
         metrics.map(|entry| (entry.read.values.len(), entry.read.has_arrow))
     };
-    let with_arrows = counts().filter(|it| it.1).map(|it| it.0).max();
-    let in_columns = counts().map(|it| it.0).filter(|&count| count > 0).min();
+    let with_arrows = counts().filter(|count| count.1).map(|count| count.0).max();
+    let in_columns = counts()
+        .map(|count| count.0)
+        .filter(|&count| count > 0)
+        .min();
     let sides = with_arrows.or(in_columns).unwrap_or(1);
     let marks = Marks::of(
         entries

@@ -77,7 +77,7 @@ fn arguments(gap: &str) -> HashMap<String, String> {
                 .skip(2)
                 .flatten()
                 .next()
-                .map_or("", |it| it.as_str());
+                .map_or("", |group| group.as_str());
             if value != "None" {
                 arguments
                     .entry(found[1].to_owned())
@@ -170,7 +170,10 @@ fn apply_preamble(draft: &mut Draft, gap: &str) {
     }
     let own = pattern!(r"Workload: (?:([^\n]+) \(([^\n()]+)\)|([^\n]+))[ ]*\n[^\n]*$");
     if let Some(found) = own.captures(gap) {
-        let facts = found.get(2).or(found.get(3)).map_or("", |it| it.as_str());
+        let facts = found
+            .get(2)
+            .or(found.get(3))
+            .map_or("", |group| group.as_str());
         let mut described = draft.clone();
         if described.describe(facts) {
             *draft = described;

@@ -125,7 +125,7 @@ impl Draft {
     fn measured(&mut self, name: &str, factor: f64, value: f64, figure: Quantity, place: Place) {
         let is_time = ["ttft.", "tpot.", "itl.", "e2el.", "startup"]
             .iter()
-            .any(|it| name.starts_with(it));
+            .any(|prefix| name.starts_with(prefix));
         let with_unit = || metric_named(&format!("{} {}", place.heading, figure.unit));
         let named = match (is_time, figure.milliseconds()) {
             _ if figure.unit.is_empty() => Some((name.to_owned(), factor)),
@@ -223,7 +223,12 @@ impl Draft {
             r"|with speculation)\b"
         );
         for found in fact.captures_iter(words) {
-            let part = |one, other| found.get(one).or(found.get(other)).map(|it| it.as_str());
+            let part = |one, other| {
+                found
+                    .get(one)
+                    .or(found.get(other))
+                    .map(|group| group.as_str())
+            };
             match (
                 part(1, 4).and_then(Field::named),
                 part(2, 3).map(str::parse),

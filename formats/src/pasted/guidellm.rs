@@ -47,7 +47,7 @@ fn field(heading: &str) -> Option<Field> {
         // Its TPOT includes the first token; its ITL is our TPOT.
         _ if ["ttft ", "itl ", "req latency", "request latency"]
             .iter()
-            .any(|it| heading.starts_with(it)) =>
+            .any(|prefix| heading.starts_with(prefix)) =>
         {
             let heading = heading.replace("itl ", "tpot ").replace("req ", "request ");
             metric_named(&heading).map(|(name, factor)| Field::Metric(name, factor))
@@ -62,7 +62,7 @@ fn requested_lengths(above: &str) -> [Option<(Count, f64)>; 2] {
     [("prompt", Count::InputLen), ("output", Count::OutputLen)].map(|(side, count)| {
         let last = stated
             .captures_iter(above)
-            .filter(|it| &it[1] == side)
+            .filter(|captures| &captures[1] == side)
             .last()?;
         Some((count, last[2].parse().ok()?))
     })
@@ -92,7 +92,7 @@ impl Tables {
             .any(|heading| heading.contains("per request"));
         let fields: Vec<_> = headings
             .iter()
-            .map(|it| field(it).filter(|_| !is_text))
+            .map(|heading| field(heading).filter(|_| !is_text))
             .collect();
         if fields.iter().all(Option::is_none) {
             return true;

@@ -60,7 +60,7 @@ pub fn read_text(text: &Text, found: &mut Found) {
                     set(&mut draft, "min", least, line);
                     set(&mut draft, "max", most, line);
                     draft.result.measurement.completed =
-                        parts.get(9).and_then(|it| it.as_str().parse().ok());
+                        parts.get(9).and_then(|runs| runs.as_str().parse().ok());
                     draft.span.end = span.end;
                 }
                 found.add(draft);

@@ -17,7 +17,9 @@ const LOOKALIKE: &str = "llama-benchy";
 
 /// A test's name, and the concurrency that llama-benchy adds to it.
 fn split_concurrency(cell: &str) -> (&str, Option<u32>) {
-    let split = cell.strip_suffix(')').and_then(|it| it.rsplit_once(" (c"));
+    let split = cell
+        .strip_suffix(')')
+        .and_then(|inside| inside.rsplit_once(" (c"));
     match split.and_then(|(test, count)| Some((test, count.parse().ok()?))) {
         Some((test, count)) => (test, Some(count)),
         None => (cell, None),
@@ -162,14 +164,20 @@ pub fn read_table(builds: &Builds, grid: &Grid, found: &mut Found) -> bool {
     };
     let keys: Vec<_> = headings[..first_rate]
         .iter()
-        .map(|it| setting_named(it))
+        .map(|heading| setting_named(heading))
         .collect();
     let is_twin = |one: &Rates, other: &Rates| one.test == other.test && one.label == other.label;
-    let has_twins = (0..rates.len()).any(|at| rates[..at].iter().any(|it| is_twin(it, &rates[at])));
+    let has_twins = (0..rates.len()).any(|at| {
+        rates[..at]
+            .iter()
+            .any(|earlier| is_twin(earlier, &rates[at]))
+    });
     let depth_column = headings
         .iter()
-        .position(|it| pattern!("(?i-u)^(?:n_)?depth$").is_match(it));
-    let first_token = headings.iter().position(|it| *it == "e2e_ttft (ms)");
+        .position(|heading| pattern!("(?i-u)^(?:n_)?depth$").is_match(heading));
+    let first_token = headings
+        .iter()
+        .position(|heading| *heading == "e2e_ttft (ms)");
     let tool = first_token.map_or(TOOL, |_| LOOKALIKE);
     let mut stated = Vec::new();
     for row in rows().filter(|row| row.has_values()) {
@@ -177,11 +185,9 @@ pub fn read_table(builds: &Builds, grid: &Grid, found: &mut Found) -> bool {
         let depth =
             depth_column.and_then(|at| stated.get(at)?.replace([' ', ','], "").parse().ok());
         let mut blank = Draft::new(tool, row.span.clone());
-        for (column, key) in keys
-            .iter()
-            .enumerate()
-            .filter(|it| Some(it.0) != test_column && Some(it.0) != depth.and(depth_column))
-        {
+        for (column, key) in keys.iter().enumerate().filter(|key_at| {
+            Some(key_at.0) != test_column && Some(key_at.0) != depth.and(depth_column)
+        }) {
             key.iter()
                 .for_each(|key| blank.setting(key, stated[column]));
         }
@@ -222,7 +228,7 @@ pub fn read_table(builds: &Builds, grid: &Grid, found: &mut Found) -> bool {
             }
             let states_unit = [headings[*column], cell, named]
                 .iter()
-                .any(|it| it.contains(['±', '/']));
+                .any(|text| text.contains(['±', '/']));
             if test.is_some() && !states_unit {
                 draft.warn(
                     grid.header.line,

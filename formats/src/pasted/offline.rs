@@ -29,12 +29,16 @@ fn throughput(text: &Text, found: &mut Found) {
             heading,
             marks: Marks::POINT,
         };
-        let figure = |group| parts.get(group).map(|it| Quantity::plain(it.as_str()));
+        let figure = |group| {
+            parts
+                .get(group)
+                .map(|digits| Quantity::plain(digits.as_str()))
+        };
         if let Some(total) = figure(7) {
             let is_input = parts[6].eq_ignore_ascii_case("prompt");
             let Some(draft) = open
                 .as_mut()
-                .filter(|it| span.start - it.span.end < MAX_GAP)
+                .filter(|draft| span.start - draft.span.end < MAX_GAP)
             else {
                 continue;
             };

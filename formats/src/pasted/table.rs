@@ -26,7 +26,7 @@ fn read_cells(grid: &Grid, found: &mut Found) -> bool {
     let is_headless = grid.header.has_values()
         && grid.header.cells[1..]
             .iter()
-            .all(|it| !cell_figures(it).is_empty() || it.contains('%'))
+            .all(|cell| !cell_figures(cell).is_empty() || cell.contains('%'))
         && metric(grid.header.cells[0], "").is_some();
     let rows: Vec<&Row> = is_headless
         .then_some(&grid.header)
@@ -66,7 +66,8 @@ fn with_shared_unit<'a>(heading: &str, cells: impl Iterator<Item = &'a str>) -> 
         "" => ALIKE.contains(&(size(figure) / size(stated))),
         unit => unit == stated.unit,
     };
-    let is_shared = figures.iter().any(|it| it.unit.is_empty()) && figures.iter().all(is_alike);
+    let is_shared =
+        figures.iter().any(|figure| figure.unit.is_empty()) && figures.iter().all(is_alike);
     let unit = is_shared.then_some(stated.unit)?;
     Some(format!("{heading} {unit}")).filter(|whole| metric(whole, "").is_some())
 }

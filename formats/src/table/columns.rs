@@ -69,7 +69,7 @@ fn column(table: &Table, at: usize, has_standard: bool) -> Column {
     }
     let is_whole = |cell: &str| {
         cell.parse()
-            .is_ok_and(|it: f64| it >= 0.0 && it.fract() == 0.0)
+            .is_ok_and(|number: f64| number >= 0.0 && number.fract() == 0.0)
     };
     let count =
         count_beside_metrics(heading).filter(|_| has_standard && table.cells(at).all(is_whole));

@@ -109,7 +109,9 @@ struct Cells<'a> {
 impl Cells<'_> {
     /// Under the first of the headings that the table has.
     fn text(&self, headings: &str) -> &str {
-        let at = headings.split(' ').find_map(|it| self.columns.get(it));
+        let at = headings
+            .split(' ')
+            .find_map(|heading| self.columns.get(heading));
         at.map_or("", |&at| &self.row.cells[at])
     }
 

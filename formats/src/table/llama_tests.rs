@@ -10,7 +10,8 @@ pub(super) fn in_rows(table: &Table) -> Option<Table> {
     let headings = &table.header.cells;
     let (tests, others): (Vec<usize>, Vec<usize>) =
         (0..headings.len()).partition(|&at| llama_test(&headings[at]).is_some());
-    let is_taken = |it: &String| metric_named(it).is_some() || role(it) == Some(Role::Workload);
+    let is_taken =
+        |heading: &String| metric_named(heading).is_some() || role(heading) == Some(Role::Workload);
     let cells = table.rows.len() * tests.len() * (others.len() + 2);
     if tests.is_empty() || headings.iter().any(is_taken) || cells > super::MOST_CELLS {
         return None;

@@ -54,7 +54,7 @@ pub(crate) fn read(fields: Fields) -> Option<BenchResult> {
         fields.at(keys).describe(&mut result, role);
     }
     let scenario = fields.at("scenario_type benchmark_type").text();
-    if figures.has("request_metrics") || scenario.is_some_and(|it| it.starts_with("agentic")) {
+    if figures.has("request_metrics") || scenario.is_some_and(|name| name.starts_with("agentic")) {
         take_agentic(figures, &mut result);
     }
     Some(result)

@@ -15,22 +15,26 @@ fn block(concurrency: u32, throughput: f64) -> String {
 }
 
 fn ends(report: &Report) -> [&str; 2] {
-    [&report.good, &report.bad].map(|end| end.as_ref().map_or("", |it| &it.version))
+    [&report.good, &report.bad].map(|end| end.as_ref().map_or("", |version| &version.version))
 }
 
 fn roles(report: &Report) -> Vec<Option<Role>> {
-    report.results.iter().map(|it| it.role).collect()
+    report.results.iter().map(|reading| reading.role).collect()
 }
 
 fn percent(report: &Report) -> Option<i32> {
     report
         .size
         .as_ref()
-        .map(|it| (it.change * 100.0).round() as i32)
+        .map(|size| (size.change * 100.0).round() as i32)
 }
 
 fn kinds(report: &Report) -> Vec<&str> {
-    report.differences.iter().map(|it| it.kind).collect()
+    report
+        .differences
+        .iter()
+        .map(|difference| difference.kind)
+        .collect()
 }
 
 #[test]
@@ -210,7 +214,7 @@ fn a_figure_keeps_its_own_metric_and_version() {
         ),
     ] {
         let report = read(&format!("vLLM regression from v0.5.0 to v0.7.0\n{body}"));
-        let metric = report.size.as_ref().and_then(|it| it.metric.as_deref());
+        let metric = report.size.as_ref().and_then(|size| size.metric.as_deref());
         assert_eq!(metric.zip(percent(&report)), expected, "{body}");
     }
 }
@@ -365,7 +369,11 @@ fn the_model_is_found_outside_commands_too() {
         ("See src/llama-graph.cpp. Model: any", None),
     ] {
         let model = read(&format!("Slow\n{text}")).model;
-        assert_eq!(model.as_ref().map(|it| &*it.value), expected, "{text}");
+        assert_eq!(
+            model.as_ref().map(|model| &*model.value),
+            expected,
+            "{text}"
+        );
     }
 }
 

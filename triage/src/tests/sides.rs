@@ -127,7 +127,12 @@ fn dates_platforms_and_series_do_not_change_an_end() {
     ] {
         let report = report(body);
         assert_eq!(ends(&report), ["v0.7.3", "v0.8.1"], "{body}");
-        assert!(report.suspects.iter().all(|it| it.value == "PR4410"));
+        assert!(
+            report
+                .suspects
+                .iter()
+                .all(|suspect| suspect.value == "PR4410")
+        );
     }
 }
 

@@ -140,7 +140,11 @@ fn a_model_of_an_unknown_family_is_found_by_its_shape() {
         ("I took llama-b6100-bin-win-x64", None),
     ] {
         let model = read(&format!("Slow\n{text}")).model;
-        assert_eq!(model.as_ref().map(|it| &*it.value), expected, "{text}");
+        assert_eq!(
+            model.as_ref().map(|model| &*model.value),
+            expected,
+            "{text}"
+        );
     }
 }
 

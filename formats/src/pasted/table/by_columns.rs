@@ -21,7 +21,7 @@ fn split_side(heading: &str) -> Option<(String, String)> {
     }
     let parts: Vec<&str> = pattern!(r"\([^()]*\)|[^\s()]+")
         .find_iter(heading)
-        .map(|it| it.as_str())
+        .map(|word| word.as_str())
         .collect();
     let cuts = (1..parts.len().min(4)).flat_map(|taken| {
         let ((rest, last), (first, others)) =
@@ -94,7 +94,7 @@ fn metric_columns(grid: &Grid) -> Vec<Column> {
     // A side needs another to be compared with; a lone extra word makes some other quantity.
     let sided: Vec<_> = columns
         .iter()
-        .map(|it| (it.field.clone(), it.side.clone()))
+        .map(|column| (column.field.clone(), column.side.clone()))
         .collect();
     columns.retain(|one| {
         let is_rival = |(field, side): &(Field, String)| {
@@ -110,7 +110,7 @@ fn without_twins(all: Vec<Column>, grid: &Grid, found: &mut Found) -> Option<Vec
     let mut kept: Vec<Column> = Vec::new();
     for column in all {
         let name = column.metric().to_owned();
-        let is_twin = |it: &&mut Column| it.metric() == name && it.side == column.side;
+        let is_twin = |other: &&mut Column| other.metric() == name && other.side == column.side;
         let Some(twin) = kept.iter_mut().find(is_twin) else {
             kept.push(column);
             continue;
@@ -161,8 +161,8 @@ pub fn read(grid: &Grid, found: &mut Found) -> bool {
     let headings = &grid.header.cells;
     let later: Vec<usize> = (first..headings.len())
         .filter(|&at| {
-            columns.iter().all(|it| it.index != at)
-                && Field::named(headings[at]).is_some_and(|it| !it.is_metric())
+            columns.iter().all(|column| column.index != at)
+                && Field::named(headings[at]).is_some_and(|field| !field.is_metric())
         })
         .collect();
     let mut keys = Vec::new();
@@ -197,11 +197,17 @@ pub fn read(grid: &Grid, found: &mut Found) -> bool {
             let label = names
                 .iter()
                 .chain([side])
-                .filter(|it| !it.is_empty())
-                .map(|it| brief(it));
+                .filter(|name| !name.is_empty())
+                .map(|name| brief(name));
             draft.label(&label.collect::<Vec<_>>().join(", "));
-            let cells = (columns.iter().filter(|column| column.side == *side))
-                .map(|it| (row, &it.field, it.heading.as_str(), row.cells[it.index]));
+            let cells = (columns.iter().filter(|column| column.side == *side)).map(|column| {
+                (
+                    row,
+                    &column.field,
+                    column.heading.as_str(),
+                    row.cells[column.index],
+                )
+            });
             add_sides(draft, grid, &cells.collect::<Vec<_>>(), found);
         }
     }

@@ -44,7 +44,7 @@ fn groups<'a>(rows: &[&'a Row<'a>], names: usize, units: Option<usize>) -> Vec<G
             metric(&heading, unit_in(&row.cells[names + 1..])).or_else(|| Field::named(&heading));
         // Beside results, `Concurrency` with decimals is SGLang's measured mean.
         let is_mean = heading.eq_ignore_ascii_case("concurrency")
-            && row.cells.iter().any(|it| it.contains('.'));
+            && row.cells.iter().any(|cell| cell.contains('.'));
         let Some(field) = field.filter(|_| !is_mean) else {
             continue;
         };
@@ -98,7 +98,10 @@ fn without_derived(mut columns: Vec<usize>, rows: &[&Row]) -> Vec<usize> {
     let is_derived = |at: usize| {
         let mut pairs = (0..at).flat_map(|one| (0..at).map(move |other| (one, other)));
         pairs.any(|(one, other)| {
-            one != other && relations.iter().any(|&it| follows(at, one, other, it))
+            one != other
+                && relations
+                    .iter()
+                    .any(|&relation| follows(at, one, other, relation))
         })
     };
     let mut positions = 0..;
@@ -108,11 +111,11 @@ fn without_derived(mut columns: Vec<usize>, rows: &[&Row]) -> Vec<usize> {
 
 pub fn read(grid: &Grid, rows: &[&Row], names: usize, is_headless: bool, found: &mut Found) {
     let headings: Vec<&str> = (grid.header.cells.iter())
-        .map(|it| if is_headless { "" } else { it })
+        .map(|heading| if is_headless { "" } else { heading })
         .collect();
     let units = headings
         .iter()
-        .position(|it| pattern!("(?i-u)^units?$").is_match(it));
+        .position(|heading| pattern!("(?i-u)^units?$").is_match(heading));
     let columns: Vec<usize> = (names + 1..headings.len())
         .filter(|&at| Some(at) != units && !is_change(headings[at]) && !is_remark(headings[at]))
         .filter(|&at| {
@@ -157,18 +160,18 @@ pub fn read(grid: &Grid, rows: &[&Row], names: usize, is_headless: bool, found: 
             let label = names
                 .iter()
                 .chain((!is_workload).then_some(&side))
-                .map(|it| brief(it));
+                .map(|name| brief(name));
             draft.label(&label.collect::<Vec<_>>().join(", "));
             let mut cells = Vec::new();
             for ((row, field, heading), &at) in group
                 .rows
                 .iter()
-                .flat_map(|it| set.iter().map(move |at| (it, at)))
+                .flat_map(|metric_row| set.iter().map(move |at| (metric_row, at)))
             {
                 // The column's heading may hold the statistic, the unit, or both.
                 let unit = pattern!(r"\((?:ms|s|us)\)")
                     .find(headings[at])
-                    .map_or("", |it| it.as_str());
+                    .map_or("", |unit| unit.as_str());
                 let added = if is_statistics { headings[at] } else { unit };
                 let whole = format!("{heading} {}", brief(added));
                 match metric(&whole, "").filter(|_| !added.is_empty()) {

@@ -82,7 +82,7 @@ fn in_rows<'a>(grid: &'a Grid) -> Option<Cells<'a>> {
     grid.rows
         .iter()
         .find_map(|row| by_statistic(row.cells[0]))?;
-    let whole = |row: &'a Row<'a>| (row, row.cells.iter().map(|&it| it.to_owned()).collect());
+    let whole = |row: &'a Row<'a>| (row, row.cells.iter().map(|&cell| cell.to_owned()).collect());
     let mut cells = vec![whole(&grid.header)];
     for row in &grid.rows {
         let Some(labels) = by_statistic(row.cells[0]) else {

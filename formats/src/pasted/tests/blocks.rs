@@ -99,8 +99,8 @@ fn a_block_cut_anywhere_gives_no_wrong_value_and_says_so() {
             assert!(
                 values(&text)
                     .iter()
-                    .flat_map(|it| it.split(' '))
-                    .all(|value| VALUES.split(' ').any(|it| it == value)),
+                    .flat_map(|result| result.split(' '))
+                    .all(|value| VALUES.split(' ').any(|known| known == value)),
                 "{text}"
             );
             assert!(doubts(&text).contains("cut off"), "{text}");

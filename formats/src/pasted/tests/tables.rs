@@ -212,7 +212,7 @@ fn build_lines_that_all_stand_above_name_only_the_next_table() {
     let versions: Vec<_> = results
         .iter()
         .step_by(2)
-        .map(|it| it.version.as_deref())
+        .map(|result| result.version.as_deref())
         .collect();
     assert_eq!(versions, [Some("aaaaaaa"), Some("bbbbbbb"), None]);
 }
