@@ -144,6 +144,7 @@ fn between(published: &BTreeSet<Version>, [good, bad]: &[Version; 2]) -> Vec<Str
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::io::{self, Read};
 
     #[test]
     fn a_page_past_the_limit_is_refused_and_not_read_in_part() {
