@@ -220,7 +220,7 @@ impl Sides<'_> {
             .iter()
             .any(|(prompts, text)| bad.get(prompts).is_some_and(|other| other != text));
         (repeatable && differs).then(|| {
-            "Greedy outputs differ between the sides for the same prompts: check accuracy too."
+            "The model's greedy replies to the same prompts changed: check its accuracy too."
                 .to_owned()
         })
     }
@@ -372,7 +372,10 @@ mod tests {
     #[test]
     fn lesser_differences_only_warn() {
         let cases: [Case; 4] = [
-            (|m| m.work.output_digest = Some("b".into()), "Greedy"),
+            (
+                |m| m.work.output_digest = Some("b".into()),
+                "greedy replies",
+            ),
             (|m| m.work.tokens_per_chunk = Some(10.0), "stream interval"),
             (|m| m.work.preemptions = Some(4), "preempted"),
             (

@@ -90,9 +90,8 @@ pub fn measure(lab: &Lab<'_>, order: &Order<'_>) -> Result<(Baseline, Vec<String
             let left_out = sides.mismatches.iter().map(|mismatch| mismatch.left_out());
             let warnings = plan
                 .question
-                .notes
-                .iter()
-                .cloned()
+                .warnings()
+                .into_iter()
                 .chain(left_out)
                 .chain(sides.warnings())
                 .collect();
@@ -117,7 +116,8 @@ pub fn measure(lab: &Lab<'_>, order: &Order<'_>) -> Result<(Baseline, Vec<String
             return Err(Error::new(
                 Kind::Untestable,
                 format!(
-                    "{limit} after {done} of {}, so nothing was saved",
+                    "{} after {done} of {}, so nothing was saved",
+                    limit.reason,
                     words::count(order.starts, "start")
                 ),
                 "raise --budget or --max-trials, or lower --trials: the finished trials are kept",

@@ -161,17 +161,16 @@ pub struct DecisionOptions {
     /// Stop as inconclusive after this many trials, resumes included
     #[arg(long, value_name = "N", default_value_t = 200)]
     pub max_trials: usize,
+    /// What the runs before a follow-up have used of these limits.
+    #[arg(skip)]
+    pub spent_before: Cost,
 }
 
 impl DecisionOptions {
     pub fn left_after(&self, spent: Cost) -> Self {
-        Self {
-            budget: self
-                .budget
-                .map(|budget| budget.saturating_sub(Duration::from_secs_f64(spent.seconds))),
-            max_trials: self.max_trials.saturating_sub(spent.trials),
-            ..self.clone()
-        }
+        let mut left = self.clone();
+        left.spent_before += spent;
+        left
     }
 }
 

@@ -322,7 +322,8 @@ fn show(baseline: &Baseline, lead: &str) -> Output {
     let mut fields = summary(baseline);
     fields["workloads"] = json!(baseline.workloads);
     fields["results"] = json!(results);
-    Output::new(&fields, page, Vec::new(), Exit::Answered)
+    let notes = baseline.survey.as_ref().map(|survey| &survey.notes[..]);
+    Output::new(&fields, page, Vec::new(), Exit::Answered).noting(notes.unwrap_or_default())
 }
 
 fn export(baseline: &Baseline, file: Option<&Path>) -> Result<Output> {

@@ -53,6 +53,7 @@ struct Measured {
     cells: Vec<Cell>,
     model: Option<String>,
     warnings: Vec<String>,
+    notes: Vec<String>,
     /// Some workload gave no result at all.
     incomplete: bool,
     simulated: bool,
@@ -86,6 +87,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
     let Measured {
         results,
         mut warnings,
+        mut notes,
         incomplete,
         simulated,
         ..
@@ -100,19 +102,18 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         results::familiar_block(&mut page, label, measurement);
         if let Some(cause) = parity::unusable(measurement) {
             warnings.push(format!(
-                "At {}, {}.",
-                words::workload(label),
+                "The result{} is unusable: {}.",
+                words::at_whole_workload(label),
                 cause.trim_end_matches('.')
             ));
             exit = Exit::Undecided;
         }
-        warnings.extend(
-            measurement
-                .warnings
-                .iter()
-                .cloned()
-                .chain(measurement.thin_note("ttft.p99")),
-        );
+        warnings.extend(measurement.warnings.iter().cloned());
+        let thin = measurement.thin_note("ttft.p99");
+        match args.load.requests {
+            Some(_) => warnings.extend(thin),
+            None => notes.extend(thin),
+        }
     }
     // The numbers are still shown: they took time to get.
     if let Some(error) = unsaved {
@@ -123,7 +124,9 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         page.table(results::summary("All workloads", &results));
     }
     let fields = json!({ "simulated": simulated, "results": results::entries(&results) });
-    Ok(Output::new(&fields, page, warnings, exit).labelled(simulated))
+    Ok(Output::new(&fields, page, warnings, exit)
+        .noting(&notes)
+        .labelled(simulated))
 }
 
 fn save(path: &Path, measured: &Measured) -> Result<()> {
@@ -203,7 +206,7 @@ fn running_server(url: &str, args: &Args, invocation: &Invocation) -> Result<Mea
     let mut measured = Measured {
         model: Some(server.model().to_owned()),
         simulated: server.model() == sim::Profile::default().model,
-        warnings: survey
+        notes: survey
             .iter()
             .flat_map(|survey| survey.notes.clone())
             .collect(),
@@ -311,7 +314,8 @@ fn own_server(lab: &Lab<'_>, version: &engine::Version) -> Result<Measured> {
     let cells = lab.wish.cells(question.survey.as_ref())?;
     let mut measured = Measured {
         simulated: question.simulated,
-        warnings: question.notes,
+        warnings: question.warnings(),
+        notes: question.sizing_notes(),
         ..Measured::default()
     };
     for trial in trials {

@@ -210,12 +210,6 @@ fn plan(
     question.thresholds = args.gate.criteria(&args.decision)?.thresholds;
     // The quick suite is sized once, so that every check sends the baseline's load.
     question.survey = baseline.survey.clone().filter(|_| question.needs_survey);
-    (question.notes).extend(
-        question
-            .survey
-            .iter()
-            .flat_map(|survey| survey.notes.clone()),
-    );
     question.cells = lab.plan_cells(question.survey.as_ref())?;
     for cell in lab.wish.cells(question.survey.as_ref())? {
         cell.workload.validate()?;

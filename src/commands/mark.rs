@@ -8,8 +8,8 @@ use super::{Invocation, find_run};
 use crate::error::{Error, Exit, Result};
 use crate::home::Home;
 use crate::hunt::{self, record::Record};
+use crate::report::Output;
 use crate::report::page::Page;
-use crate::report::{Output, words};
 use crate::signals;
 
 #[derive(clap::Args, Debug)]
@@ -71,10 +71,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         None => "has no mark",
     };
     page.text(format!("In run {id}, {} {said}.", plan.name(position)));
-    page.command(
-        "To go on",
-        words::shell_line(plan.question.command.iter().map(String::as_str)),
-    );
+    page.command("To go on", record.line_to_go_on());
     Ok(Output::new(
         &json!({ "id": id, "version": version, "mark": mark }),
         page,

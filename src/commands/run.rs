@@ -68,9 +68,6 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Output> {
         only_looking: args.dry_run,
     };
     let mut lab = Lab::open(invocation, task)?;
-    if !args.dry_run {
-        lab.notes.iter().for_each(|note| lab.progress.say(note));
-    }
     lab.notes.extend(notes);
     let mut hunt = Hunt {
         invocation,

@@ -51,6 +51,8 @@ struct Summary {
     command: String,
     #[serde(skip)]
     age: String,
+    #[serde(skip)]
+    line_to_go_on: String,
 }
 
 #[derive(Serialize)]
@@ -117,6 +119,7 @@ fn summarise(home: &Home, store: &Store, run: Run) -> Result<Summary> {
         updated_at: words::timestamp(run.updated_at),
         command: words::shell_line(question.command.iter().map(String::as_str)),
         age: words::age(run.updated_at),
+        line_to_go_on: question.line_to_go_on(),
     };
     if run.kind == explain::KIND {
         let record = explain::Record::load(store, run.clone())?;
@@ -164,14 +167,17 @@ fn summarise(home: &Home, store: &Store, run: Run) -> Result<Summary> {
         .map(|next| Forecast::of(&record, &assessment, next).in_words());
     let plan = &record.plan;
     let ends = [plan.name(0), plan.name(plan.bad())];
-    Ok(summary(
-        &plan.question,
-        serde_json::json!(report.outcome),
-        report.reason,
-        ends,
-        progress.or((!report.finished).then(|| "following up".to_owned())),
-        report.cost,
-    ))
+    Ok(Summary {
+        line_to_go_on: record.line_to_go_on(),
+        ..summary(
+            &plan.question,
+            serde_json::json!(report.outcome),
+            report.reason,
+            ends,
+            progress.or((!report.finished).then(|| "following up".to_owned())),
+            report.cost,
+        )
+    })
 }
 
 fn page(status: &Status, home: &Home, invocation: &Invocation) -> Page {
@@ -182,6 +188,7 @@ fn page(status: &Status, home: &Home, invocation: &Invocation) -> Page {
         return page;
     };
     page.headline(Tone::Neutral, format!("Run {} is {}.", run.id, run.state));
+    page.lead = Some(run.reason.clone());
     page.facts(vec![
         ("between", run.between.join(" and ")),
         (
@@ -231,7 +238,7 @@ fn page(status: &Status, home: &Home, invocation: &Invocation) -> Page {
         ));
     }
     match run.state {
-        "unfinished" => page.command("To go on", &run.command),
+        "unfinished" => page.command("To go on", &run.line_to_go_on),
         _ => page.command(
             "For the report",
             invocation.line("report", &[&run.id], &["format"]),

@@ -311,8 +311,8 @@ fn drive(
             standing: format!("comparing {} and {}", names[0], names[1]),
         };
         let mut plan = record.plan.clone();
-        plan.question.stopped =
-            journal.limit_before(&step, &plan.question, record.cost(), limits)?;
+        let limit = journal.limit_before(&step, &plan.question, record.cost(), limits)?;
+        plan.question.stop_at(limit);
         if plan.question.stopped.is_some() {
             journal.save_plan(&plan)?;
             return Record::load(&journal.store, journal.run.clone());

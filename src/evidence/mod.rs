@@ -2,6 +2,7 @@
 
 pub mod cost;
 pub mod groups;
+pub mod limit;
 pub mod question;
 pub mod record;
 pub mod results;

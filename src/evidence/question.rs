@@ -9,6 +9,7 @@ use bisect::Settings;
 use metrics::{Metric, WorkloadLabel};
 use serde::{Deserialize, Serialize};
 
+use super::limit::{self, Limit, Raised};
 use super::round::Trial;
 use crate::differences::KnownPins;
 
@@ -35,6 +36,9 @@ pub struct Question {
     pub command: Vec<String>,
     /// The limit at which the latest invocation stopped short of an answer.
     pub stopped: Option<String>,
+    /// The limits that would let it go on from there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub raised: Vec<Raised>,
     /// Failures of the ends before this step are set aside: the user ran the command again, having
     /// perhaps mended the cause.
     pub retry_from_step: u32,
@@ -145,6 +149,57 @@ impl Question {
             }
         }
         self.command = asked_again.command;
-        self.stopped = None;
+        self.stop_at(None);
+    }
+
+    pub fn stop_at(&mut self, limit: Option<Limit>) {
+        (self.stopped, self.raised) = match limit {
+            Some(Limit { reason, raised }) => (Some(reason), raised),
+            None => (None, Vec::new()),
+        };
+    }
+
+    /// The command line that takes an unfinished run further.
+    pub fn line_to_go_on(&self) -> String {
+        limit::line_with(&self.command, &self.raised)
+    }
+
+    /// The same advice as a sentence.
+    pub fn how_to_go_on(&self) -> String {
+        let flags: Vec<&str> = self
+            .raised
+            .iter()
+            .map(|limit| limit.flag.as_str())
+            .collect();
+        let larger = match (&self.stopped, flags.join(" and ")) {
+            (None, _) => String::new(),
+            (_, flags) if flags.is_empty() => " with a larger --budget or --max-trials".to_owned(),
+            (_, flags) => format!(" with a larger {flags}"),
+        };
+        format!("The same command{larger} continues from here.")
+    }
+
+    /// What the quick suite left out or shrank. perfbisect chose that, so it is no warning.
+    pub fn sizing_notes(&self) -> Vec<String> {
+        (self.survey.iter().flat_map(|survey| survey.notes.clone())).collect()
+    }
+
+    /// The notes to warn of. A stored plan may hold the sizing notes among them.
+    pub fn warnings(&self) -> Vec<String> {
+        let (sizing, mut warnings) = (self.sizing_notes(), self.notes.clone());
+        warnings.retain(|note| !sizing.contains(note));
+        warnings
+    }
+
+    /// The cells whose number of requests perfbisect chose, to save time.
+    pub fn fitted_cells(&self) -> Vec<String> {
+        let sizes = || self.survey.iter().flat_map(|survey| &survey.sizes);
+        let is_fitted = |cell: &&PlannedCell| {
+            cell.shortens.is_some()
+                || sizes().any(|size| cell.label.name.as_ref() == Some(&size.name))
+        };
+        (self.cells.iter().filter(is_fitted))
+            .map(|cell| cell.name.clone())
+            .collect()
     }
 }

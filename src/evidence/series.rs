@@ -163,7 +163,7 @@ fn with_those_called(metrics: &[Metric], names: impl Iterator<Item = String>) ->
 }
 
 /// A tail of too few requests is only their maximum. A median of one is still a fair figure for the start.
-fn is_sound(measurement: &Measurement, name: &str) -> bool {
+pub fn is_sound(measurement: &Measurement, name: &str) -> bool {
     name.ends_with(".median") || !measurement.thin.contains_key(name)
 }
 

@@ -108,6 +108,9 @@ pub struct Sides<'a> {
     /// In the order of `series`, with what is known before any trial.
     stated: Vec<bisect::Series>,
     pub mismatches: Vec<Mismatch>,
+    names: [String; 2],
+    /// See [`Question::fitted_cells`].
+    fitted: Vec<String>,
 }
 
 /// How the work behind two sets of readings differs, as a clause.
@@ -154,6 +157,8 @@ impl<'a> Sides<'a> {
             series: Vec::new(),
             stated: Vec::new(),
             mismatches: Vec::new(),
+            names: names.map(str::to_owned),
+            fitted: question.fitted_cells(),
         };
         for (cell, optional) in question
             .cells
@@ -445,13 +450,21 @@ impl<'a> Sides<'a> {
                     .filter_map(|round| series[0].usable_reading(round).ok())
                     .collect::<Vec<_>>()
             });
-            warnings.extend(parity::compare(measurements(&good), measurements(&bad)).warnings);
-            for reading in good.iter().chain(&bad) {
-                warnings.extend(reading.measurement.warnings.iter().cloned());
+            let [before, after] = &self.names;
+            let parity = parity::compare(measurements(&good), measurements(&bad));
+            let placed =
+                |warning: &String| format!("From {before} to {after}, {}.", as_clause(warning));
+            warnings.extend(parity.warnings.iter().map(placed));
+            // A median of few requests only adds noise, which the trials measure. The notes give the fitted sizes.
+            let is_fitted = self.fitted.contains(&series[0].cell);
+            let metrics = series.iter().map(|series| series.metric.name());
+            let doubted = metrics.filter(|name| !(is_fitted && name.ends_with(".median")));
+            for Reading { measurement, .. } in good.iter().chain(&bad) {
+                warnings.extend(measurement.warnings.iter().cloned());
                 warnings.extend(
-                    series
-                        .iter()
-                        .filter_map(|series| reading.measurement.thin_note(series.metric.name())),
+                    doubted
+                        .clone()
+                        .filter_map(|name| measurement.thin_note(name)),
                 );
             }
         }

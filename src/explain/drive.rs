@@ -172,8 +172,8 @@ impl<'a> Inquiry<'a> {
                     _ => "reproducing".to_owned(),
                 },
             };
-            plan.question.stopped =
-                journal.limit_before(&step, &plan.question, record.cost(), self.limits)?;
+            let limit = journal.limit_before(&step, &plan.question, record.cost(), self.limits)?;
+            plan.question.stop_at(limit);
             if plan.question.stopped.is_some() {
                 return journal.save_plan(&plan);
             }

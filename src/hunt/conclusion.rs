@@ -80,16 +80,9 @@ impl Conclusion {
                 count(progress.trials_left, "trial")
             )
         });
-        let (cause, remedy) = match &record.plan.question.stopped {
-            Some(limit) => (
-                limit.as_str(),
-                "The same command with a larger --budget or --max-trials continues from here.",
-            ),
-            None => (
-                "The run is not finished",
-                "The same command continues from here.",
-            ),
-        };
+        let question = &record.plan.question;
+        let cause = (question.stopped.as_deref()).unwrap_or("The run is not finished");
+        let remedy = question.how_to_go_on();
         self.reason = format!("{} {cause}.", self.reason);
         self.hint(format!("{remedy}{}", more.unwrap_or_default()))
     }

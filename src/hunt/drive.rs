@@ -52,8 +52,8 @@ pub fn drive(
         };
         let mut step = step_of(next, plan, versions, &plain);
         let mut plan = plan.clone();
-        plan.question.stopped =
-            journal.limit_before(&step, &plan.question, record.cost(), limits)?;
+        let limit = journal.limit_before(&step, &plan.question, record.cost(), limits)?;
+        plan.question.stop_at(limit);
         if plan.question.stopped.is_some() {
             journal.save_plan(&plan)?;
             return Record::load(&journal.store, journal.run.clone());
@@ -118,9 +118,9 @@ impl Narrator {
             && self.focus.replace(trail.series.clone()).as_ref() != Some(&trail.series)
         {
             progress.say(&format!(
-                "The gap shows most cheaply in {}, at {}.",
+                "The gap shows most cheaply in {}{}.",
                 trail.series.metric.name(),
-                words::workload(&trail.series.label)
+                words::at_whole_workload(&trail.series.label)
             ));
         }
         if !self.has_forecast
@@ -165,7 +165,7 @@ fn early_forecast(
         words::count(trials, "trial"),
         words::duration(seconds)
     );
-    if record.trials.len() + trials > limits.max_trials {
+    if limits.spent_before.trials + record.trials.len() + trials > limits.max_trials {
         line.push_str(&format!(
             " That is beyond --max-trials {}.",
             limits.max_trials

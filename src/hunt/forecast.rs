@@ -18,7 +18,7 @@ pub struct Forecast {
 impl Forecast {
     pub fn of(record: &Record, assessment: &Assessment<'_>, next: &Request) -> Self {
         let phase = match (&next.stage, next.purpose.phase()) {
-            (Stage::Matrix { .. }, _) => "measuring the culprit in every workload",
+            (Stage::Matrix { .. }, _) => "measuring the change in every workload",
             (Stage::Fit, _) => "sizing the workloads",
             (Stage::Shorten { .. }, _) => "trying a shorter workload",
             (_, Phase::Reproduce) => "reproducing",

@@ -14,6 +14,7 @@ use crate::cli::options::DecisionOptions;
 use crate::crew::desk::Role;
 use crate::crew::errand::Ticket;
 use crate::error::Result;
+use crate::evidence::limit::Limit;
 use crate::evidence::round::{Stage, seat};
 use crate::lab::Variant;
 use crate::lab::checks::check_metrics;
@@ -37,7 +38,7 @@ enum Next {
     /// The record has changed.
     LookAgain,
     Finish,
-    StopAt(String),
+    StopAt(Limit),
 }
 
 /// Goes on until the run is finished or a limit is reached. `versions` are the plan's, unmasked.
@@ -90,7 +91,7 @@ pub fn drive(
             Next::Finish if journal.disband(&mut plan.question)? => promised.clear(),
             Next::Finish => return Record::load(&journal.store, journal.run.clone()),
             Next::StopAt(limit) => {
-                plan.question.stopped = Some(limit);
+                plan.question.stop_at(Some(limit));
                 journal.save_plan(&plan)?;
                 return Record::load(&journal.store, journal.run.clone());
             }
@@ -226,7 +227,7 @@ impl Turn<'_> {
         journal: &Journal<'_>,
         requests: &[Request],
         under_way: &[Batch],
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<Limit>> {
         let (question, plain) = (&self.record.plan.question, Variant::default());
         let earlier = under_way.iter().flat_map(|batch| &batch.requests);
         let all: Vec<Request> = earlier.chain(requests).cloned().collect();

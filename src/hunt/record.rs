@@ -8,6 +8,7 @@ use bisect::Side;
 use super::plan::{Link, Plan};
 use crate::error::Result;
 use crate::evidence::cost::Cost;
+use crate::evidence::limit::{self, Raised};
 use crate::evidence::round::{Round, Trial, rounds, single_rounds};
 use crate::evidence::sides::{Sides, Tolerance};
 
@@ -25,6 +26,20 @@ pub struct Record {
 }
 
 impl Record {
+    /// The command line that takes the run further, past a limit that it or a follow-up has reached.
+    pub fn line_to_go_on(&self) -> String {
+        limit::line_with(&self.plan.question.command, self.raised_limits())
+    }
+
+    fn raised_limits(&self) -> &[Raised] {
+        let inner = self
+            .follow_ups
+            .iter()
+            .map(|(_, inner)| inner.raised_limits());
+        let mut all = std::iter::once(&self.plan.question.raised[..]).chain(inner);
+        all.find(|raised| !raised.is_empty()).unwrap_or_default()
+    }
+
     pub fn load(store: &Store, run: Run) -> Result<Self> {
         let plan: Plan = store.plan(&run.id)?;
         let positions: HashMap<String, usize> = plan

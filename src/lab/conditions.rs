@@ -156,6 +156,7 @@ impl Lab<'_> {
             notes: self.notes.clone(),
             command: self.invocation.repeatable(),
             stopped: None,
+            raised: Vec::new(),
             retry_from_step: 0,
             set_aside: Vec::new(),
             host: self.host.clone(),

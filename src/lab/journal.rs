@@ -23,6 +23,7 @@ use crate::cli::options::{DecisionOptions, Method};
 use crate::crew::{Crew, leftovers};
 use crate::error::{Error, Result};
 use crate::evidence::cost::Cost;
+use crate::evidence::limit::Limit;
 use crate::evidence::question::Question;
 use crate::evidence::round::{Pairing, Stage, Trial};
 use crate::evidence::series::judged;
@@ -170,24 +171,12 @@ impl<'a> Journal<'a> {
         &self,
         step: &Step<'_>,
         question: &Question,
-        cost: Cost,
+        mut cost: Cost,
         limits: &DecisionOptions,
-    ) -> Result<Option<String>> {
-        if cost.trials + self.count_starts(step, question)? > limits.max_trials {
-            return Ok(Some(format!(
-                "The limit of {} is reached",
-                words::count(limits.max_trials, "trial")
-            )));
-        }
-        let spent = limits
-            .budget
-            .filter(|budget| cost.seconds >= budget.as_secs_f64());
-        Ok(spent.map(|budget| {
-            format!(
-                "The budget of {} is spent",
-                humantime::format_duration(budget)
-            )
-        }))
+    ) -> Result<Option<Limit>> {
+        cost += limits.spent_before;
+        let trials = cost.trials + self.count_starts(step, question)?;
+        Ok(Limit::reached(limits, trials, cost.seconds))
     }
 
     fn starts<'c>(&self, step: &Step<'_>, matrix: &'c [Cell]) -> Vec<Vec<&'c Cell>> {
@@ -342,7 +331,6 @@ impl<'a> Journal<'a> {
         ));
         if let Some(survey) = survey {
             question.cells = self.lab.plan_cells(Some(&survey))?;
-            question.notes.extend(survey.notes.iter().cloned());
             question.survey = Some(survey);
         }
         Ok(trial)

@@ -19,7 +19,7 @@ const MOST_NAMED: usize = 4;
 pub fn of_run(record: &Record, assessment: &Assessment<'_>) -> Vec<String> {
     let plan = &record.plan;
     let named = |position: usize| (plan.versions[position].id.as_str(), plan.name(position));
-    let mut warnings = plan.question.notes.clone();
+    let mut warnings = plan.question.warnings();
     if !matches!(assessment.standing, Standing::NothingComparable) {
         warnings.extend(
             assessment

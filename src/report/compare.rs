@@ -50,6 +50,8 @@ pub struct Comparison {
     #[serde(skip)]
     pub warnings: Vec<String>,
     #[serde(skip)]
+    pub notes: Vec<String>,
+    #[serde(skip)]
     charts: Vec<Chart>,
     #[serde(skip)]
     curves: Vec<Chart>,
@@ -102,9 +104,9 @@ impl Comparison {
                 .map(|side| (side.name.as_str(), side.version.as_str())),
         );
         (report.id, report.cost) = (Some(record.run.id.clone()), Some(record.cost()));
-        report
-            .warnings
-            .extend(plan.question.notes.iter().cloned().chain(sides.warnings()));
+        report.notes = plan.question.sizing_notes();
+        report.warnings.extend(plan.question.warnings());
+        report.warnings.extend(sides.warnings());
         if let Some(stored) = &plan.stored {
             report.note_the_stored_side(stored, record, &sides);
         }
@@ -115,7 +117,6 @@ impl Comparison {
                 words::shell_line(line.iter().map(String::as_str)),
             ));
         }
-        let command = words::shell_line(plan.question.command.iter().map(String::as_str));
         let mut obstacles = record.obstacles(&sides);
         if let Some((side, build)) = record.unbuilt() {
             report.verdict = Verdict::Inconclusive;
@@ -143,10 +144,8 @@ impl Comparison {
                     .as_deref()
                     .unwrap_or("The comparison is not finished")
             );
-            report.hint = Some(format!(
-                "A larger --budget or --max-trials continues from here. {LESS_NOISE}"
-            ));
-            report.next = Some(("To go on", command));
+            report.hint = Some(format!("{} {LESS_NOISE}", plan.question.how_to_go_on()));
+            report.next = Some(("To go on", plan.question.line_to_go_on()));
         }
         let unsaid = obstacles.into_iter().map(|obstacle| obstacle.reason);
         let excused = sides.mismatches.iter().filter(|mismatch| mismatch.optional);
@@ -231,6 +230,7 @@ impl Comparison {
             names: names.map(str::to_owned),
             log: None,
             warnings: Vec::new(),
+            notes: Vec::new(),
             charts: Vec::new(),
             curves: Vec::new(),
             links: Vec::new(),
@@ -354,7 +354,9 @@ impl Comparison {
         if let Some((purpose, line)) = &self.next {
             page.command(*purpose, line);
         }
-        Output::new(self, page, self.warnings.clone(), exit).labelled(self.simulated)
+        Output::new(self, page, self.warnings.clone(), exit)
+            .noting(&self.notes)
+            .labelled(self.simulated)
     }
 }
 
@@ -411,12 +413,7 @@ fn largest_row<'r>(rows: &'r [Row], wanted: Verdict, primary: &[&str]) -> Option
 /// That row in words, such as `: tpot.median +12% at c8`.
 pub(super) fn largest(rows: &[Row], wanted: Verdict, primary: &[&str]) -> Option<String> {
     let row = largest_row(rows, wanted, primary)?;
-    let workload = words::workload(&row.workload);
-    let place = if workload.is_empty() {
-        workload
-    } else {
-        format!(" at {workload}")
-    };
+    let place = words::at_whole_workload(&row.workload);
     Some(format!(
         ": {} {}{place}",
         row.metric,

@@ -93,6 +93,7 @@ impl RunReport {
             self.hint = inner.hint.clone().or(self.hint.take());
         }
         self.warnings.extend(inner.warnings.iter().cloned());
+        self.notes.extend(inner.notes.iter().cloned());
         self.finished &= inner.finished;
         self.cost += inner.cost;
         self.follow_ups.push(FollowUp {

@@ -99,6 +99,7 @@ impl RunReport {
             self.hint = inner.hint.clone().or(self.hint.take());
         }
         self.warnings.extend(inner.warnings.iter().cloned());
+        self.notes.extend(inner.notes.iter().cloned());
         self.dependencies.extend(inner.dependencies.iter().cloned());
         self.finished &= inner.finished;
         self.cost += inner.cost;

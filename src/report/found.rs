@@ -1,12 +1,40 @@
-//! The sentence that names what a run found.
+//! The sentence and the terms that name what a run found.
 
 use bisect::{Find, Kind};
 
 use super::follow_ups::merges::Cause;
+use super::page::Tone;
 use super::run::{Culprit, RunReport};
 use super::words::{self, percent, signed_percent};
 
+/// What a page calls the parts of a search, which depends on whether it seeks a loss or a gain.
+pub struct Terms {
+    pub finding: &'static str,
+    /// A change the other way.
+    pub reversal: &'static str,
+    pub ends: [&'static str; 2],
+    /// Of a finding and of a reversal.
+    pub tones: [Tone; 2],
+}
+
 impl RunReport {
+    pub(super) fn terms(&self) -> Terms {
+        match self.find {
+            Find::Regression => Terms {
+                finding: "culprit",
+                reversal: "recovery",
+                ends: ["good", "bad"],
+                tones: [Tone::Bad, Tone::Good],
+            },
+            Find::Improvement => Terms {
+                finding: "speed-up",
+                reversal: "slowdown",
+                ends: ["old", "new"],
+                tones: [Tone::Good, Tone::Bad],
+            },
+        }
+    }
+
     pub fn name<'r>(&'r self, id: &'r str) -> &'r str {
         self.version(id).map_or(id, |version| &version.name)
     }

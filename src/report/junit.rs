@@ -66,7 +66,7 @@ pub fn render(comparison: &Comparison, warnings: &[String]) -> std::io::Result<V
     let mut cases = vec![verdict_case(comparison.verdict, message)];
     cases.extend(comparison.rows.iter().map(|row| case_of(row, comparison)));
     let seconds = comparison.cost.map_or(0.0, |cost| cost.seconds);
-    suite(&cases, warnings, seconds)
+    suite(&cases, &[warnings, &comparison.notes].concat(), seconds)
 }
 
 pub fn is_ours(xml: &str) -> bool {

@@ -31,10 +31,17 @@ pub fn render(page: &Page, warnings: &[String]) -> String {
         parts.extend(folded.into_iter().map(|(_, it)| block(it)));
         parts.push("</details>\n".to_owned());
     }
+    let notes = page.notes.iter().map(|note| ("Note", note));
+    let remarks = notes.chain(warnings.iter().map(|warning| ("Warning", warning)));
     parts.push(
-        warnings
-            .iter()
-            .map(|warning| format!("- **Warning:** {}\n", text(warning)))
+        remarks
+            .map(|(kind, remark)| {
+                format!(
+                    "- **{kind}:** {}
+",
+                    text(remark)
+                )
+            })
             .collect(),
     );
     parts.retain(|part| !part.is_empty());

@@ -95,6 +95,13 @@ impl Output {
         self
     }
 
+    /// Adds what perfbisect chose that bears on the answer, to the page and as the JSON's `notes`.
+    pub fn noting(mut self, notes: &[String]) -> Self {
+        self.page.notes = warnings::distinct(notes);
+        self.fields["notes"] = json!(self.page.notes);
+        self
+    }
+
     pub fn suggest(&mut self, purpose: &str, line: String) {
         self.page.command(purpose, line);
     }

@@ -69,6 +69,8 @@ pub struct Page {
     pub next: Option<usize>,
     /// What the reader is asked. No format folds them away.
     pub questions: Vec<String>,
+    /// What perfbisect chose that bears on the answer. No format folds them away.
+    pub notes: Vec<String>,
     /// The commits that it is about, each as a name and an address, for a format that has room for them.
     pub links: Vec<(String, String)>,
     /// Its figures come from the simulated engine.
@@ -125,6 +127,8 @@ impl Page {
             self.lead = Some(headline.clone());
         }
         self.blocks.extend(later.blocks);
+        self.notes.extend(later.notes);
+        self.notes = super::warnings::distinct(&self.notes);
     }
 
     pub fn label_as_simulated(&mut self) {
@@ -160,6 +164,7 @@ impl Page {
         texts
             .chain(&mut page.lead)
             .chain(&mut page.questions)
+            .chain(&mut page.notes)
             .chain(page.links.iter_mut().flat_map(|(name, url)| [name, url]))
             .for_each(|text| *text = secrets::mask(text));
         for block in &mut page.blocks {
@@ -190,7 +195,14 @@ impl Page {
         }
     }
 
-    pub fn table(&mut self, table: Table) {
+    /// A column with nothing in it is left out, as is a table without rows.
+    pub fn table(&mut self, mut table: Table) {
+        for at in (0..table.header.len()).rev() {
+            if (table.rows.iter()).all(|row| row.get(at).is_some_and(String::is_empty)) {
+                table.header.remove(at);
+                table.rows.iter_mut().for_each(|row| drop(row.remove(at)));
+            }
+        }
         if !table.rows.is_empty() {
             self.blocks.push(Block::Table(table));
         }

@@ -198,10 +198,30 @@ impl Row {
     }
 
     fn leans_worse(&self) -> bool {
-        self.change.is_some_and(|change| match self.better {
-            Direction::Lower => change.low.is_some_and(|low| low > 0.0),
-            Direction::Higher => change.high.is_some_and(|high| high < 0.0),
+        self.leans(match self.better {
+            Direction::Lower => Direction::Higher,
+            Direction::Higher => Direction::Lower,
         })
+    }
+
+    /// Whether the whole interval lies on that side of zero.
+    fn leans(&self, way: Direction) -> bool {
+        self.change.is_some_and(|change| match way {
+            Direction::Higher => change.low.is_some_and(|low| low > 0.0),
+            Direction::Lower => change.high.is_some_and(|high| high < 0.0),
+        })
+    }
+
+    /// A remark for a row whose change is not what its two medians suggest. The change rests on
+    /// pairs of neighbouring trials, so a drifting machine moves the medians and not the change.
+    fn remark_on_medians(&self) -> Option<String> {
+        let (before, change) = (
+            self.before.filter(|before| *before != 0.0)?,
+            self.change?.estimate,
+        );
+        let plain = (self.after? - before) / before.abs();
+        let is_apart = (plain - change).abs() > (plain.abs().max(change.abs()) / 4.0).max(0.02);
+        is_apart.then(|| format!("(the medians alone give {})", words::signed_percent(plain)))
     }
 
     pub fn verdict_in_words(&self) -> &'static str {
@@ -211,6 +231,8 @@ impl Row {
         {
             Some(Shows::Worse) => return "WORSE",
             Some(Shows::Better) => return "better",
+            Some(Shows::NoSuchGap) if self.leans(self.better) => return "smaller gain",
+            Some(Shows::NoSuchGap) if self.leans_worse() => return "smaller loss",
             Some(Shows::NoSuchGap) => return "no such gap",
             Some(Shows::Unclear) => return "unclear",
             None => {}
@@ -305,7 +327,10 @@ pub fn table(title: &str, names: [&str; 2], rows: &[Row]) -> Table {
                 .as_ref()
                 .and_then(words::interval)
                 .unwrap_or_default(),
-            row.verdict_with_its_bound(),
+            match row.remark_on_medians() {
+                Some(remark) => format!("{} {remark}", row.verdict_with_its_bound()),
+                None => row.verdict_with_its_bound(),
+            },
         ];
         cells.into_iter().skip(usize::from(!several)).collect()
     };

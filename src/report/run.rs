@@ -74,6 +74,8 @@ pub struct RunReport {
     pub host: engine::Host,
     #[serde(skip)]
     pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub notes: Vec<String>,
     /// The log whose end shows the cause.
     #[serde(skip)]
     pub log: Option<String>,
@@ -160,6 +162,7 @@ pub fn output(record: &Record) -> Output {
         report.warnings.clone(),
         exit,
     )
+    .noting(&report.notes)
     .labelled(report.simulated)
 }
 
@@ -229,7 +232,7 @@ impl RunReport {
                 "A release holds many commits. To name the one, run `perfbisect run {ends}` with the same model and load."
             ));
         }
-        report.next = report.next_step(&record.plan).1;
+        report.next = report.next_step(record).1;
         report
     }
 
@@ -354,6 +357,7 @@ impl RunReport {
             hint: conclusion.hint.clone(),
             host: plan.question.host.clone(),
             warnings: caveats::of_run(record, assessment),
+            notes: plan.question.sizing_notes(),
             log: conclusion.log.clone(),
             on_branches: Vec::new(),
             curves: curves(plan, assessment, largest, series.map(|it| &it.label)),

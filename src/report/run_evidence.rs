@@ -11,7 +11,7 @@ use metrics::{Change, Direction, Metric, WorkloadLabel};
 use super::charts::{Chart, TwoSides};
 use super::rows::{self, Row, Shows};
 use super::run::{BeforeAfter, Measured, Untestable};
-use crate::evidence::series::SeriesId;
+use crate::evidence::series::{SeriesId, is_sound};
 use crate::evidence::sides::Sides;
 use crate::hunt::assess::{Assessment, Standing};
 use crate::hunt::plan::Plan;
@@ -42,6 +42,9 @@ pub fn before_and_after(trail: &Trail<'_>, finding: &Finding) -> Vec<BeforeAfter
             let readings =
                 points.filter_map(|point| trail.series.usable_reading(&point.round).ok());
             let values: Vec<f64> = readings
+                .filter(|reading| {
+                    metric == *searched || is_sound(&reading.measurement, metric.name())
+                })
                 .filter_map(|reading| reading.measurement.metrics.get(metric.name()).copied())
                 .collect();
             metrics::median(&values)

@@ -5,7 +5,7 @@ use bisect::{Find, Kind};
 use super::run::{Culprit, RunReport};
 use super::words;
 use crate::cli::carry;
-use crate::hunt::plan::Plan;
+use crate::hunt::record::Record;
 
 impl RunReport {
     fn largest(&self) -> Option<&Culprit> {
@@ -19,18 +19,12 @@ impl RunReport {
         let Some(culprit) = self.largest() else {
             return self.hint.clone();
         };
-        let workload = self
-            .workload
-            .as_ref()
-            .map(words::workload)
-            .filter(|workload| !workload.is_empty());
+        let workload = self.workload.as_ref().map(words::at_whole_workload);
         Some(format!(
             "{} {}{}, with probability {}, in {} between {} and {}.",
             self.metric.as_deref().unwrap_or_default(),
             words::change(&culprit.change),
-            workload
-                .map(|workload| format!(" at {workload}"))
-                .unwrap_or_default(),
+            workload.unwrap_or_default(),
             words::probability(culprit.probability),
             words::count(self.cost.trials, "trial"),
             self.name(&self.good.version),
@@ -39,7 +33,8 @@ impl RunReport {
     }
 
     /// A command, and what it is for.
-    pub(super) fn next_step(&self, plan: &Plan) -> (&'static str, String) {
+    pub(super) fn next_step(&self, record: &Record) -> (&'static str, String) {
+        let plan = &record.plan;
         let line = |target: &str, own: &[&str]| {
             let command = carry::command_line(&plan.question.command, target, own, &[]);
             words::shell_line(command.iter().map(String::as_str))
@@ -60,7 +55,7 @@ impl RunReport {
                 && !searches_a_dependency
         };
         match self.largest().filter(is_explicable) {
-            _ if !self.finished => ("To go on", self.command.clone()),
+            _ if !self.finished => ("To go on", record.line_to_go_on()),
             Some(culprit) => (
                 "To see why it is slower",
                 line(

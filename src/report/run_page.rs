@@ -32,14 +32,18 @@ pub fn page(report: &RunReport, record: &Record) -> Page {
     if let Some(log) = &report.log {
         page.log(log);
     }
+    let terms = report.terms();
     let several = report.culprits.len() + report.recoveries.len() > 1;
     for (role, findings) in [
-        ("Culprit", &report.culprits),
-        ("Recovery", &report.recoveries),
+        (terms.finding, &report.culprits),
+        (terms.reversal, &report.recoveries),
     ] {
         for (number, culprit) in (1..).zip(findings) {
             if several {
-                page.headline(Tone::Neutral, format!("{role} {number}"));
+                page.headline(
+                    Tone::Neutral,
+                    format!("{} {number}", words::capitalised(role)),
+                );
             }
             finding(&mut page, report, culprit);
         }
@@ -53,11 +57,11 @@ pub fn page(report: &RunReport, record: &Record) -> Page {
         .max_by(|a, b| a.share.total_cmp(&b.share));
     if !report.matrix.is_empty() {
         page.charts(charts::heat_map(
-            "The change across the culprit",
+            &format!("The change across the {}", terms.finding),
             &report.matrix,
         ));
         page.table(rows::table(
-            "The culprit in every workload",
+            &format!("The {} in every workload", terms.finding),
             ["before", "after"],
             &rows::in_brief(&report.matrix, report.metric.as_deref()),
         ));
@@ -83,7 +87,7 @@ pub fn page(report: &RunReport, record: &Record) -> Page {
     if report.finished {
         page.command("To repeat it (--fresh measures again)", &report.command);
     }
-    let (purpose, line) = report.next_step(plan);
+    let (purpose, line) = report.next_step(record);
     page.command(purpose, line);
     page.lead = report.lead();
     page.links = links(report, plan);
@@ -97,7 +101,10 @@ fn links(report: &RunReport, plan: &Plan) -> Vec<(String, String)> {
             return None;
         };
         let version = report.version(only)?;
-        Some((format!("culprit {}", version.short), version.url.clone()?))
+        Some((
+            format!("{} {}", report.terms().finding, version.short),
+            version.url.clone()?,
+        ))
     };
     let ends = [0, plan.bad()].map(|at| (plan.name(at), plan.versions[at].id.as_str()));
     let culprits = report.culprits.iter().filter_map(culprit);
@@ -225,7 +232,7 @@ pub(super) fn finding(page: &mut Page, report: &RunReport, culprit: &Culprit) {
                 Some(_) => "they are on the merged branch, and could not be told apart",
                 None => "all but the last are untestable or unavailable",
             };
-            let title = format!("Any of these {} may be to blame: {why}", suspects.len());
+            let title = format!("Any of these {} may be the cause: {why}", suspects.len());
             page.table(Table::new(title, &["version", "subject", "author"], cut(suspects.iter().map(row).collect())));
         }
         Kind::Step => {}
@@ -294,16 +301,20 @@ fn plotted(report: &RunReport, answer: &RunReport, version: &Measured) -> Option
         .untestable
         .iter()
         .any(|entry| entry.version == version.version);
+    let terms = report.terms();
+    let [first_end, last_end] = terms.ends.map(|end| format!("{end} end"));
+    let [finding, reversal] = [terms.finding, terms.reversal].map(|term| format!("◀ {term}"));
+    let only_first = format!("◀ only the {first_end} has it");
     let notes = [
-        (version.position == 0).then_some("good end"),
-        (version.version == report.bad.version).then_some("bad end"),
+        (version.position == 0).then_some(first_end.as_str()),
+        (version.version == report.bad.version).then_some(last_end.as_str()),
         among(&answer.culprits).map(|found| match found {
             (Kind::Ramp, _) => "on the ramp",
-            (Kind::Step, 1) => "◀ culprit",
+            (Kind::Step, 1) => finding.as_str(),
             (Kind::Step, _) => "◀ suspect",
         }),
-        among(&report.recoveries).map(|_| "◀ recovery"),
-        among(&answer.good_only).map(|_| "◀ only the good end has it"),
+        among(&report.recoveries).map(|_| reversal.as_str()),
+        among(&answer.good_only).map(|_| only_first.as_str()),
         untestable.then_some("untestable"),
         version.mark.and_then(|mark| match mark {
             Mark::Good => Some("marked good"),

@@ -24,7 +24,8 @@ pub fn render(page: &Page, warnings: &[String]) -> String {
             .map(|it| format!("  - {}\n", plain(it)));
         parts.push(title("Still to ask") + &asked.collect::<String>());
     }
-    parts.push(warnings.collect());
+    let notes = (page.notes.iter()).map(|note| format!("{BOLD}note:{BOLD:#} {}\n", plain(note)));
+    parts.push(notes.chain(warnings).collect());
     parts.push(commands.iter().map(block).collect());
     parts.retain(|part| !part.is_empty());
     parts.join("\n")

@@ -78,6 +78,8 @@ pub struct Verification {
     log: Option<String>,
     #[serde(skip)]
     pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub notes: Vec<String>,
 }
 
 fn whole_percent(fraction: f64) -> String {
@@ -131,6 +133,7 @@ impl Verification {
             names,
             log: None,
             warnings: Vec::new(),
+            notes: Vec::new(),
         }
     }
 
@@ -282,7 +285,9 @@ impl Verification {
             ("run", self.id.clone().unwrap_or_default()),
         ]);
         let shown = rows::in_brief(&self.rows, self.metric.as_deref());
-        page.table(rows::table("What the fix changes", ["bad", "fix"], &shown));
+        if shown.iter().any(|row| row.after.is_some()) {
+            page.table(rows::table("What the fix changes", ["bad", "fix"], &shown));
+        }
         if let Some(hint) = &self.hint {
             page.text(hint);
             page.lead = Some(hint.clone());
@@ -290,6 +295,8 @@ impl Verification {
         if let Some(line) = &self.next {
             page.command(self.purpose, line);
         }
-        Output::new(self, page, self.warnings.clone(), exit).labelled(self.simulated)
+        Output::new(self, page, self.warnings.clone(), exit)
+            .noting(&self.notes)
+            .labelled(self.simulated)
     }
 }

@@ -119,6 +119,14 @@ pub fn at_workload(label: &WorkloadLabel) -> String {
     }
 }
 
+/// The same with the workload's sizes.
+pub fn at_whole_workload(label: &WorkloadLabel) -> String {
+    match workload(label) {
+        whole if whole.is_empty() => whole,
+        whole => format!(" at {whole}"),
+    }
+}
+
 /// The first `most` items, and how many more there are.
 pub fn listed(mut items: Vec<String>, most: usize) -> String {
     let more = items.len().saturating_sub(most);

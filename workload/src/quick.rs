@@ -29,7 +29,7 @@ pub struct Suite {
 /// One workload of the suite. The store keeps this as JSON, so nothing here is ever renamed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Size {
-    name: String,
+    pub name: String,
     concurrency: u32,
     input_len: u32,
     output_len: u32,

@@ -50,10 +50,11 @@ pub fn of_search(
     if in_characters.is_empty() {
         return Vec::new();
     }
+    let [from, to] = report.terms().ends;
     let chart = Chart {
         in_characters,
         ..Chart::new(
-            format!("{metric} by version, from good to bad (a dot is a trial)"),
+            format!("{metric} by version, from {from} to {to} (a dot is a trial)"),
             "The line joins the medians of the versions that were measured.",
             Figure::Track(whole),
         )
@@ -130,16 +131,23 @@ fn findings(report: &RunReport, answer: &RunReport) -> Vec<Band> {
         })
     };
     let size = |finding: &Culprit| crate::report::words::signed_percent(finding.change.estimate);
+    let terms = report.terms();
     let culprits = answer.culprits.iter().map(|finding| {
         let meaning = match (finding.kind, finding.suspects.len()) {
             (Kind::Ramp, _) => "ramp",
-            (Kind::Step, 1) => "culprit",
+            (Kind::Step, 1) => terms.finding,
             (Kind::Step, _) => "suspects",
         };
-        band(&finding.suspects, Tone::Bad, meaning, size(finding))
+        band(&finding.suspects, terms.tones[0], meaning, size(finding))
     });
-    let recoveries = (report.recoveries.iter())
-        .map(|finding| band(&finding.suspects, Tone::Good, "recovery", size(finding)));
+    let recoveries = (report.recoveries.iter()).map(|finding| {
+        band(
+            &finding.suspects,
+            terms.tones[1],
+            terms.reversal,
+            size(finding),
+        )
+    });
     let good_only = answer.good_only.iter().map(|finding| {
         let meaning = "only in the good end";
         band(&finding.suspects, Tone::Doubt, meaning, String::new())

@@ -283,10 +283,7 @@ impl Explanation {
             && self.good.version != self.bad.version
             && self.unexplained.is_none_or(|rest| rest >= WORTH_NAMING);
         (self.next_is_for, self.next) = if !self.finished {
-            (
-                "To go on, with a larger --budget or --max-trials if one was reached",
-                Some(line(&plan.question.command)),
-            )
+            ("To go on", Some(plan.question.line_to_go_on()))
         } else if let Some((name, good, bad)) = package {
             (
                 "To find the release",

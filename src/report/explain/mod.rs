@@ -84,6 +84,8 @@ pub struct Explanation {
     #[serde(skip)]
     warnings: Vec<String>,
     #[serde(skip)]
+    notes: Vec<String>,
+    #[serde(skip)]
     curves: Vec<Chart>,
     #[serde(skip)]
     links: Vec<(String, String)>,
@@ -129,8 +131,9 @@ impl Explanation {
             ),
             curves: TwoSides::measured(&assessment.ends, plan.names())
                 .curves(search.map(|search| &search.series.label)),
+            notes: plan.question.sizing_notes(),
             warnings: [
-                plan.question.notes.clone(),
+                plan.question.warnings(),
                 assessment.ends.warnings(),
                 plan.profile_warnings.clone(),
             ]
@@ -258,7 +261,9 @@ impl Explanation {
         self.next
             .iter()
             .for_each(|next| page.command(self.next_is_for, next));
-        Output::new(self, page, self.warnings.clone(), exit).labelled(self.simulated)
+        Output::new(self, page, self.warnings.clone(), exit)
+            .noting(&self.notes)
+            .labelled(self.simulated)
     }
 
     fn causes_table(&self) -> Table {

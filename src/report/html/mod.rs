@@ -65,6 +65,7 @@ pub fn render(page: &Page, warnings: &[String]) -> String {
                 (list("questions", "Still to ask", &page.questions))
                 @for it in first { (block(it)) }
                 (list("warnings", "Warnings", warnings))
+                (list("notes", "Notes", &page.notes))
                 @for it in rest { (block(it)) }
                 footer { "Made by perfbisect " (env!("CARGO_PKG_VERSION")) }
             } }

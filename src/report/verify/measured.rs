@@ -84,7 +84,7 @@ impl Verification {
                 .as_deref()
                 .unwrap_or("The verification is not finished");
             self.reason += &format!(" {stopped}.");
-            self.hint = Some("A larger --budget or --max-trials continues from here.".to_owned());
+            self.hint = Some(question.how_to_go_on());
         } else if self.verdict == Verdict::Inconclusive {
             self.hint = Some(LESS_NOISE.to_owned());
         }
@@ -92,7 +92,8 @@ impl Verification {
 
     fn note_caveats(&mut self, record: &Record, assessment: &Assessment<'_>) {
         let (plan, builds) = (&record.plan, &record.builds);
-        let mut warnings = plan.question.notes.clone();
+        self.notes = plan.question.sizing_notes();
+        let mut warnings = plan.question.warnings();
         warnings.extend(assessment.ends.warnings());
         warnings.extend(assessment.fixing.warnings());
         let left_out = assessment.ends.mismatches.iter();
@@ -162,8 +163,10 @@ impl Verification {
         } else {
             vec![good, fix]
         };
+        if !self.finished {
+            return self.suggest("To go on", plan.question.line_to_go_on());
+        }
         let (purpose, line) = match self.verdict {
-            _ if !self.finished => ("To go on", typed.clone()),
             Verdict::NotFixed if good != bad && !plan.varied => (
                 "To find the change",
                 carry::command_line(typed, "run", &["--good", good, "--bad", bad], &[]),

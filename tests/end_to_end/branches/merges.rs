@@ -202,7 +202,10 @@ fn no_limit_leaves_the_merge_as_the_culprit() {
         if report["finished"] == true {
             break;
         }
-        assert_eq!(report["next"], report["command"]);
+        // A follow-up has only what is left of the limit, yet the report speaks of the whole.
+        let raised = format!("--max-trials {}", 2 * limit);
+        assert_mentions(&report["next"], &["perfbisect run", &raised]);
+        assert_mentions(&report, &[&format!("limit of {limit} trials is reached")]);
     }
     answers.dedup();
     let all = [&commits[..], &[merge]].concat();

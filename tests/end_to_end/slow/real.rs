@@ -33,7 +33,7 @@ fn the_quick_suite_finds_where_flash_attention_became_the_default() {
         world.perfbisect("report").text().stdout
     );
     let report = outcome.blames(&["6402"]);
-    assert_mentions(&report["warnings"], &["quick suite was shrunk"]);
+    assert_mentions(&report["notes"], &["quick suite was shrunk"]);
 }
 
 #[test]
