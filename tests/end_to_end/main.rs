@@ -37,6 +37,7 @@ mod secrets;
 mod shapes;
 mod slow;
 mod slurm;
+mod snapshots;
 mod terminal;
 mod tls;
 mod triage;
