@@ -14,6 +14,18 @@ mod spelling;
 #[path = "../../src/cli"]
 mod cli {
     pub mod values;
+    /// Stands in for the config file, which no comment reaches.
+    pub mod config {
+        pub struct Config {
+            pub flags: std::collections::BTreeMap<String, Vec<String>>,
+        }
+    }
+}
+/// Stands in for the environment.
+mod github {
+    pub fn variable(_: &str) -> Option<String> {
+        None
+    }
 }
 #[path = "../../src/report"]
 mod report {
