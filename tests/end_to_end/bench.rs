@@ -148,3 +148,21 @@ fn bench_with_nothing_to_measure_says_what_it_needs() {
         &["--url", "--serve"],
     );
 }
+
+#[test]
+fn too_few_requests_are_a_warning_only_if_the_user_chose_their_number() {
+    let (world, server) = (World::new(), server(None));
+    let bench = world.perfbisect("bench --concurrency 2 --input-len 16 --output-len 4");
+    for (flags, said_in, not_in) in [
+        ("", "notes", "warnings"),
+        ("--requests 4", "warnings", "notes"),
+    ] {
+        let call = bench.args(flags).flag("--url", &server.url());
+        let document = call.json().exits(0).document();
+        assert_mentions(&document[said_in], &["ttft.p99 rests on too few values"]);
+        assert!(
+            !document[not_in].to_string().contains("too few"),
+            "{document:#}"
+        );
+    }
+}

@@ -89,7 +89,9 @@ fn a_dirty_checkout_is_left_as_it_is() {
     world.write("engine/notes.txt", "untracked");
     let before = world.files("engine");
 
-    let report = world.run_on_repository().json().blames(&[&hashes[3]]);
+    let outcome = world.run_on_repository().json();
+    assert!(!outcome.stderr.contains("uncommitted"), "it is said twice");
+    let report = outcome.blames(&[&hashes[3]]);
     assert_mentions(&report["warnings"], &["uncommitted"]);
     assert!(
         world.files("engine") == before,

@@ -75,14 +75,14 @@ pub fn json(mut document: Value) -> String {
 }
 
 fn redact(value: &mut Value) {
+    static LOADED: LazyLock<Regex> = LazyLock::new(|| Regex::new(OF_A_LOADED_MACHINE).unwrap());
     match value {
         Value::Object(fields) => {
             for (key, value) in fields {
                 match (key.as_str(), &mut *value) {
                     ("host", Value::Object(host)) => host["name"] = json!("[varies]"),
                     ("warnings", Value::Array(warnings)) => {
-                        let loaded = Regex::new(OF_A_LOADED_MACHINE).unwrap();
-                        warnings.retain(|warning| !loaded.is_match(warning.as_str().unwrap()));
+                        warnings.retain(|warning| !LOADED.is_match(warning.as_str().unwrap()));
                     }
                     (key, value) if VARYING_KEYS.contains(&key) && !value.is_null() => {
                         *value = json!("[varies]");
