@@ -131,7 +131,7 @@ fn the_quick_suite_fits_a_small_context_and_says_what_it_lacks() {
             .iter()
             .all(|result| result["failed"] == 0)
     );
-    assert_mentions(&report["warnings"], &["no prompt beyond"]);
+    assert_mentions(&report["notes"], &["no prompt beyond"]);
 }
 
 #[test]
