@@ -201,13 +201,20 @@ impl World {
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     }
 
-    /// Keeps the developer's own settings from the command.
+    /// Keeps the developer's own settings from the command, and Cargo's folders of libraries, which would count as inputs.
     fn isolate(&self, command: &mut Command) {
         for (name, _) in std::env::vars_os() {
             let text = name.to_string_lossy();
-            if ["PERFBISECT_", "PB_", "GIT_", "OPENAI_", "CLICOLOR"]
-                .iter()
-                .any(|prefix| text.starts_with(prefix))
+            if [
+                "PERFBISECT_",
+                "PB_",
+                "GIT_",
+                "OPENAI_",
+                "CLICOLOR",
+                "LD_LIBRARY_PATH",
+            ]
+            .iter()
+            .any(|prefix| text.starts_with(prefix))
             {
                 command.env_remove(name);
             }
