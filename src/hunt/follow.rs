@@ -13,7 +13,7 @@ use super::record::Record;
 use super::start::{Hunt, Level};
 use super::trail::Trail;
 use crate::cli::options::Method;
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::evidence::cost::Cost;
 use crate::evidence::series::SeriesId;
 use crate::lab::journal::Journal;
@@ -198,6 +198,13 @@ impl Follower<'_> {
             let name = Some(dependency.name.as_str());
             for engine in engines {
                 let searched = dependencies::lead(dependency, engine, lab, options, invocation)
+                    .map_err(|error| match error.kind {
+                        // Nobody asked for this search, so an index that is out of reach must not cost the answer.
+                        Kind::Machine if !self.hunt.descend => {
+                            Error::usage(error.message, error.hint)
+                        }
+                        _ => error,
+                    })
                     .and_then(|lead| {
                         self.follow(lead, engines[0], Inside::Dependency(&dependency.name))
                     });

@@ -11,6 +11,7 @@ use crate::evidence::question::Question;
 use crate::evidence::round::Trial;
 use crate::evidence::sides::Sides;
 use crate::hunt::assess::{Assessment, Standing};
+use crate::hunt::conclusion::Outcome;
 use crate::hunt::record::Record;
 use crate::hunt::trail::Trail;
 
@@ -169,7 +170,10 @@ fn other_dependencies(record: &Record, around: [usize; 2]) -> Option<String> {
     let is_explained =
         searches().any(|(_, inner)| !super::run::RunReport::of(inner).culprits.is_empty());
     let is_unmeasured = |lead: &Lead| {
-        !is_explained && searches().all(|(link, _)| link.dependency.as_ref() != Some(&lead.name))
+        let mut own = searches().filter(|(link, _)| link.dependency.as_ref() == Some(&lead.name));
+        let is_cleared =
+            |inner: &Record| super::run::RunReport::of(inner).outcome == Outcome::NoRegression;
+        !is_explained && !own.any(|(_, inner)| is_cleared(inner))
     };
     let moved = leads::of_run(record, around)
         .into_iter()

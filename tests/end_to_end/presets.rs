@@ -278,6 +278,10 @@ fn a_dependency_that_moves_with_the_culprit_is_named() {
     let report = world
         .perfbisect("run --engine mine --repo engine --good v1.0 --bad v2.0")
         .flag("--bench", BENCH)
+        .env("UV_DEFAULT_INDEX", &world.serve_index())
+        .env("UV_INDEX", "")
+        .env("UV_EXTRA_INDEX_URL", "")
+        .env("UV_FIND_LINKS", "")
         .json()
         .blames(&[&hashes[2]]);
     assert_mentions(
